@@ -1,0 +1,182 @@
+//! Finds the first line that each pattern matches, in one pass over a log.
+
+use std::collections::VecDeque;
+use std::io::{self, Read};
+
+use super::catalog::{Catalog, Marker, PatternId};
+use super::lines::for_each_line;
+use super::text::{canonical, shown, squeeze, without_prefix};
+
+/// How many lines a wrapped message may reach on either side of its literal text.
+const REACH: u64 = 4;
+const WINDOW: usize = 2 * REACH as usize + 1;
+/// How far above make's "(ignored)" the output of the ignored command is taken to start.
+const IGNORED_LINES: u64 = 8;
+const CAPTURE_BYTES: usize = 200;
+
+/// A pattern's first match. Line numbers count only lines that are not blank.
+#[derive(Clone)]
+pub struct Hit {
+    pub line: u64,
+    pub evidence: Vec<(u64, String)>,
+    pub captures: Vec<(String, String)>,
+}
+
+/// One entry for each of the catalog's patterns.
+pub fn scan(catalog: &Catalog, log: impl Read) -> io::Result<Vec<Option<Hit>>> {
+    let mut scanner = Scanner {
+        catalog,
+        hits: vec![None; catalog.patterns.len()],
+        hit_order: Vec::new(),
+        recent: VecDeque::from(vec![String::new(); WINDOW]),
+        line: 0,
+        waiting: VecDeque::new(),
+        probe_start: None,
+    };
+    let mut squeezed = Vec::new();
+    let mut candidates = Vec::new();
+    for_each_line(log, |line| {
+        squeeze(line, &mut squeezed);
+        candidates.clear();
+        for id in catalog.candidates(&squeezed) {
+            if scanner.hits[id].is_none() && !candidates.contains(&id) {
+                candidates.push(id);
+            }
+        }
+        scanner.advance(line, &mut candidates);
+    })?;
+    scanner.match_waiting(u64::MAX);
+    scanner.forget_probe();
+    Ok(scanner.hits)
+}
+
+struct Scanner<'a> {
+    catalog: &'a Catalog,
+    hits: Vec<Option<Hit>>,
+    hit_order: Vec<PatternId>,
+    /// The last [`WINDOW`] lines, ending with number `line`.
+    recent: VecDeque<String>,
+    line: u64,
+    /// Wrapped patterns, each with the line by which its message must be complete.
+    waiting: VecDeque<(u64, PatternId)>,
+    probe_start: Option<u64>,
+}
+
+impl Scanner<'_> {
+    fn advance(&mut self, line: &str, candidates: &mut [PatternId]) {
+        // A blank line with a prefix must count for as little as one without.
+        if !self.waiting.is_empty() && without_prefix(line).is_empty() {
+            return;
+        }
+        let mut slot = self.recent.pop_front().unwrap_or_default();
+        line.clone_into(&mut slot);
+        self.recent.push_back(slot);
+        self.line += 1;
+        if !candidates.is_empty() {
+            // Markers first: what a line shows belongs to the probe that it starts.
+            candidates.sort_unstable();
+            let text = canonical(line);
+            for &id in &*candidates {
+                self.match_line(id, line, &text);
+            }
+        }
+        self.match_waiting(self.line);
+    }
+
+    fn match_line(&mut self, id: PatternId, line: &str, text: &str) {
+        let pattern = &self.catalog.patterns[id];
+        if pattern.is_wrapped() {
+            self.waiting.push_back((self.line + REACH, id));
+        } else if let Some(found) = pattern
+            .regex()
+            .and_then(|regex| regex.find(text.as_bytes()))
+        {
+            match Catalog::marker(id) {
+                Some(marker) => self.obey(marker),
+                None => {
+                    let evidence = shown(without_prefix(line).trim_ascii(), found.start());
+                    self.record(id, text, vec![(self.line, evidence)]);
+                }
+            }
+        }
+    }
+
+    fn match_waiting(&mut self, now: u64) {
+        if self.waiting.front().is_none_or(|&(due, _)| due > now) {
+            return;
+        }
+        let mut joined = String::new();
+        let mut spans = Vec::new();
+        for (age, line) in (0..WINDOW as u64).rev().zip(&self.recent) {
+            let text = canonical(line);
+            if !text.is_empty() {
+                spans.push((self.line - age, joined.len()..joined.len() + text.len()));
+                joined.push_str(&text);
+                joined.push(' ');
+            }
+        }
+        while let Some((_, id)) = self.waiting.pop_front_if(|(due, _)| *due <= now) {
+            let regex = self.catalog.patterns[id]
+                .regex()
+                .filter(|_| self.hits[id].is_none());
+            let Some(found) = regex.and_then(|regex| regex.find(joined.as_bytes())) else {
+                continue;
+            };
+            let evidence = (spans.iter())
+                .filter(|(_, span)| span.start < found.end() && found.start() < span.end)
+                .map(|(number, span)| {
+                    let line = &self.recent[WINDOW - 1 - (self.line - number) as usize];
+                    let focus = found.start().saturating_sub(span.start);
+                    (*number, shown(without_prefix(line).trim_ascii(), focus))
+                })
+                .collect();
+            self.record(id, &joined, evidence);
+        }
+    }
+
+    fn record(&mut self, id: PatternId, text: &str, evidence: Vec<(u64, String)>) {
+        let line = evidence.first().map_or(self.line, |&(number, _)| number);
+        let captures = self.captures(id, text).unwrap_or_default();
+        self.hits[id] = Some(Hit {
+            line,
+            evidence,
+            captures,
+        });
+        self.hit_order.push(id);
+    }
+
+    fn captures(&self, id: PatternId, text: &str) -> Option<Vec<(String, String)>> {
+        let regex = self.catalog.patterns[id].regex()?;
+        let groups = regex.captures(text.as_bytes())?;
+        let named = regex.capture_names().flatten().filter_map(|name| {
+            let bytes = groups.name(name)?.as_bytes();
+            let value = String::from_utf8_lossy(&bytes[..bytes.len().min(CAPTURE_BYTES)]);
+            Some((name.to_owned(), value.into_owned()))
+        });
+        Some(named.collect())
+    }
+
+    fn obey(&mut self, marker: Marker) {
+        match marker {
+            Marker::ProbeStarted => {
+                self.forget_probe();
+                self.probe_start = Some(self.line);
+            }
+            Marker::ProbeFatal => self.probe_start = None,
+            Marker::ProbesPassed => self.forget_probe(),
+            Marker::ErrorIgnored => self.forget_since(self.line.saturating_sub(IGNORED_LINES)),
+        }
+    }
+
+    fn forget_probe(&mut self) {
+        if let Some(start) = self.probe_start.take() {
+            self.forget_since(start);
+        }
+    }
+
+    fn forget_since(&mut self, line: u64) {
+        self.match_waiting(u64::MAX);
+        self.hit_order
+            .retain(|&id| self.hits[id].take_if(|hit| hit.line >= line).is_none());
+    }
+}
