@@ -24,9 +24,9 @@ pub enum Rank {
     Root,
     #[default]
     Cause,
-    /// A class of error, such as any missing header.
+    /// A class of error, such as any missing header. Yields to a cause on the same line.
     Class,
-    /// Follows from many causes.
+    /// Follows from many causes, so it is reported only when nothing else is.
     Symptom,
 }
 

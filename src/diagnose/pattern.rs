@@ -8,6 +8,7 @@ use regex::bytes::{Regex, RegexBuilder};
 
 /// Marks a pattern that is matched against neighbouring lines joined by spaces.
 const WRAPPED: &str = "(?s)";
+const SHORTEST_HALF: usize = 7;
 
 pub struct Pattern {
     pub text: String,
@@ -41,16 +42,17 @@ impl Pattern {
     /// Texts of which one occurs, within one line, wherever the pattern matches.
     pub fn anchors(&self) -> Vec<String> {
         let literal = longest_literal(&self.text);
-        let middle = literal
-            .match_indices(' ')
-            .map(|(at, _)| at)
-            .min_by_key(|at| at.abs_diff(literal.len() / 2));
-        match middle {
-            // A line break may fall inside the literal, but leaves one half whole.
-            Some(at) if self.is_wrapped() => {
-                vec![literal[..at].to_owned(), literal[at + 1..].to_owned()]
-            }
-            _ => vec![literal],
+        // A line break may fall inside a wrapped literal, but leaves one half whole. Short
+        // halves would be in every line, so a short literal has to stay on one.
+        let halves = (literal.match_indices(' '))
+            .map(|(at, _)| [&literal[..at], &literal[at + 1..]])
+            .filter(|halves| {
+                self.is_wrapped() && halves.iter().all(|half| half.len() >= SHORTEST_HALF)
+            })
+            .min_by_key(|[first, second]| first.len().abs_diff(second.len()));
+        match halves {
+            Some(halves) => halves.map(str::to_owned).into(),
+            None => vec![literal],
         }
     }
 }

@@ -5,11 +5,14 @@ use std::io::{self, Read};
 
 use super::catalog::{Catalog, Marker, PatternId};
 use super::lines::for_each_line;
-use super::text::{canonical, shown, squeeze, without_prefix};
+use super::text::{canonical, is_chatter, shown, squeeze, without_prefix};
 
+/// Wrapped patterns are tried once in this many lines, which bounds their cost on a log
+/// that holds their literal text in every line.
+const STRIDE: u64 = 16;
 /// How many lines a wrapped message may reach on either side of its literal text.
-const REACH: u64 = 4;
-const WINDOW: usize = 2 * REACH as usize + 1;
+const REACH: u64 = STRIDE / 2;
+const WINDOW: usize = 2 * STRIDE as usize;
 /// How far above make's "(ignored)" the output of the ignored command is taken to start.
 const IGNORED_LINES: u64 = 8;
 const CAPTURE_BYTES: usize = 200;
@@ -30,7 +33,7 @@ pub fn scan(catalog: &Catalog, log: impl Read) -> io::Result<Vec<Option<Hit>>> {
         hit_order: Vec::new(),
         recent: VecDeque::from(vec![String::new(); WINDOW]),
         line: 0,
-        waiting: VecDeque::new(),
+        waiting: Vec::new(),
         probe_start: None,
     };
     let mut squeezed = Vec::new();
@@ -45,7 +48,7 @@ pub fn scan(catalog: &Catalog, log: impl Read) -> io::Result<Vec<Option<Hit>>> {
         }
         scanner.advance(line, &mut candidates);
     })?;
-    scanner.match_waiting(u64::MAX);
+    scanner.match_wrapped();
     scanner.forget_probe();
     Ok(scanner.hits)
 }
@@ -57,17 +60,13 @@ struct Scanner<'a> {
     /// The last [`WINDOW`] lines, ending with number `line`.
     recent: VecDeque<String>,
     line: u64,
-    /// Wrapped patterns, each with the line by which its message must be complete.
-    waiting: VecDeque<(u64, PatternId)>,
+    /// Wrapped patterns, each with the last line that held its literal text.
+    waiting: Vec<(PatternId, u64)>,
     probe_start: Option<u64>,
 }
 
 impl Scanner<'_> {
     fn advance(&mut self, line: &str, candidates: &mut [PatternId]) {
-        // A blank line with a prefix must count for as little as one without.
-        if !self.waiting.is_empty() && without_prefix(line).is_empty() {
-            return;
-        }
         let mut slot = self.recent.pop_front().unwrap_or_default();
         line.clone_into(&mut slot);
         self.recent.push_back(slot);
@@ -80,29 +79,35 @@ impl Scanner<'_> {
                 self.match_line(id, line, &text);
             }
         }
-        self.match_waiting(self.line);
+        if self.line.is_multiple_of(STRIDE) {
+            self.match_wrapped();
+            self.waiting.retain(|&(_, seen)| seen + REACH > self.line);
+        }
     }
 
     fn match_line(&mut self, id: PatternId, line: &str, text: &str) {
         let pattern = &self.catalog.patterns[id];
         if pattern.is_wrapped() {
-            self.waiting.push_back((self.line + REACH, id));
-        } else if let Some(found) = pattern
+            self.waiting.retain(|&(waiting, _)| waiting != id);
+            self.waiting.push((id, self.line));
+            return;
+        }
+        let Some(found) = pattern
             .regex()
             .and_then(|regex| regex.find(text.as_bytes()))
-        {
-            match Catalog::marker(id) {
-                Some(marker) => self.obey(marker),
-                None => {
-                    let evidence = shown(without_prefix(line).trim_ascii(), found.start());
-                    self.record(id, text, vec![(self.line, evidence)]);
-                }
-            }
+        else {
+            return;
+        };
+        if let Some(marker) = Catalog::marker(id) {
+            self.obey(marker);
+        } else if !is_chatter(text, found.start()) {
+            let evidence = shown(without_prefix(line).trim_ascii(), found.start());
+            self.record(id, text, vec![(self.line, evidence)]);
         }
     }
 
-    fn match_waiting(&mut self, now: u64) {
-        if self.waiting.front().is_none_or(|&(due, _)| due > now) {
+    fn match_wrapped(&mut self) {
+        if self.waiting.is_empty() {
             return;
         }
         let mut joined = String::new();
@@ -115,7 +120,7 @@ impl Scanner<'_> {
                 joined.push(' ');
             }
         }
-        while let Some((_, id)) = self.waiting.pop_front_if(|(due, _)| *due <= now) {
+        for (id, _) in self.waiting.clone() {
             let regex = self.catalog.patterns[id]
                 .regex()
                 .filter(|_| self.hits[id].is_none());
@@ -175,7 +180,9 @@ impl Scanner<'_> {
     }
 
     fn forget_since(&mut self, line: u64) {
-        self.match_waiting(u64::MAX);
+        self.match_wrapped();
+        self.waiting.clear();
+        self.recent.iter_mut().for_each(String::clear);
         self.hit_order
             .retain(|&id| self.hits[id].take_if(|hit| hit.line >= line).is_none());
     }

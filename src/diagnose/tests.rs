@@ -8,6 +8,7 @@ use regex::Regex;
 
 use super::catalog::Catalog;
 use super::pattern::Pattern;
+use super::scan::scan;
 use super::{Diagnosis, diagnose, excerpt};
 
 const NO_SLOTS: &str = "There are not enough slots available in the system to satisfy the 4";
@@ -28,6 +29,14 @@ fn logs(folder: &str) -> Vec<(String, Vec<u8>)> {
     logs
 }
 
+/// Short logs, each with the id that it should give.
+fn spellings() -> Vec<(String, Vec<u8>)> {
+    (include_str!("../../tests/logs/spellings.tsv").lines())
+        .filter_map(|row| row.split_once('\t'))
+        .map(|(id, log)| (id.to_owned(), log.replace("\\n", "\n").into_bytes()))
+        .collect()
+}
+
 fn answer(log: impl AsRef<[u8]>) -> Vec<Diagnosis> {
     diagnose(log.as_ref()).unwrap()
 }
@@ -44,11 +53,30 @@ fn decorated(log: &[u8], before: &[u8], after: &[u8]) -> Vec<u8> {
 
 #[test]
 fn each_failing_log_gives_its_own_signature_first() {
-    let wrong: Vec<_> = (logs("failing").into_iter())
-        .map(|(name, log)| (name, ids(log)))
-        .filter(|(name, ids)| ids.first() != Some(name))
+    let wrong: Vec<_> = (logs("failing").into_iter().chain(spellings()))
+        .filter(|(name, log)| ids(log).first() != Some(name))
+        .map(|(name, log)| format!("{name}: {:?} for {}", ids(&log), log.escape_ascii()))
         .collect();
-    assert_eq!(wrong, []);
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+fn each_error_pattern_matches_some_log() {
+    let catalog = Catalog::built_in().unwrap();
+    let mut unseen: BTreeSet<_> = catalog
+        .signatures
+        .iter()
+        .flat_map(|signature| &signature.any)
+        .collect();
+    for (_, log) in logs("failing").into_iter().chain(spellings()) {
+        let hits = scan(catalog, log.as_slice()).unwrap();
+        unseen.retain(|&&id| hits[id].is_none());
+    }
+    let unseen: Vec<_> = unseen
+        .into_iter()
+        .map(|&id| &catalog.patterns[id].text)
+        .collect();
+    assert!(unseen.is_empty(), "{unseen:#?}");
 }
 
 #[test]
@@ -113,7 +141,7 @@ fn each_pattern_compiles_and_has_a_literal_worth_searching_for() {
         })
         .map(|pattern| &pattern.text)
         .collect();
-    assert_eq!(weak, [] as [&String; 0]);
+    assert!(weak.is_empty(), "{weak:#?}");
 }
 
 #[test]
@@ -163,6 +191,67 @@ fn a_message_is_found_anywhere_in_an_endless_line() {
                 .any(|line| line.contains("enough slots") && line.len() < 500)
         );
     }
+}
+
+#[test]
+fn a_wrapped_message_is_found_at_any_line_number() {
+    let message = include_str!("../../tests/logs/failing/component-not-found.log");
+    for before in 0..40 {
+        let log = [
+            "step\n".repeat(before),
+            message.to_owned(),
+            "step\n".repeat(40),
+        ]
+        .concat();
+        assert_eq!(ids(log), ["component-not-found"], "{before}");
+    }
+}
+
+#[test]
+fn evidence_is_the_logs_own_text_and_captures_fill_the_answer() {
+    let line = "ib_md.c:70:5:  error: unknown type name ‘ibv_flow_t’";
+    let found = answer(format!(
+        "  CC  ib_md.lo\n[1,0]<stderr>:\x1b[1m{line}\x1b[0m\r\n"
+    ));
+    assert_eq!(found[0].evidence, [line]);
+    assert!(found[0].cause.starts_with("The source uses `ibv_flow_t`,"));
+}
+
+#[test]
+fn the_first_error_wins_unless_a_later_one_is_its_root() {
+    let header = "a.c:1:10: fatal error: numa.h: No such file or directory\n";
+    let nvcc = "nvcc fatal   : Unsupported gpu architecture 'compute_35'\n";
+    let full = "b.c:9:1: fatal error: error writing to b.s: No space left on device\n";
+    assert_eq!(
+        ids([header, nvcc].concat()),
+        ["header-missing", "gpu-arch-unsupported"]
+    );
+    assert_eq!(ids([nvcc, header].concat()), ["gpu-arch-unsupported"]);
+    assert_eq!(
+        ids([nvcc, full].concat()),
+        ["disk-full", "gpu-arch-unsupported"]
+    );
+}
+
+#[test]
+fn a_symptom_is_left_out_once_its_cause_is_known() {
+    let symptom = "ORTE was unable to reliably start one or more daemons.\n";
+    assert_eq!(ids(symptom), ["daemon-not-started"]);
+    assert_eq!(
+        ids(format!("{symptom}Host key verification failed.\n")),
+        ["ssh-host-key"]
+    );
+}
+
+#[test]
+fn only_the_probe_that_ended_configure_counts_in_config_log() {
+    let log = "configure:10: checking for udev.h\n\
+               conftest.c:9:10: fatal error: udev.h: No such file or directory\n\
+               configure:20: checking whether the C compiler works\n\
+               /usr/bin/ld: cannot find -lnuma\n";
+    assert_eq!(answer(log), []);
+    let fatal = format!("{log}configure:30: error: C compiler cannot create executables\n");
+    assert_eq!(ids(fatal), ["library-not-linkable"]);
 }
 
 #[test]

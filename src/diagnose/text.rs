@@ -26,8 +26,27 @@ const PREFIXES: &[&str] = &[
     r">> \d+ ",
 ];
 
+/// Starts a part of a line that can quote an error in a healthy log.
+const CHATTER: &[&str] = &[
+    // These report each thing that was tried and done without.
+    r"NCCL INFO |UCX (?:INFO|DIAG|DEBUG|TRACE) ",
+    // A compiler's remarks, and the source lines that it shows.
+    r":\d+: (?:warning|note): |^\d+ \| ",
+    // configure looks for optional programs by running them.
+    r"configure: (?:line )?\d+: \S+: (?:(?:command )?not found|No such file)",
+];
+
 static PREFIX: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(&format!("(?-u)^(?: *(?:{}))+", PREFIXES.join("|"))).ok());
+
+/// Whether byte `at` of a [`canonical`] line is inside such a part. A pattern that is
+/// meant for one has to match its start too.
+pub fn is_chatter(text: &str, at: usize) -> bool {
+    static START: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(&format!("(?-u){}", CHATTER.join("|"))).ok());
+    let start = START.as_ref().and_then(|regex| regex.find(text.as_bytes()));
+    start.is_some_and(|start| start.start() < at)
+}
 
 /// `line` without its rank and time prefixes. Indentation after them is kept.
 pub fn without_prefix(line: &str) -> &str {

@@ -22,27 +22,12 @@ pub fn diagnoses(catalog: &Catalog, hits: &[Option<Hit>]) -> Vec<Diagnosis> {
         .iter()
         .filter_map(|signature| Finding::of(signature, hits))
         .collect();
-    findings.sort_by_key(|finding| {
-        (
-            finding.signature.rank,
-            finding.error.line,
-            Reverse(finding.support.len()),
-        )
-    });
-    let Some(best) = findings.first().map(|finding| finding.signature.rank) else {
-        return Vec::new();
-    };
+    findings.sort_by_key(Finding::precedence);
     let mut explained = BTreeSet::new();
     let mut diagnoses = Vec::new();
     for finding in findings {
-        let outranked = finding.signature.rank > best.max(Rank::Cause);
-        if outranked
-            || finding
-                .error
-                .evidence
-                .iter()
-                .any(|(line, _)| explained.contains(line))
-        {
+        let vague = finding.signature.rank > Rank::Cause && !diagnoses.is_empty();
+        if vague || (finding.error.evidence.iter()).any(|(line, _)| explained.contains(line)) {
             continue;
         }
         explained.extend(finding.evidence().into_keys());
@@ -71,6 +56,18 @@ impl<'a> Finding<'a> {
                 .map(|list| earliest(list))
                 .collect::<Option<_>>()?,
         })
+    }
+
+    /// The first real error wins, whether its signature is specific or a class; on one
+    /// line, the signature that asks for more does.
+    fn precedence(&self) -> (Rank, u64, Rank, Reverse<usize>) {
+        let rank = self.signature.rank;
+        let tier = if rank == Rank::Class {
+            Rank::Cause
+        } else {
+            rank
+        };
+        (tier, self.error.line, rank, Reverse(self.support.len()))
     }
 
     fn hits(&self) -> impl Iterator<Item = &'a Hit> {
