@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::sync::LazyLock;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use serde::Deserialize;
 
+use super::anchors::Anchors;
 use super::pattern::Pattern;
 
 #[derive(rust_embed::Embed)]
@@ -83,8 +83,7 @@ pub struct Catalog {
     pub signatures: Vec<Signature>,
     /// The markers' patterns come first.
     pub patterns: Vec<Pattern>,
-    anchors: AhoCorasick,
-    anchor_owners: Vec<PatternId>,
+    pub anchors: Anchors<PatternId>,
 }
 
 impl Catalog {
@@ -93,13 +92,6 @@ impl Catalog {
         CATALOG
             .as_ref()
             .map_err(|why| io::Error::other(format!("the built-in signatures are invalid: {why}")))
-    }
-
-    /// The patterns whose literal text is in `line`, perhaps more than once each.
-    pub fn candidates(&self, line: &[u8]) -> impl Iterator<Item = PatternId> {
-        self.anchors
-            .find_overlapping_iter(line)
-            .map(|anchor| self.anchor_owners[anchor.pattern()])
     }
 
     pub fn marker(pattern: PatternId) -> Option<Marker> {
@@ -128,24 +120,18 @@ impl Catalog {
             .into_iter()
             .map(|signature| table.resolve(signature))
             .collect::<Result<_, _>>()?;
-        let (anchor_owners, anchors): (Vec<_>, Vec<_>) = (table.patterns.iter().enumerate())
-            .flat_map(|(id, pattern)| {
+        let anchors = Anchors::new((table.patterns.iter().enumerate()).flat_map(
+            |(id, pattern)| {
                 pattern
                     .anchors()
                     .into_iter()
-                    .map(move |anchor| (id, anchor))
-            })
-            .unzip();
-        let anchors = AhoCorasick::builder()
-            .ascii_case_insensitive(true)
-            .kind(Some(AhoCorasickKind::DFA))
-            .build(anchors)
-            .map_err(|why| why.to_string())?;
+                    .map(move |anchor| (anchor, id))
+            },
+        ))?;
         Ok(Self {
             signatures,
             patterns: table.patterns,
             anchors,
-            anchor_owners,
         })
     }
 }

@@ -61,8 +61,9 @@ fn clean(mut rest: &[u8], cleaned: &mut Vec<u8>) {
     while let Some((&byte, tail)) = rest.split_first() {
         rest = match byte {
             b' '..=b'~' | b'\t' => {
-                cleaned.push(byte);
-                tail
+                let run = 1 + tail.iter().take_while(|&&byte| is_printable(byte)).count();
+                cleaned.extend_from_slice(&rest[..run]);
+                &rest[run..]
             }
             ESCAPE => after_escape(tail),
             0xc2..=0xf4 => match leading_char(rest) {

@@ -6,12 +6,15 @@ use std::sync::OnceLock;
 
 use regex::bytes::{Regex, RegexBuilder};
 
+use super::anchors::SHORTEST_ANCHOR;
+use super::literals::{self, Choice};
+
 /// Marks a pattern that is matched against neighbouring lines joined by spaces.
 const WRAPPED: &str = "(?s)";
-const SHORTEST_HALF: usize = 7;
 
 pub struct Pattern {
     pub text: String,
+    required: Vec<Choice>,
     compiled: OnceLock<Option<Regex>>,
 }
 
@@ -19,6 +22,7 @@ impl Pattern {
     pub fn new(text: &str) -> Self {
         Self {
             text: text.to_owned(),
+            required: literals::required(text),
             compiled: OnceLock::new(),
         }
     }
@@ -39,70 +43,33 @@ impl Pattern {
         self.compiled.get_or_init(compile).as_ref()
     }
 
-    /// Texts of which one occurs, within one line, wherever the pattern matches.
+    /// Lower-case texts of which one occurs, within one line, wherever the pattern matches.
     pub fn anchors(&self) -> Vec<String> {
-        let literal = longest_literal(&self.text);
-        // A line break may fall inside a wrapped literal, but leaves one half whole. Short
-        // halves would be in every line, so a short literal has to stay on one.
-        let halves = (literal.match_indices(' '))
-            .map(|(at, _)| [&literal[..at], &literal[at + 1..]])
-            .filter(|halves| {
-                self.is_wrapped() && halves.iter().all(|half| half.len() >= SHORTEST_HALF)
-            })
-            .min_by_key(|[first, second]| first.len().abs_diff(second.len()));
-        match halves {
-            Some(halves) => halves.map(str::to_owned).into(),
-            None => vec![literal],
+        let best = self.required.first().cloned().unwrap_or_default();
+        if self.is_wrapped() {
+            best.iter().flat_map(|literal| halves(literal)).collect()
+        } else {
+            best
         }
+    }
+
+    /// Whether a squeezed, lower-case line that holds an anchor also holds the other required texts.
+    pub fn may_match(&self, line: &str) -> bool {
+        self.is_wrapped()
+            || (self.required.iter().skip(1))
+                .all(|choice| choice.iter().any(|text| line.contains(text.as_str())))
     }
 }
 
-/// The longest run of plain text outside any group, or nothing if the pattern has an
-/// alternative at its top level. Quotes end a run, as a log may spell them otherwise.
-fn longest_literal(pattern: &str) -> String {
-    let mut runs = Vec::new();
-    let mut run = String::new();
-    let mut depth = 0_usize;
-    let mut chars = pattern.chars();
-    while let Some(found) = chars.next() {
-        let literal = match found {
-            '\\' => chars.next().filter(char::is_ascii_punctuation),
-            '(' => {
-                depth += 1;
-                None
-            }
-            ')' => {
-                depth = depth.saturating_sub(1);
-                None
-            }
-            '[' => {
-                while let Some(member) = chars.next().filter(|&member| member != ']') {
-                    if member == '\\' {
-                        chars.next();
-                    }
-                }
-                None
-            }
-            '?' | '*' | '{' => {
-                run.pop();
-                if found == '{' {
-                    chars.find(|&bound| bound == '}');
-                }
-                None
-            }
-            '|' if depth == 0 => return String::new(),
-            '.' | '+' | '^' | '$' | '"' => None,
-            plain => Some(plain),
-        };
-        match literal {
-            Some(literal) if depth == 0 => run.push(literal),
-            _ => runs.push(std::mem::take(&mut run)),
-        }
-    }
-    runs.push(run);
-    let longest = runs
-        .iter()
-        .map(|run| run.trim())
-        .max_by_key(|run| run.len());
-    longest.unwrap_or_default().to_owned()
+/// A line break may fall inside a wrapped literal, but leaves one half whole. Short halves
+/// would be in every line, so a short literal has to stay on one.
+fn halves(literal: &str) -> Vec<String> {
+    (literal.match_indices(' '))
+        .map(|(at, _)| [&literal[..at], &literal[at + 1..]])
+        .filter(|halves| halves.iter().all(|half| half.len() > SHORTEST_ANCHOR))
+        .min_by_key(|[first, second]| first.len().abs_diff(second.len()))
+        .map_or_else(
+            || vec![literal.to_owned()],
+            |halves| halves.map(str::to_owned).into(),
+        )
 }

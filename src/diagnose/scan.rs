@@ -11,8 +11,8 @@ use super::text::{canonical, is_chatter, shown, squeeze, without_prefix};
 /// that holds their literal text in every line.
 const STRIDE: u64 = 16;
 /// How many lines a wrapped message may reach on either side of its literal text.
-const REACH: u64 = STRIDE / 2;
-const WINDOW: usize = 2 * STRIDE as usize;
+const REACH: u64 = 6;
+const WINDOW: usize = (STRIDE + 2 * REACH) as usize;
 /// How far above make's "(ignored)" the output of the ignored command is taken to start.
 const IGNORED_LINES: u64 = 8;
 const CAPTURE_BYTES: usize = 200;
@@ -40,15 +40,20 @@ pub fn scan(catalog: &Catalog, log: impl Read) -> io::Result<Vec<Option<Hit>>> {
     let mut candidates = Vec::new();
     for_each_line(log, |line| {
         squeeze(line, &mut squeezed);
+        squeezed.make_ascii_lowercase();
         candidates.clear();
-        for id in catalog.candidates(&squeezed) {
+        catalog.anchors.find(&squeezed, |id| {
             if scanner.hits[id].is_none() && !candidates.contains(&id) {
                 candidates.push(id);
             }
+        });
+        if !candidates.is_empty() {
+            let squeezed = str::from_utf8(&squeezed).unwrap_or_default();
+            candidates.retain(|&id| catalog.patterns[id].may_match(squeezed));
         }
         scanner.advance(line, &mut candidates);
     })?;
-    scanner.match_wrapped();
+    scanner.match_wrapped(u64::MAX);
     scanner.forget_probe();
     Ok(scanner.hits)
 }
@@ -60,7 +65,7 @@ struct Scanner<'a> {
     /// The last [`WINDOW`] lines, ending with number `line`.
     recent: VecDeque<String>,
     line: u64,
-    /// Wrapped patterns, each with the last line that held its literal text.
+    /// Wrapped patterns, each with a line that held its literal text, oldest first.
     waiting: Vec<(PatternId, u64)>,
     probe_start: Option<u64>,
 }
@@ -80,15 +85,13 @@ impl Scanner<'_> {
             }
         }
         if self.line.is_multiple_of(STRIDE) {
-            self.match_wrapped();
-            self.waiting.retain(|&(_, seen)| seen + REACH > self.line);
+            self.match_wrapped(self.line.saturating_sub(REACH));
         }
     }
 
     fn match_line(&mut self, id: PatternId, line: &str, text: &str) {
         let pattern = &self.catalog.patterns[id];
         if pattern.is_wrapped() {
-            self.waiting.retain(|&(waiting, _)| waiting != id);
             self.waiting.push((id, self.line));
             return;
         }
@@ -106,21 +109,28 @@ impl Scanner<'_> {
         }
     }
 
-    fn match_wrapped(&mut self) {
-        if self.waiting.is_empty() {
+    /// Tries the patterns that were waiting by line `seen_by`.
+    fn match_wrapped(&mut self, seen_by: u64) {
+        let ready = self.waiting.partition_point(|&(_, seen)| seen <= seen_by);
+        let mut ready: Vec<_> = self.waiting.drain(..ready).collect();
+        let (Some(&(_, first)), Some(&(_, last))) = (ready.first(), ready.last()) else {
             return;
-        }
+        };
+        ready.sort_unstable();
+        ready.dedup_by_key(|&mut (id, _)| id);
         let mut joined = String::new();
         let mut spans = Vec::new();
-        for (age, line) in (0..WINDOW as u64).rev().zip(&self.recent) {
+        let oldest = (self.line + 1).saturating_sub(WINDOW as u64);
+        for number in first.saturating_sub(REACH).max(oldest)..=self.line.min(last + REACH) {
+            let line = self.recent_line(number);
             let text = canonical(line);
             if !text.is_empty() {
-                spans.push((self.line - age, joined.len()..joined.len() + text.len()));
+                spans.push((number, joined.len()..joined.len() + text.len()));
                 joined.push_str(&text);
                 joined.push(' ');
             }
         }
-        for (id, _) in self.waiting.clone() {
+        for (id, _) in ready {
             let regex = self.catalog.patterns[id]
                 .regex()
                 .filter(|_| self.hits[id].is_none());
@@ -130,13 +140,17 @@ impl Scanner<'_> {
             let evidence = (spans.iter())
                 .filter(|(_, span)| span.start < found.end() && found.start() < span.end)
                 .map(|(number, span)| {
-                    let line = &self.recent[WINDOW - 1 - (self.line - number) as usize];
+                    let line = self.recent_line(*number);
                     let focus = found.start().saturating_sub(span.start);
                     (*number, shown(without_prefix(line).trim_ascii(), focus))
                 })
                 .collect();
             self.record(id, &joined, evidence);
         }
+    }
+
+    fn recent_line(&self, number: u64) -> &str {
+        &self.recent[WINDOW - 1 - (self.line - number) as usize]
     }
 
     fn record(&mut self, id: PatternId, text: &str, evidence: Vec<(u64, String)>) {
@@ -180,8 +194,7 @@ impl Scanner<'_> {
     }
 
     fn forget_since(&mut self, line: u64) {
-        self.match_wrapped();
-        self.waiting.clear();
+        self.match_wrapped(u64::MAX);
         self.recent.iter_mut().for_each(String::clear);
         self.hit_order
             .retain(|&id| self.hits[id].take_if(|hit| hit.line >= line).is_none());

@@ -137,7 +137,7 @@ fn each_pattern_compiles_and_has_a_literal_worth_searching_for() {
             pattern.regex().is_none()
                 || pattern.text.contains(['\'', '`'])
                 || pattern.text.contains("  ")
-                || pattern.anchors().iter().any(|anchor| anchor.len() < 4)
+                || pattern.anchors().is_empty()
         })
         .map(|pattern| &pattern.text)
         .collect();
@@ -166,7 +166,12 @@ fn anchors_hold_only_text_that_every_match_has() {
     assert_eq!(anchors(r"ab(?:a longer option)?cdefg?"), ["cdef"]);
     assert_eq!(anchors(r"[a long \] class]\d{1,20}lib\.so"), ["lib.so"]);
     assert_eq!(anchors(r#"no "quoted" x"#), ["quoted"]);
-    assert_eq!(anchors("either this|or that"), [""]);
+    assert_eq!(anchors("either this|or that"), ["either this", "or that"]);
+    assert_eq!(
+        anchors(r"x: (?:First\d|(?<name>second)\w+)"),
+        ["first", "second"]
+    );
+    assert_eq!(anchors(r"x: (?:a long one|\d)"), ["x:"]);
     assert_eq!(anchors("(?s)one two three four"), ["one two", "three four"]);
 }
 

@@ -77,16 +77,21 @@ pub fn squeeze(line: &str, squeezed: &mut Vec<u8>) {
 /// What patterns are matched against: no prefix, single spaces, and `"` for every kind
 /// of quote, since those vary with the compiler and the locale.
 pub fn canonical(line: &str) -> String {
-    let mut text = String::with_capacity(line.len());
-    for found in without_prefix(line).trim_ascii().chars() {
-        match found {
-            ' ' | '\t' if text.ends_with(' ') => {}
-            '\t' => text.push(' '),
-            '\'' | '`' | '‘' | '’' | '“' | '”' => text.push('"'),
-            other => text.push(other),
-        }
+    let mut bytes = Vec::new();
+    squeeze(without_prefix(line), &mut bytes);
+    for byte in &mut bytes {
+        *byte = if matches!(byte, b'\'' | b'`') {
+            b'"'
+        } else {
+            *byte
+        };
     }
-    text
+    let text = String::from_utf8(bytes).unwrap_or_default();
+    if text.is_ascii() {
+        text
+    } else {
+        text.replace(['‘', '’', '“', '”'], "\"")
+    }
 }
 
 /// `line` for the user. A long one is cut to the part around byte `focus`.
