@@ -99,19 +99,13 @@ impl Catalog {
     }
 
     fn load() -> Result<Self, String> {
-        let mut names: Vec<_> = Files::iter()
-            .filter(|name| name.ends_with(".toml"))
-            .collect();
+        let mut names: Vec<_> = Files::iter().filter(|name| name.ends_with(".toml")).collect();
         names.sort();
         let mut table = PatternTable::default();
-        table
-            .patterns
-            .extend(MARKERS.map(|(text, _)| Pattern::new(text)));
+        table.patterns.extend(MARKERS.map(|(text, _)| Pattern::new(text)));
         let mut written = Vec::new();
         for name in names {
-            let data = Files::get(&name)
-                .ok_or_else(|| format!("{name} is absent"))?
-                .data;
+            let data = Files::get(&name).ok_or_else(|| format!("{name} is absent"))?.data;
             let file: File = toml::from_slice(&data).map_err(|why| format!("{name}: {why}"))?;
             table.sets.extend(file.sets);
             written.extend(file.signature);
@@ -120,19 +114,11 @@ impl Catalog {
             .into_iter()
             .map(|signature| table.resolve(signature))
             .collect::<Result<_, _>>()?;
-        let anchors = Anchors::new((table.patterns.iter().enumerate()).flat_map(
-            |(id, pattern)| {
-                pattern
-                    .anchors()
-                    .into_iter()
-                    .map(move |anchor| (anchor, id))
-            },
-        ))?;
-        Ok(Self {
-            signatures,
-            patterns: table.patterns,
-            anchors,
-        })
+        let anchors =
+            Anchors::new((table.patterns.iter().enumerate()).flat_map(|(id, pattern)| {
+                pattern.anchors().into_iter().map(move |anchor| (anchor, id))
+            }))?;
+        Ok(Self { signatures, patterns: table.patterns, anchors })
     }
 }
 
@@ -147,18 +133,11 @@ struct PatternTable {
 impl PatternTable {
     fn resolve(&mut self, written: Signature<String>) -> Result<Signature, String> {
         if written.source != "run" && !written.source.starts_with("https://") {
-            return Err(format!(
-                "the source of `{}` is neither a URL nor \"run\"",
-                written.id
-            ));
+            return Err(format!("the source of `{}` is neither a URL nor \"run\"", written.id));
         }
         Ok(Signature {
             any: self.ids_of(&written.any)?,
-            with: written
-                .with
-                .iter()
-                .map(|list| self.ids_of(list))
-                .collect::<Result<_, _>>()?,
+            with: written.with.iter().map(|list| self.ids_of(list)).collect::<Result<_, _>>()?,
             unless: self.ids_of(&written.unless)?,
             id: written.id,
             rank: written.rank,
@@ -172,10 +151,9 @@ impl PatternTable {
         let mut ids = Vec::new();
         for entry in list {
             let texts = match entry.strip_prefix('@') {
-                Some(name) => self
-                    .sets
-                    .get(name)
-                    .ok_or_else(|| format!("no set is named `{name}`"))?,
+                Some(name) => {
+                    self.sets.get(name).ok_or_else(|| format!("no set is named `{name}`"))?
+                }
                 None => std::slice::from_ref(entry),
             };
             for text in texts {

@@ -45,11 +45,7 @@ pub fn excerpt(log: impl Read) -> io::Result<Vec<String>> {
             let found = error.find(bytes);
             if found.is_some() || fatal {
                 let context = if fatal { 8 } else { 3 };
-                chosen.extend(
-                    tail.iter()
-                        .skip(tail.len().saturating_sub(context))
-                        .cloned(),
-                );
+                chosen.extend(tail.iter().skip(tail.len().saturating_sub(context)).cloned());
                 chosen.push(shown(line, found.map_or(0, |found| found.start())));
             }
         } else if carried_on.is_match(bytes) {
@@ -62,9 +58,5 @@ pub fn excerpt(log: impl Read) -> io::Result<Vec<String>> {
         }
         tail.push_back(shown(line, 0));
     })?;
-    Ok(if chosen.is_empty() {
-        tail.into()
-    } else {
-        chosen
-    })
+    Ok(if chosen.is_empty() { tail.into() } else { chosen })
 }

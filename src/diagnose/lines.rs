@@ -21,12 +21,7 @@ pub fn for_each_line(log: impl Read, mut visit: impl FnMut(&str)) -> io::Result<
             visit(line);
         }
     };
-    while log
-        .by_ref()
-        .take(PIECE as u64)
-        .read_until(b'\n', &mut raw)?
-        > 0
-    {
+    while log.by_ref().take(PIECE as u64).read_until(b'\n', &mut raw)? > 0 {
         let line = raw.trim_ascii_end();
         if is_printable_ascii(line) {
             visit_unless_blank(str::from_utf8(line).unwrap_or_default());
@@ -51,8 +46,7 @@ fn is_printable(byte: u8) -> bool {
 
 fn is_printable_ascii(line: &[u8]) -> bool {
     // No early exit, which lets the compiler vectorise the loop.
-    line.iter()
-        .fold(true, |all, &byte| all & is_printable(byte))
+    line.iter().fold(true, |all, &byte| all & is_printable(byte))
 }
 
 /// Leaves valid UTF-8 in `cleaned`.

@@ -24,14 +24,9 @@ fn alternatives(pattern: &mut Peekable<Chars>) -> Vec<Choice> {
     if branches.len() == 1 {
         return branches.concat();
     }
-    let best_of_each: Option<Vec<_>> = branches
-        .iter()
-        .map(|branch| branch.first().cloned())
-        .collect();
-    best_of_each
-        .map(|choices| choices.concat())
-        .into_iter()
-        .collect()
+    let best_of_each: Option<Vec<_>> =
+        branches.iter().map(|branch| branch.first().cloned()).collect();
+    best_of_each.map(|choices| choices.concat()).into_iter().collect()
 }
 
 fn sequence(pattern: &mut Peekable<Chars>) -> Vec<Choice> {

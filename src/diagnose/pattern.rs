@@ -33,13 +33,8 @@ impl Pattern {
 
     /// `None` if it does not compile, which the tests rule out for built-in patterns.
     pub fn regex(&self) -> Option<&Regex> {
-        let compile = || {
-            RegexBuilder::new(&self.text)
-                .unicode(false)
-                .case_insensitive(true)
-                .build()
-                .ok()
-        };
+        let compile =
+            || RegexBuilder::new(&self.text).unicode(false).case_insensitive(true).build().ok();
         self.compiled.get_or_init(compile).as_ref()
     }
 
@@ -68,8 +63,5 @@ fn halves(literal: &str) -> Vec<String> {
         .map(|(at, _)| [&literal[..at], &literal[at + 1..]])
         .filter(|halves| halves.iter().all(|half| half.len() > SHORTEST_ANCHOR))
         .min_by_key(|[first, second]| first.len().abs_diff(second.len()))
-        .map_or_else(
-            || vec![literal.to_owned()],
-            |halves| halves.map(str::to_owned).into(),
-        )
+        .map_or_else(|| vec![literal.to_owned()], |halves| halves.map(str::to_owned).into())
 }

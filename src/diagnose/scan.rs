@@ -95,10 +95,7 @@ impl Scanner<'_> {
             self.waiting.push((id, self.line));
             return;
         }
-        let Some(found) = pattern
-            .regex()
-            .and_then(|regex| regex.find(text.as_bytes()))
-        else {
+        let Some(found) = pattern.regex().and_then(|regex| regex.find(text.as_bytes())) else {
             return;
         };
         if let Some(marker) = Catalog::marker(id) {
@@ -131,9 +128,7 @@ impl Scanner<'_> {
             }
         }
         for (id, _) in ready {
-            let regex = self.catalog.patterns[id]
-                .regex()
-                .filter(|_| self.hits[id].is_none());
+            let regex = self.catalog.patterns[id].regex().filter(|_| self.hits[id].is_none());
             let Some(found) = regex.and_then(|regex| regex.find(joined.as_bytes())) else {
                 continue;
             };
@@ -156,11 +151,7 @@ impl Scanner<'_> {
     fn record(&mut self, id: PatternId, text: &str, evidence: Vec<(u64, String)>) {
         let line = evidence.first().map_or(self.line, |&(number, _)| number);
         let captures = self.captures(id, text).unwrap_or_default();
-        self.hits[id] = Some(Hit {
-            line,
-            evidence,
-            captures,
-        });
+        self.hits[id] = Some(Hit { line, evidence, captures });
         self.hit_order.push(id);
     }
 
@@ -196,7 +187,6 @@ impl Scanner<'_> {
     fn forget_since(&mut self, line: u64) {
         self.match_wrapped(u64::MAX);
         self.recent.iter_mut().for_each(String::clear);
-        self.hit_order
-            .retain(|&id| self.hits[id].take_if(|hit| hit.line >= line).is_none());
+        self.hit_order.retain(|&id| self.hits[id].take_if(|hit| hit.line >= line).is_none());
     }
 }

@@ -15,9 +15,7 @@ const NO_SLOTS: &str = "There are not enough slots available in the system to sa
 
 /// Each log of a folder, named by its file up to the first dot.
 fn logs(folder: &str) -> Vec<(String, Vec<u8>)> {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("tests/logs")
-        .join(folder);
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/logs").join(folder);
     let logs: Vec<_> = (fs::read_dir(folder).unwrap())
         .map(|entry| {
             let path = entry.unwrap().path();
@@ -46,9 +44,7 @@ fn ids(log: impl AsRef<[u8]>) -> Vec<String> {
 }
 
 fn decorated(log: &[u8], before: &[u8], after: &[u8]) -> Vec<u8> {
-    log.split(|&byte| byte == b'\n')
-        .flat_map(|line| [before, line, after].concat())
-        .collect()
+    log.split(|&byte| byte == b'\n').flat_map(|line| [before, line, after].concat()).collect()
 }
 
 #[test]
@@ -63,35 +59,23 @@ fn each_failing_log_gives_its_own_signature_first() {
 #[test]
 fn each_error_pattern_matches_some_log() {
     let catalog = Catalog::built_in().unwrap();
-    let mut unseen: BTreeSet<_> = catalog
-        .signatures
-        .iter()
-        .flat_map(|signature| &signature.any)
-        .collect();
+    let mut unseen: BTreeSet<_> =
+        catalog.signatures.iter().flat_map(|signature| &signature.any).collect();
     for (_, log) in logs("failing").into_iter().chain(spellings()) {
         let hits = scan(catalog, log.as_slice()).unwrap();
         unseen.retain(|&&id| hits[id].is_none());
     }
-    let unseen: Vec<_> = unseen
-        .into_iter()
-        .map(|&id| &catalog.patterns[id].text)
-        .collect();
+    let unseen: Vec<_> = unseen.into_iter().map(|&id| &catalog.patterns[id].text).collect();
     assert!(unseen.is_empty(), "{unseen:#?}");
 }
 
 #[test]
 fn each_signature_has_its_own_id_and_a_log() {
     let signatures = &Catalog::built_in().unwrap().signatures;
-    let ids: BTreeSet<_> = signatures
-        .iter()
-        .map(|signature| signature.id.clone())
-        .collect();
+    let ids: BTreeSet<_> = signatures.iter().map(|signature| signature.id.clone()).collect();
     let logged: BTreeSet<_> = logs("failing").into_iter().map(|(name, _)| name).collect();
     assert_eq!(ids.len(), signatures.len());
-    assert_eq!(
-        ids.difference(&logged).collect::<Vec<_>>(),
-        [] as [&String; 0]
-    );
+    assert_eq!(ids.difference(&logged).collect::<Vec<_>>(), [] as [&String; 0]);
 }
 
 #[test]
@@ -108,10 +92,7 @@ fn decoration_does_not_change_the_answer() {
         (b"\x1b[01;31m\x1b[K", b"\x1b(B\x1b[m\n"),
         (b"\0\xff", b"\xc3\0\n"),
         (b"[1,0]<stderr>:", b"\n"),
-        (
-            b"Wed Nov  7 22:50:30 2018[prterun-n1-7@1,12]<stdout>: ",
-            b"\n",
-        ),
+        (b"Wed Nov  7 22:50:30 2018[prterun-n1-7@1,12]<stdout>: ", b"\n"),
         (b" 3: ", b"\n"),
         (b"2026-03-01T10:20:30.1234567Z ", b"\n"),
         (b"gpu-07:4242:4250 [0] ", b"\n"),
@@ -151,10 +132,8 @@ fn each_placeholder_is_captured_whichever_pattern_matches() {
     for signature in &catalog.signatures {
         for found in placeholder.captures_iter(&format!("{} {}", signature.cause, signature.fix)) {
             let group = format!("(?<{}>", &found[1]);
-            let captured = (signature.with.iter().chain([&signature.any])).any(|list| {
-                list.iter()
-                    .all(|&id| catalog.patterns[id].text.contains(&group))
-            });
+            let captured = (signature.with.iter().chain([&signature.any]))
+                .any(|list| list.iter().all(|&id| catalog.patterns[id].text.contains(&group)));
             assert!(captured, "{} of {}", &found[0], signature.id);
         }
     }
@@ -167,10 +146,7 @@ fn anchors_hold_only_text_that_every_match_has() {
     assert_eq!(anchors(r"[a long \] class]\d{1,20}lib\.so"), ["lib.so"]);
     assert_eq!(anchors(r#"no "quoted" x"#), ["quoted"]);
     assert_eq!(anchors("either this|or that"), ["either this", "or that"]);
-    assert_eq!(
-        anchors(r"x: (?:First\d|(?<name>second)\w+)"),
-        ["first", "second"]
-    );
+    assert_eq!(anchors(r"x: (?:First\d|(?<name>second)\w+)"), ["first", "second"]);
     assert_eq!(anchors(r"x: (?:a long one|\d)"), ["x:"]);
     assert_eq!(anchors("(?s)one two three four"), ["one two", "three four"]);
 }
@@ -190,10 +166,7 @@ fn a_message_is_found_anywhere_in_an_endless_line() {
         let found = diagnose(padding().chain(NO_SLOTS.as_bytes()).chain(padding())).unwrap();
         assert_eq!(found.len(), 1, "{offset}");
         assert!(
-            found[0]
-                .evidence
-                .iter()
-                .any(|line| line.contains("enough slots") && line.len() < 500)
+            found[0].evidence.iter().any(|line| line.contains("enough slots") && line.len() < 500)
         );
     }
 }
@@ -202,12 +175,7 @@ fn a_message_is_found_anywhere_in_an_endless_line() {
 fn a_wrapped_message_is_found_at_any_line_number() {
     let message = include_str!("../../tests/logs/failing/component-not-found.log");
     for before in 0..40 {
-        let log = [
-            "step\n".repeat(before),
-            message.to_owned(),
-            "step\n".repeat(40),
-        ]
-        .concat();
+        let log = ["step\n".repeat(before), message.to_owned(), "step\n".repeat(40)].concat();
         assert_eq!(ids(log), ["component-not-found"], "{before}");
     }
 }
@@ -215,9 +183,7 @@ fn a_wrapped_message_is_found_at_any_line_number() {
 #[test]
 fn evidence_is_the_logs_own_text_and_captures_fill_the_answer() {
     let line = "ib_md.c:70:5:  error: unknown type name ‘ibv_flow_t’";
-    let found = answer(format!(
-        "  CC  ib_md.lo\n[1,0]<stderr>:\x1b[1m{line}\x1b[0m\r\n"
-    ));
+    let found = answer(format!("  CC  ib_md.lo\n[1,0]<stderr>:\x1b[1m{line}\x1b[0m\r\n"));
     assert_eq!(found[0].evidence, [line]);
     assert!(found[0].cause.starts_with("The source uses `ibv_flow_t`,"));
 }
@@ -227,25 +193,16 @@ fn the_first_error_wins_unless_a_later_one_is_its_root() {
     let header = "a.c:1:10: fatal error: numa.h: No such file or directory\n";
     let nvcc = "nvcc fatal   : Unsupported gpu architecture 'compute_35'\n";
     let full = "b.c:9:1: fatal error: error writing to b.s: No space left on device\n";
-    assert_eq!(
-        ids([header, nvcc].concat()),
-        ["header-missing", "gpu-arch-unsupported"]
-    );
+    assert_eq!(ids([header, nvcc].concat()), ["header-missing", "gpu-arch-unsupported"]);
     assert_eq!(ids([nvcc, header].concat()), ["gpu-arch-unsupported"]);
-    assert_eq!(
-        ids([nvcc, full].concat()),
-        ["disk-full", "gpu-arch-unsupported"]
-    );
+    assert_eq!(ids([nvcc, full].concat()), ["disk-full", "gpu-arch-unsupported"]);
 }
 
 #[test]
 fn a_symptom_is_left_out_once_its_cause_is_known() {
     let symptom = "ORTE was unable to reliably start one or more daemons.\n";
     assert_eq!(ids(symptom), ["daemon-not-started"]);
-    assert_eq!(
-        ids(format!("{symptom}Host key verification failed.\n")),
-        ["ssh-host-key"]
-    );
+    assert_eq!(ids(format!("{symptom}Host key verification failed.\n")), ["ssh-host-key"]);
 }
 
 #[test]
@@ -262,14 +219,8 @@ fn only_the_probe_that_ended_configure_counts_in_config_log() {
 #[test]
 fn a_read_error_is_passed_on() {
     let folder = || fs::File::open(env!("CARGO_MANIFEST_DIR")).unwrap();
-    assert_eq!(
-        diagnose(folder()).unwrap_err().kind(),
-        io::ErrorKind::IsADirectory
-    );
-    assert_eq!(
-        excerpt(folder()).unwrap_err().kind(),
-        io::ErrorKind::IsADirectory
-    );
+    assert_eq!(diagnose(folder()).unwrap_err().kind(), io::ErrorKind::IsADirectory);
+    assert_eq!(excerpt(folder()).unwrap_err().kind(), io::ErrorKind::IsADirectory);
 }
 
 #[test]
@@ -280,10 +231,7 @@ fn excerpt_shows_the_first_error_and_not_the_last_line() {
          c.c:9:1: error: second\nmake: *** [Makefile:2: all] Error 1\n"
     );
     let lines = excerpt(log.as_bytes()).unwrap();
-    assert_eq!(
-        lines[2..4],
-        ["b.c: In function 'f':", "b.c:3:1: error: first"]
-    );
+    assert_eq!(lines[2..4], ["b.c: In function 'f':", "b.c:3:1: error: first"]);
     assert_eq!(lines.len(), 15);
 }
 
@@ -291,10 +239,7 @@ fn excerpt_shows_the_first_error_and_not_the_last_line() {
 fn excerpt_passes_over_errors_that_the_step_survived() {
     let log = "a.c:1:1: error: harmless\nmake: [Makefile:4: try] Error 1 (ignored)\n\
                conftest.c:1:1: error: expected\nchecking for x... no\n1\n2\n3\nconfigure: error: no x\n";
-    assert_eq!(
-        excerpt(log.as_bytes()).unwrap(),
-        ["1", "2", "3", "configure: error: no x"]
-    );
+    assert_eq!(excerpt(log.as_bytes()).unwrap(), ["1", "2", "3", "configure: error: no x"]);
 }
 
 #[test]
@@ -303,20 +248,14 @@ fn excerpt_ends_at_makes_first_complaint_when_no_error_is_recognised() {
         "generator gave up\nmake[1]: *** [Makefile:9: gen] Error 3\nmake: *** [all] Error 2\n";
     assert_eq!(
         excerpt(log.as_bytes()).unwrap(),
-        [
-            "generator gave up",
-            "make[1]: *** [Makefile:9: gen] Error 3"
-        ]
+        ["generator gave up", "make[1]: *** [Makefile:9: gen] Error 3"]
     );
 }
 
 #[test]
 fn excerpt_falls_back_to_the_tail() {
     let numbers: Vec<_> = (1..=40).map(|number| number.to_string()).collect();
-    assert_eq!(
-        excerpt(numbers.join("\n").as_bytes()).unwrap(),
-        numbers[25..]
-    );
+    assert_eq!(excerpt(numbers.join("\n").as_bytes()).unwrap(), numbers[25..]);
 }
 
 proptest! {

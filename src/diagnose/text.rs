@@ -50,9 +50,7 @@ pub fn is_chatter(text: &str, at: usize) -> bool {
 
 /// `line` without its rank and time prefixes. Indentation after them is kept.
 pub fn without_prefix(line: &str) -> &str {
-    let prefix = PREFIX
-        .as_ref()
-        .and_then(|regex| regex.find(line.as_bytes()));
+    let prefix = PREFIX.as_ref().and_then(|regex| regex.find(line.as_bytes()));
     match prefix.and_then(|prefix| line.get(prefix.end()..)) {
         Some(rest) => rest.strip_prefix(' ').unwrap_or(rest),
         None => line,
@@ -80,18 +78,10 @@ pub fn canonical(line: &str) -> String {
     let mut bytes = Vec::new();
     squeeze(without_prefix(line), &mut bytes);
     for byte in &mut bytes {
-        *byte = if matches!(byte, b'\'' | b'`') {
-            b'"'
-        } else {
-            *byte
-        };
+        *byte = if matches!(byte, b'\'' | b'`') { b'"' } else { *byte };
     }
     let text = String::from_utf8(bytes).unwrap_or_default();
-    if text.is_ascii() {
-        text
-    } else {
-        text.replace(['‘', '’', '“', '”'], "\"")
-    }
+    if text.is_ascii() { text } else { text.replace(['‘', '’', '“', '”'], "\"") }
 }
 
 /// `line` for the user. A long one is cut to the part around byte `focus`.
@@ -101,9 +91,5 @@ pub fn shown(line: &str, focus: usize) -> String {
     let end = line.ceil_char_boundary(start + SHOWN_BYTES);
     let ellipsis = |cut: bool| if cut { "..." } else { "" };
     let part = line[start..end].replace('\t', " ");
-    format!(
-        "{}{part}{}",
-        ellipsis(start > 0),
-        ellipsis(end < line.len())
-    )
+    format!("{}{part}{}", ellipsis(start > 0), ellipsis(end < line.len()))
 }

@@ -17,11 +17,8 @@ struct Finding<'a> {
 }
 
 pub fn diagnoses(catalog: &Catalog, hits: &[Option<Hit>]) -> Vec<Diagnosis> {
-    let mut findings: Vec<_> = catalog
-        .signatures
-        .iter()
-        .filter_map(|signature| Finding::of(signature, hits))
-        .collect();
+    let mut findings: Vec<_> =
+        catalog.signatures.iter().filter_map(|signature| Finding::of(signature, hits)).collect();
     findings.sort_by_key(Finding::precedence);
     let mut explained = BTreeSet::new();
     let mut diagnoses = Vec::new();
@@ -40,9 +37,7 @@ pub fn diagnoses(catalog: &Catalog, hits: &[Option<Hit>]) -> Vec<Diagnosis> {
 impl<'a> Finding<'a> {
     fn of(signature: &'a Signature, hits: &'a [Option<Hit>]) -> Option<Self> {
         let earliest = |ids: &[PatternId]| {
-            ids.iter()
-                .filter_map(|&id| hits[id].as_ref())
-                .min_by_key(|hit| hit.line)
+            ids.iter().filter_map(|&id| hits[id].as_ref()).min_by_key(|hit| hit.line)
         };
         if earliest(&signature.unless).is_some() {
             return None;
@@ -50,11 +45,7 @@ impl<'a> Finding<'a> {
         Some(Self {
             signature,
             error: earliest(&signature.any)?,
-            support: signature
-                .with
-                .iter()
-                .map(|list| earliest(list))
-                .collect::<Option<_>>()?,
+            support: signature.with.iter().map(|list| earliest(list)).collect::<Option<_>>()?,
         })
     }
 
@@ -62,11 +53,7 @@ impl<'a> Finding<'a> {
     /// line, the signature that asks for more does.
     fn precedence(&self) -> (Rank, u64, Rank, Reverse<usize>) {
         let rank = self.signature.rank;
-        let tier = if rank == Rank::Class {
-            Rank::Cause
-        } else {
-            rank
-        };
+        let tier = if rank == Rank::Class { Rank::Cause } else { rank };
         (tier, self.error.line, rank, Reverse(self.support.len()))
     }
 
@@ -75,9 +62,7 @@ impl<'a> Finding<'a> {
     }
 
     fn evidence(&self) -> BTreeMap<u64, String> {
-        self.hits()
-            .flat_map(|hit| hit.evidence.iter().cloned())
-            .collect()
+        self.hits().flat_map(|hit| hit.evidence.iter().cloned()).collect()
     }
 
     fn diagnosis(&self) -> Diagnosis {
