@@ -1,0 +1,109 @@
+//! Recovers a benchmark's own lines from a log that launchers and libraries also wrote to.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+/// Stands for a cell that another message ran into, where the two cannot be told apart.
+pub const UNREADABLE: &str = "?";
+
+/// What launchers, schedulers, CI systems and mail put before a line.
+const PREFIXES: &[&str] = &[
+    // Dates and times
+    r"[A-Z][a-z]{2} [A-Z][a-z]{2} +\d+ \d\d:\d\d:\d\d \d{4}",
+    r"\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?:?",
+    r"(?:[A-Z][a-z]{2} +\d+ )?\d\d:\d\d:\d\d(?:[.,]\d+)?:?",
+    // Hydra, torchrun, kubectl, and any time in brackets
+    r"\[[^\]]*\]:?",
+    // srun --label, pdsh, docker compose, docker build, and quoting
+    r"[\w.-]+:(?:\s|$)",
+    r"[A-Za-z][\w.-]* +\| ",
+    r"#\d+ \d+\.\d+ ",
+    r">",
+];
+
+pub fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("the patterns are constants, which the tests compile")
+}
+
+static PREFIX: LazyLock<Regex> =
+    LazyLock::new(|| pattern(&format!(r"^(?:\s*(?:{}))+", PREFIXES.join("|"))));
+
+/// mpirun's `--tag-output` and `--timestamp-output` mark each write, even inside a line.
+static TAG: LazyLock<Regex> = LazyLock::new(|| {
+    let time = r"[A-Z][a-z]{2} [A-Z][a-z]{2} +\d+ \d\d:\d\d:\d\d \d{4}";
+    pattern(&format!(r"(?:{time})?(?:\[[^\[\]]*\])*<std(?:out|err)>:"))
+});
+
+/// The start of a library's message. In NCCL's, `host` also takes the cell that it ran into.
+static MESSAGE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"(?:\[\d{4}-[^\]]*\] )?(?<host>[^\s\[\]]*):\d+:\d+ \[\d+\] .*?[NR]CCL [A-Z]{4}",
+        r"|\[\d+\.\d+\] +\[[^\]]*\] .*? UCX +[A-Z]{4}|[NR]CCL version ",
+    ))
+});
+
+/// A host's name where nothing can have run into it.
+static HOST: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^([\w.-]+):\d+:\d+ \[\d+\] |Pid +\d+ on +([\w.-]+) device"));
+
+static CRASH: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"Segmentation fault|Caught signal \d+|exited on signal \d+|MPI_ABORT was invoked",
+        r"|exited with non-zero status|BAD TERMINATION|CANCELLED AT|Exited with exit code [1-9]",
+    ))
+});
+
+/// The lines that are not blank, without colour, prefixes or the messages of NCCL and UCX.
+pub fn own_output(text: &str) -> Vec<String> {
+    let lines: Vec<String> = text.split(['\n', '\r']).map(without_prefix).collect();
+    let named = lines.iter().filter_map(|line| HOST.captures(line));
+    let hosts: BTreeSet<&str> =
+        named.filter_map(|found| Some(found.get(1).or(found.get(2))?.as_str())).collect();
+    let own = lines.iter().map(|line| without_message(line, &hosts));
+    own.filter(|line| !line.is_empty()).collect()
+}
+
+fn without_prefix(line: &str) -> String {
+    let printable: String = anstream::adapter::strip_str(line)
+        .flat_map(str::chars)
+        .map(|c| if c.is_whitespace() { ' ' } else { c })
+        .filter(|&c| !c.is_control() && !matches!(c, '\u{feff}' | '\u{200b}' | '\u{fffd}'))
+        .collect();
+    PREFIX.replace(&TAG.replace_all(&printable, ""), "").trim().to_owned()
+}
+
+fn without_message(line: &str, hosts: &BTreeSet<&str>) -> String {
+    let Some(found) = MESSAGE.captures(line) else { return line.to_owned() };
+    let before = &line[..found.get_match().start()];
+    let cell = match found.name("host") {
+        Some(word) if !before.is_empty() && word.start() == before.len() => {
+            let word = word.as_str();
+            let mut starts = word.char_indices().map(|(at, _)| at);
+            starts.find(|&at| hosts.contains(&word[at..])).map_or(UNREADABLE, |at| &word[..at])
+        }
+        _ => "",
+    };
+    format!("{before}{cell}").trim().to_owned()
+}
+
+/// Whether the launcher or the shell says that the program died.
+pub fn reports_crash(line: &str) -> bool {
+    CRASH.is_match(line)
+}
+
+/// A line as a message quotes it.
+pub fn quoted(line: &str) -> String {
+    let words: Vec<&str> = line.trim_start_matches(['#', '.', ' ']).split_whitespace().collect();
+    words.join(" ").chars().take(200).collect()
+}
+
+pub fn number(cell: &str) -> Option<f64> {
+    cell.parse().ok().filter(|value: &f64| value.is_finite())
+}
+
+/// The note for rows that were seen but could not be read.
+pub fn unread_note(count: usize) -> Option<String> {
+    (count > 0).then(|| format!("rows that are incomplete or do not fit the columns: {count}"))
+}

@@ -1,0 +1,1 @@
+//! Each layout of table, whole and damaged.
