@@ -14,8 +14,8 @@ const PREFIXES: &[&str] = &[
     r"[A-Z][a-z]{2} [A-Z][a-z]{2} +\d+ \d\d:\d\d:\d\d \d{4}",
     r"\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?:?",
     r"(?:[A-Z][a-z]{2} +\d+ )?\d\d:\d\d:\d\d(?:[.,]\d+)?:?",
-    // Hydra, torchrun, kubectl, and any time in brackets
-    r"\[[^\]]*\]:?",
+    // Hydra, torchrun, kubectl, and any time in brackets, but not `[...]`
+    r"\[[^\]]*\w[^\]]*\]:?",
     // srun --label, pdsh, docker compose, docker build, and quoting
     r"[\w.-]+:(?:\s|$)",
     r"[A-Za-z][\w.-]* +\| ",

@@ -53,6 +53,8 @@ struct Reader {
 struct Run {
     table: Table,
     started: bool,
+    /// It failed after it started. A complaint can also come first, as stderr is not buffered.
+    has_died: bool,
     header: Option<Layout>,
     /// The row being printed.
     cells: Option<Cells>,
@@ -73,7 +75,7 @@ impl Reader {
             self.run.end_row();
             self.run.cells = Some(cells);
         } else if self.run.resume_row(line) {
-            return;
+            // The line was the rest of a row.
         } else if START.is_match(line) {
             self.start(line);
         } else if let Some(layout) = Layout::from_header(line) {
@@ -100,15 +102,15 @@ impl Reader {
         // Standard error can land anywhere, even at the end of half a row.
         if let Some(found) = FAILURE.find(line) {
             self.run.fail(found.as_str());
-        } else if self.run.started && !self.run.table.finished && lines::reports_crash(line) {
+        } else if !self.run.table.finished && lines::reports_crash(line) && self.run.is_recognised()
+        {
             self.run.fail(line);
         }
     }
 
     fn start(&mut self, line: &str) {
         let run = &self.run;
-        let has_died = run.started && run.table.failure.is_some();
-        self.begin_if(run.has_results() || run.header.is_some() || has_died);
+        self.begin_if(run.has_results() || run.header.is_some() || run.has_died);
         if let Some(name) = program(line) {
             self.run.table.title = name;
         }
@@ -151,7 +153,16 @@ impl Run {
         self.cells.is_some() || self.table.finished
     }
 
+    /// Whether this is surely nccl-tests, and not other output that resembles the start of a row.
+    fn is_recognised(&self) -> bool {
+        self.header.is_some()
+            || self.gpus_per_process > 0
+            || !self.table.rows.is_empty()
+            || self.cells.as_ref().and_then(Layout::infer).is_some()
+    }
+
     fn fail(&mut self, line: &str) {
+        self.has_died |= self.started;
         self.table.failure.get_or_insert_with(|| lines::quoted(line));
     }
 
@@ -183,11 +194,10 @@ impl Run {
 
     fn into_table(mut self) -> Option<Table> {
         self.end_row();
-        let table = &mut self.table;
-        let has_nothing = table.rows.is_empty() && !table.finished && table.failure.is_none();
-        if has_nothing && self.header.is_none() && self.gpus_per_process == 0 {
+        if !self.is_recognised() && !self.table.finished && self.table.failure.is_none() {
             return None;
         }
+        let table = &mut self.table;
         if table.title.is_empty() {
             table.title = "nccl-tests".into();
         }
