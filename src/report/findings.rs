@@ -1,0 +1,218 @@
+//! What `report` is given, a saved proof or a benchmark's log, and its plain and JSON forms.
+
+use std::io::{self, Read};
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use crate::base::error::{Error, Result, causes};
+use crate::verify::tables::{self, Outcome, Suite, Table, figure};
+use crate::verify::{FORMAT, Proof, Verdict};
+
+const SCHEMA: u32 = 1;
+const WHAT_IS_READ: &str =
+    "give a proof saved from `buildhpc verify --json`, or the output of nccl-tests or OSU";
+
+#[derive(Debug)]
+pub enum Finding {
+    Proof(Box<Proof>),
+    Log { name: String, tables: Vec<Table> },
+}
+
+/// A finding's verdict in a word, best first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Standing {
+    Passed,
+    /// A log that does not show that its values were right.
+    Unchecked,
+    /// A proof that did not reach a required level.
+    Incomplete,
+    Failed,
+}
+
+impl Standing {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Passed => "passed",
+            Self::Unchecked => "unchecked",
+            Self::Incomplete => "incomplete",
+            Self::Failed => "failed",
+        }
+    }
+}
+
+impl Finding {
+    /// Reads a saved proof or a log. `-` is standard input.
+    pub fn read(path: &Path) -> Result<Self> {
+        let (name, bytes) = if path == Path::new("-") {
+            let mut bytes = Vec::new();
+            ("standard input".into(), io::stdin().read_to_end(&mut bytes).map(|_| bytes))
+        } else {
+            (path.display().to_string(), std::fs::read(path))
+        };
+        let bytes = bytes.map_err(|error| {
+            Error::refused(format!("cannot read {name}: {}", causes(&error))).hint(WHAT_IS_READ)
+        })?;
+        let text = String::from_utf8_lossy(&bytes);
+        let text = text.trim_start_matches('\u{feff}').trim_start();
+        // A log may start with a line of JSON; a damaged proof holds no table that starts a line.
+        let document = text.starts_with('{').then(|| serde_json::from_str::<Value>(text));
+        if let Some(Ok(document)) = document {
+            return read_proof(&name, &document, text);
+        }
+        let tables = tables::parse(text);
+        match document {
+            Some(Err(error)) if tables.iter().all(|table| table.rows.is_empty()) => {
+                Err(damaged(&name, &error))
+            }
+            _ => read_log(name, tables),
+        }
+    }
+
+    pub fn failed(&self, min_busbw: Option<f64>) -> bool {
+        self.standing(min_busbw) == Standing::Failed
+    }
+
+    pub fn standing(&self, min_busbw: Option<f64>) -> Standing {
+        let worst = self.tables().iter().map(|table| table.outcome(min_busbw)).max();
+        match (self, worst) {
+            (_, Some(Outcome::Failed)) => Standing::Failed,
+            (Self::Log { .. }, Some(Outcome::Passed)) => Standing::Passed,
+            (Self::Log { .. }, _) => Standing::Unchecked,
+            (Self::Proof(proof), _) => match proof.verdict() {
+                Verdict::Passed => Standing::Passed,
+                Verdict::Incomplete => Standing::Incomplete,
+                Verdict::Failed => Standing::Failed,
+            },
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Proof(proof) => &proof.subject,
+            Self::Log { name, .. } => name,
+        }
+    }
+
+    pub fn tables(&self) -> &[Table] {
+        match self {
+            Self::Proof(proof) => &proof.benchmarks,
+            Self::Log { tables, .. } => tables,
+        }
+    }
+
+    /// The verdict in a line. A floor can fail a proof that had passed.
+    pub fn headline(&self, min_busbw: Option<f64>) -> String {
+        let (name, tables) = (self.name(), self.tables());
+        let fault = tables.iter().find_map(|table| table.fault(min_busbw));
+        match (self, fault) {
+            (Self::Proof(proof), fault) if fault.is_none() || proof.has_failure() => {
+                proof.headline()
+            }
+            (_, Some(fault)) => format!("{name}: FAILED, {fault}"),
+            (_, None) => match tables.iter().find_map(Table::doubt) {
+                Some(doubt) => format!("{name}: nothing failed, but {doubt}"),
+                None => format!("{name}: passed, with no wrong value"),
+            },
+        }
+    }
+}
+
+fn read_proof(name: &str, document: &Value, text: &str) -> Result<Finding> {
+    match document["format"].as_u64() {
+        None => Err(Error::refused(format!("{name} is JSON, but not a proof: it has no `format`"))
+            .hint(format!("{WHAT_IS_READ}, as text"))),
+        Some(format) if format > u64::from(FORMAT) => {
+            Err(Error::refused(format!("{name} has format {format}, from a newer buildhpc"))
+                .hint(format!("upgrade: this one reads up to {FORMAT}")))
+        }
+        // From the text again, so that an error has its line.
+        Some(_) => serde_json::from_str(text).map(Finding::Proof).map_err(|e| damaged(name, &e)),
+    }
+}
+
+fn damaged(name: &str, error: &serde_json::Error) -> Error {
+    Error::refused(format!("{name} is damaged: {error}"))
+        .hint("save the proof again with `buildhpc verify --json`")
+}
+
+fn read_log(name: String, tables: Vec<Table>) -> Result<Finding> {
+    let has_result = |table: &Table| {
+        !table.rows.is_empty() || table.failure.is_some() || table.average_busbw.is_some()
+    };
+    if tables.iter().any(has_result) {
+        return Ok(Finding::Log { name, tables });
+    }
+    let error = match tables.first() {
+        Some(Table { title, notes, .. }) => {
+            Error::refused(format!("{name} has a run of {title}, but no row of results"))
+                .details(notes.clone())
+        }
+        None => Error::refused(format!("{name} has no nccl-tests or OSU table")).hint(WHAT_IS_READ),
+    };
+    Err(error.hint("if the run failed or hung, `buildhpc explain` may find the cause in its log"))
+}
+
+/// Why a table did not pass, then what else its reader should know.
+pub fn remarks(table: &Table, min_busbw: Option<f64>) -> Vec<String> {
+    let reason = table.fault(min_busbw).or_else(|| table.doubt().map(String::from));
+    let unused_floor = (table.suite == Suite::Osu && min_busbw.is_some())
+        .then(|| "OSU reports no bus bandwidth, so the floor does not apply".to_owned());
+    reason.into_iter().chain(unused_floor).chain(table.notes.clone()).collect()
+}
+
+/// A log for the terminal: each run's verdict, its figures, and remarks.
+pub fn log_text(name: &str, tables: &[Table], min_busbw: Option<f64>) -> String {
+    let width = tables.iter().map(|table| table.title.chars().count()).max().unwrap_or(0);
+    let mut text = format!("{name}\n");
+    for table in tables {
+        let outcome = match table.outcome(min_busbw) {
+            Outcome::Failed => "FAILED",
+            other => other.name(),
+        };
+        text += &format!("  {outcome:<9}  {:<width$}  {}\n", table.title, table.summary());
+        for remark in peak(table).into_iter().chain(remarks(table, min_busbw)) {
+            text += &format!("{:13}{remark}\n", "");
+        }
+    }
+    text
+}
+
+/// The average over sizes is mostly latency, so people quote the peak.
+pub fn peak(table: &Table) -> Option<String> {
+    let by_row = table.rows.iter().flat_map(|row| row.measures().map(|m| (m.busbw, row.bytes)));
+    let (rate, bytes) = by_row
+        .filter_map(|(rate, bytes)| Some((rate.filter(|rate| *rate > 0.0)?, bytes)))
+        .max_by(|a, b| a.0.total_cmp(&b.0))?;
+    Some(format!("peak bus bandwidth {} GB/s, at {}", figure(rate), tables::size(bytes)))
+}
+
+pub fn json(findings: &[Finding], min_busbw: Option<f64>) -> Value {
+    let reports: Vec<Value> = findings.iter().map(|one| finding_json(one, min_busbw)).collect();
+    json!({ "schema": SCHEMA, "min_busbw": min_busbw, "reports": reports })
+}
+
+fn finding_json(finding: &Finding, min_busbw: Option<f64>) -> Value {
+    let tables: Vec<Value> = finding.tables().iter().map(|t| table_json(t, min_busbw)).collect();
+    let mut report = json!({
+        "kind": "log",
+        "name": finding.name(),
+        "verdict": finding.standing(min_busbw).name(),
+        "headline": finding.headline(min_busbw),
+        "tables": tables,
+    });
+    if let Finding::Proof(proof) = finding {
+        report["kind"] = json!("proof");
+        report["proof"] = serde_json::to_value(proof).unwrap_or_default();
+    }
+    report
+}
+
+fn table_json(table: &Table, min_busbw: Option<f64>) -> Value {
+    let mut value = json!(table);
+    value["verdict"] = json!(table.outcome(min_busbw));
+    value["fault"] = json!(table.fault(min_busbw));
+    value["validated"] = json!(table.is_validated());
+    value["summary"] = json!(table.summary());
+    value
+}
