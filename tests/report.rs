@@ -161,6 +161,7 @@ fn bad_input_is_refused_with_its_cause_and_nothing_is_written() {
     folder.write("empty.log", "");
     folder.write("hung.log", folder.read("four-ranks.log").split_once("(GB/s)").unwrap().0);
     folder.write("cut.json", &folder.read("proof.json")[..200]);
+    folder.write("mixed.json", format!("checking\n{}", folder.read("proof.json")));
     folder.write("newer.json", r#"{"format": 99}"#);
     folder.write("other.json", r#"{"results": []}"#);
     for (name, cause) in [
@@ -169,6 +170,7 @@ fn bad_input_is_refused_with_its_cause_and_nothing_is_written() {
         ("empty.log", "empty.log has no nccl-tests or OSU table"),
         ("hung.log", "hung.log has a run of all_reduce_perf, but no row"),
         ("cut.json", "cut.json is damaged"),
+        ("mixed.json", "mixed.json has other text before its proof"),
         ("newer.json", "from a newer buildhpc"),
         ("other.json", "other.json is JSON, but not a proof"),
     ] {

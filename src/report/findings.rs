@@ -60,6 +60,11 @@ impl Finding {
         if let Some(Ok(document)) = document {
             return read_proof(&name, &document, text);
         }
+        let has_key = |key| text.lines().any(|line| line.trim_start().starts_with(key));
+        if document.is_none() && has_key("\"format\":") && has_key("\"checks\":") {
+            return Err(Error::refused(format!("{name} has other text before its proof"))
+                .hint("delete what comes before the first `{`, or save only standard output"));
+        }
         let tables = tables::parse(text);
         match document {
             Some(Err(error)) if tables.iter().all(|table| table.rows.is_empty()) => {
@@ -120,8 +125,10 @@ impl Finding {
 
 fn read_proof(name: &str, document: &Value, text: &str) -> Result<Finding> {
     match document["format"].as_u64() {
-        None => Err(Error::refused(format!("{name} is JSON, but not a proof: it has no `format`"))
-            .hint(format!("{WHAT_IS_READ}, as text"))),
+        None => {
+            Err(Error::refused(format!("{name} is JSON, but not a proof with a format number"))
+                .hint(format!("{WHAT_IS_READ}, as text")))
+        }
         Some(format) if format > u64::from(FORMAT) => {
             Err(Error::refused(format!("{name} has format {format}, from a newer buildhpc"))
                 .hint(format!("upgrade: this one reads up to {FORMAT}")))
