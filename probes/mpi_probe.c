@@ -1,0 +1,272 @@
+/* Passes buffers through MPI and reports what arrived. With -DWITH_DEVICE they are in GPU memory.
+ *
+ * usage: mpi_probe TASK...
+ *   staged:LAST            each rank sums its share of 1..LAST; the host's copies are reduced
+ *   sum:LAST               the same, reduced where it lies
+ *   case:OP:TYPE:COUNT     one operation, with every element compared
+ *   managed:OP:TYPE:COUNT  the same in managed memory
+ *   time:BYTES             a ping-pong between ranks 0 and 1
+ */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <inttypes.h>
+#include <mpi.h>
+#include <string.h>
+
+#include "pattern.h"
+#include "report.h"
+
+static int rank, ranks;
+
+static void *host_allocate(size_t bytes)
+{
+    void *memory = calloc(bytes, 1);
+    if (!memory) {
+        report("error text=out of memory");
+        exit(1);
+    }
+    return memory;
+}
+
+#ifdef WITH_DEVICE
+#include "device.h"
+
+/* Before MPI_Init, as UCX needs, so the launcher's variables must say which rank this is. */
+static void select_device(void)
+{
+    const char *names[] = {"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "PMI_LOCAL_RANK", "SLURM_LOCALID"};
+    const char *why, *local_rank = NULL;
+    for (size_t i = 0; i < sizeof names / sizeof *names && !local_rank; i++)
+        local_rank = getenv(names[i]);
+    int code, count = device_count(&why, &code);
+    device_select(local_rank && count > 0 ? atoi(local_rank) % count : 0);
+}
+#else
+#define select_device()
+#define device_allocate host_allocate
+#define device_allocate_managed host_allocate
+#define device_free free
+#define device_copy memcpy
+
+static void device_sum(int64_t first, int64_t last, int64_t *sum)
+{
+    for (*sum = 0; first <= last; first++)
+        *sum += first;
+}
+#endif
+
+static void introduce(void)
+{
+    char host[256] = "", banner[MPI_MAX_LIBRARY_VERSION_STRING] = "";
+    int length;
+    gethostname(host, sizeof host - 1);
+    /* Looked up, not linked: not every MPI has it. */
+    int (*query)(void) = (int (*)(void))dlsym(RTLD_DEFAULT, "MPIX_Query_cuda_support");
+    Dl_info library = {0};
+    dladdr(dlsym(RTLD_DEFAULT, "PMPI_Init"), &library);
+    report("world rank=%d size=%d host=%s cuda=%d text=%s", rank, ranks, host, query ? query() : -1,
+           library.dli_fname ? library.dli_fname : "");
+    MPI_Get_library_version(banner, &length);
+    if (rank == 0)
+        report("library text=%.*s", (int)strcspn(banner, ",\n"), banner);
+}
+
+static void sum_shares(const char *task, int64_t last, int staged)
+{
+    int64_t share, total = -1;
+    int64_t *device_share = device_allocate(sizeof share), *device_total = device_allocate(sizeof total);
+    device_sum(last * rank / ranks + 1, last * (rank + 1) / ranks, device_share);
+    device_copy(&share, device_share, sizeof share);
+    device_copy(device_total, &total, sizeof total);
+    if (staged) {
+        MPI_Allreduce(&share, &total, 1, MPI_INT64_T, MPI_SUM, MPI_COMM_WORLD);
+    } else {
+        MPI_Allreduce(device_share, device_total, 1, MPI_INT64_T, MPI_SUM, MPI_COMM_WORLD);
+        device_copy(&total, device_total, sizeof total);
+    }
+    report("done task=%s rank=%d share=%" PRId64 " total=%" PRId64, task, rank, share, total);
+    device_free(device_share);
+    device_free(device_total);
+}
+
+enum operation { ALLREDUCE, IN_PLACE, BROADCAST, ALLGATHER, ALLTOALL, SENDRECV, OPERATIONS };
+static const char *operation_names[] = {"allreduce", "allreduce-in-place", "broadcast",
+                                        "allgather", "alltoall",           "sendrecv"};
+enum type { INT64, FLOAT, DOUBLE, TYPES };
+static const char *type_names[] = {"int64", "float", "double"};
+
+static int index_of(const char *name, const char **names, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (strcmp(name, names[i]) == 0)
+            return i;
+    exit(2);
+}
+
+static inline void put(enum type type, void *values, size_t i, int64_t value)
+{
+    if (type == INT64)
+        ((int64_t *)values)[i] = value;
+    else if (type == FLOAT)
+        ((float *)values)[i] = (float)value;
+    else
+        ((double *)values)[i] = (double)value;
+}
+
+static inline double get(enum type type, const void *values, size_t i)
+{
+    if (type == INT64)
+        return (double)((const int64_t *)values)[i];
+    return type == FLOAT ? ((const float *)values)[i] : ((const double *)values)[i];
+}
+
+/* What must arrive at `i` of the block that comes from `block`. */
+static inline int64_t due(enum operation operation, size_t count, int block, size_t i)
+{
+    switch (operation) {
+    case BROADCAST: return pattern(ranks - 1, i);
+    case ALLGATHER: return pattern(block, i);
+    case ALLTOALL: return pattern(block, rank * count + i);
+    case SENDRECV: return pattern((rank + ranks - 1) % ranks, i);
+    default: return pattern_total(ranks, i);
+    }
+}
+
+static void communicate(enum operation operation, MPI_Datatype type, int count, void *sent, void *received)
+{
+    MPI_Comm world = MPI_COMM_WORLD;
+    switch (operation) {
+    case ALLREDUCE: MPI_Allreduce(sent, received, count, type, MPI_SUM, world); break;
+    case IN_PLACE: MPI_Allreduce(MPI_IN_PLACE, received, count, type, MPI_SUM, world); break;
+    case BROADCAST: MPI_Bcast(received, count, type, ranks - 1, world); break;
+    case ALLGATHER: MPI_Allgather(sent, count, type, received, count, type, world); break;
+    case ALLTOALL: MPI_Alltoall(sent, count, type, received, count, type, world); break;
+    default:
+        MPI_Sendrecv(sent, count, type, (rank + 1) % ranks, 0, received, count, type,
+                     (rank + ranks - 1) % ranks, 0, world, MPI_STATUS_IGNORE);
+    }
+}
+
+static void run_case(const char *task, enum operation operation, enum type type, size_t count, int managed)
+{
+    int blocks = operation == ALLGATHER || operation == ALLTOALL ? ranks : 1;
+    size_t length = count * blocks, width = type == FLOAT ? sizeof(float) : sizeof(double);
+    /* One element more, which nothing may touch. */
+    size_t bytes = (length + 1) * width;
+    void *(*allocate)(size_t) = managed ? device_allocate_managed : device_allocate;
+    void *sent = allocate(bytes), *received = allocate(bytes);
+    if (!sent) {
+        report("done task=%s rank=%d unsupported=1", task, rank);
+        return;
+    }
+    void *values = host_allocate(bytes);
+    for (size_t i = 0; i < length; i++)
+        put(type, values, i, pattern(rank, i));
+    put(type, values, length, -1);
+    device_copy(sent, values, bytes);
+    if (operation != IN_PLACE && !(operation == BROADCAST && rank == ranks - 1))
+        for (size_t i = 0; i < length; i++)
+            put(type, values, i, -1);
+    device_copy(received, values, bytes);
+
+    MPI_Datatype datatype = type == INT64 ? MPI_INT64_T : type == FLOAT ? MPI_FLOAT : MPI_DOUBLE;
+    communicate(operation, datatype, (int)count, sent, received);
+
+    device_copy(values, received, bytes);
+    size_t wrong = get(type, values, length) != -1, first = length;
+    double checksum = 0;
+    for (int block = 0; block < blocks; block++) {
+        for (size_t i = 0, at = block * count; i < count; i++, at++) {
+            double value = get(type, values, at);
+            checksum += value;
+            if (value != (double)due(operation, count, block, i) && wrong++ == 0)
+                first = at;
+        }
+    }
+    report("done task=%s rank=%d checksum=%.0f wrong=%zu first=%zu got=%.17g", task, rank, checksum, wrong,
+           first, get(type, values, first));
+    free(values);
+    device_free(sent);
+    device_free(received);
+}
+
+static int ascending(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+/* With `staging`, each message is copied there first, as a program with no CUDA-aware MPI does. */
+static void ping_pong(size_t bytes, void *buffer, void *staging)
+{
+    enum { WARM_UP = 2, MOST = 21 };
+    int rounds = bytes > (1 << 20) ? 5 : MOST;
+    double seconds[MOST];
+    void *wire = staging ? staging : buffer;
+    for (int round = -WARM_UP; round < rounds; round++) {
+        double start = MPI_Wtime();
+        for (int sender = 0; sender < 2; sender++) {
+            if (rank == sender) {
+                if (staging)
+                    device_copy(staging, buffer, bytes);
+                MPI_Send(wire, (int)bytes, MPI_BYTE, 1 - rank, 1, MPI_COMM_WORLD);
+            } else {
+                MPI_Recv(wire, (int)bytes, MPI_BYTE, 1 - rank, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+                if (staging)
+                    device_copy(buffer, staging, bytes);
+            }
+        }
+        if (round >= 0)
+            seconds[round] = (MPI_Wtime() - start) / 2;
+    }
+    qsort(seconds, rounds, sizeof *seconds, ascending);
+    if (rank == 0)
+        report("time bytes=%zu staged=%d median=%.9f best=%.9f", bytes, staging != NULL, seconds[rounds / 2], seconds[0]);
+}
+
+static void time_size(const char *task, size_t bytes)
+{
+    if (rank < 2 && ranks >= 2) {
+        void *buffer = device_allocate(bytes), *staging = host_allocate(bytes);
+        /* Untouched pages would all be the kernel's one page of zeros. */
+        device_copy(buffer, memset(staging, 1, bytes), bytes);
+        ping_pong(bytes, buffer, NULL);
+#ifdef WITH_DEVICE
+        ping_pong(bytes, buffer, staging);
+#endif
+        free(staging);
+        device_free(buffer);
+    }
+    report("done task=%s rank=%d", task, rank);
+}
+
+static void run(const char *task)
+{
+    char kind[32], operation[32], type[32];
+    long long number;
+    if (sscanf(task, "%31[^:]:%31[^:]:%31[^:]:%lld", kind, operation, type, &number) == 4)
+        run_case(task, index_of(operation, operation_names, OPERATIONS), index_of(type, type_names, TYPES),
+                 (size_t)number, strcmp(kind, "managed") == 0);
+    else if (sscanf(task, "%31[^:]:%lld", kind, &number) != 2)
+        exit(2);
+    else if (strcmp(kind, "time") == 0)
+        time_size(task, (size_t)number);
+    else
+        sum_shares(task, number, strcmp(kind, "staged") == 0);
+}
+
+int main(int argc, char **argv)
+{
+    end_in_time();
+    select_device();
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    introduce();
+    for (int i = 1; i < argc; i++) {
+        run(argv[i]);
+        /* Every rank has reported before the next task can take the job down. */
+        MPI_Barrier(MPI_COMM_WORLD);
+    }
+    MPI_Finalize();
+    return 0;
+}

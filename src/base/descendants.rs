@@ -1,0 +1,84 @@
+//! Finds and ends everything that one child of ours has started.
+//!
+//! Its process group is not enough: ssh and MPI launchers give their children groups of their
+//! own, and those outlive a dead parent. So each child also carries a mark in its environment.
+
+use std::collections::HashSet;
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use super::files;
+
+pub const MARK_VARIABLE: &str = "BUILDHPC_CHILD";
+const TIME_TO_COMPLY: Duration = Duration::from_millis(700);
+
+pub struct Family {
+    /// The child, which leads its own process group.
+    pub leader: u32,
+    pub mark: String,
+}
+
+struct Process {
+    id: u32,
+    parent: u32,
+    group: u32,
+}
+
+fn living_processes() -> Vec<Process> {
+    let read = |folder: std::path::PathBuf| {
+        let id = files::file_name(&folder).parse().ok()?;
+        let stat = std::fs::read(folder.join("stat")).ok()?;
+        let stat = String::from_utf8_lossy(&stat);
+        let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
+        fields.next().filter(|state| *state != "Z")?;
+        Some(Process {
+            id,
+            parent: fields.next()?.parse().ok()?,
+            group: fields.next()?.parse().ok()?,
+        })
+    };
+    files::children("/proc".as_ref()).into_iter().filter_map(read).collect()
+}
+
+impl Family {
+    fn is_marked(&self, id: u32) -> bool {
+        let wanted = format!("{MARK_VARIABLE}={}", self.mark);
+        let environment = std::fs::read(format!("/proc/{id}/environ")).unwrap_or_default();
+        environment.split(|byte| *byte == 0).any(|entry| entry == wanted.as_bytes())
+    }
+
+    fn members(&self, known: &HashSet<u32>) -> HashSet<u32> {
+        let all = living_processes();
+        let is_ours =
+            |p: &&Process| p.group == self.leader || known.contains(&p.id) || self.is_marked(p.id);
+        let mut members: HashSet<u32> = all.iter().filter(is_ours).map(|p| p.id).collect();
+        while let Some(child) =
+            all.iter().find(|p| members.contains(&p.parent) && !members.contains(&p.id))
+        {
+            members.insert(child.id);
+        }
+        members
+    }
+
+    /// Asks every member to stop, then insists.
+    pub fn end(&self) {
+        let mut members = self.members(&HashSet::new());
+        send(&members, Signal::TERM);
+        let start = Instant::now();
+        while !members.is_empty() && start.elapsed() < 2 * TIME_TO_COMPLY {
+            std::thread::sleep(Duration::from_millis(15));
+            members = self.members(&members);
+            if start.elapsed() > TIME_TO_COMPLY {
+                send(&members, Signal::KILL);
+            }
+        }
+    }
+}
+
+fn send(members: &HashSet<u32>, signal: Signal) {
+    for id in members.iter().filter_map(|id| Pid::from_raw(i32::try_from(*id).ok()?)) {
+        // It may have ended by itself since the scan.
+        let _ = kill_process(id, signal);
+    }
+}

@@ -1,0 +1,60 @@
+//! What is happening, as one stream. The live view, plain lines and timings all consume it.
+
+use super::name::PackageName;
+
+#[derive(Debug, Clone)]
+pub enum Event {
+    /// Something the user should know, such as a choice made for them.
+    Note(String),
+    Warning(String),
+    /// The plan is made, and its sources are about to be fetched.
+    Fetching,
+    /// `received` of `total` bytes of a download are on disk.
+    Downloading {
+        file: String,
+        received: u64,
+        total: Option<u64>,
+    },
+    /// The download ended; `from` names the copy that served it, if one did.
+    Downloaded {
+        file: String,
+        from: Option<String>,
+    },
+    /// A package has started `step`, which ends the one before.
+    Step {
+        package: PackageName,
+        step: String,
+    },
+    /// A package cannot go on until another is installed, or a job slot is free.
+    Waiting {
+        package: PackageName,
+        on: Option<PackageName>,
+    },
+    /// A package's last step has ended.
+    Finished {
+        package: PackageName,
+        outcome: Outcome,
+    },
+    /// A proof has come to the check of this name.
+    Proving(String),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Outcome {
+    Installed,
+    Failed,
+    /// Given up, as something it needs has failed.
+    Abandoned,
+}
+
+pub trait Observer: Sync {
+    fn event(&self, event: Event);
+
+    fn note(&self, text: String) {
+        self.event(Event::Note(text));
+    }
+
+    fn warn(&self, text: String) {
+        self.event(Event::Warning(text));
+    }
+}

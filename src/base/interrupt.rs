@@ -1,0 +1,55 @@
+//! Ctrl-C and SIGTERM.
+//!
+//! A signal only raises a flag. Every wait polls it, ends its own child and unwinds, so that
+//! staging folders and leases are cleaned up on the way out.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use super::error::{Error, Kind, Result};
+
+/// How often a wait looks at the flag.
+pub const POLL: Duration = Duration::from_millis(20);
+/// A thread stuck in a system call, such as a stalled download, must not keep us alive.
+const TIME_TO_UNWIND: Duration = Duration::from_millis(1800);
+
+static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+
+pub fn watch() -> Result<()> {
+    let mut wanted = vec![SIGINT, SIGTERM];
+    if !is_ignored(SIGHUP) {
+        wanted.push(SIGHUP);
+    }
+    let mut signals = signal_hook::iterator::Signals::new(wanted)?;
+    std::thread::spawn(move || {
+        if signals.forever().next().is_some() {
+            INTERRUPTED.store(true, Ordering::SeqCst);
+            std::thread::sleep(TIME_TO_UNWIND);
+            std::process::exit(Kind::Interrupted.exit_code().into());
+        }
+    });
+    Ok(())
+}
+
+/// Under `nohup`, a hang-up must stay ignored.
+fn is_ignored(signal: i32) -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    let mask = mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok());
+    mask.is_some_and(|mask| mask >> (signal - 1) & 1 == 1)
+}
+
+pub fn check() -> Result<()> {
+    if INTERRUPTED.load(Ordering::SeqCst) { Err(Error::interrupted()) } else { Ok(()) }
+}
+
+pub fn sleep(time: Duration) -> Result<()> {
+    let end = Instant::now() + time;
+    while let Some(left) = end.checked_duration_since(Instant::now()) {
+        check()?;
+        std::thread::sleep(left.min(POLL));
+    }
+    check()
+}

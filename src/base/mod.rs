@@ -1,0 +1,34 @@
+//! The vocabulary that every other layer shares. Nothing here knows a package or a command.
+
+pub mod assets;
+pub mod descendants;
+pub mod digest;
+pub mod elf;
+pub mod error;
+pub mod event;
+pub mod files;
+pub mod interrupt;
+pub mod name;
+pub mod parallel;
+pub mod process;
+pub mod range;
+pub mod text;
+pub mod version;
+
+/// Reads and writes a type as the text that its `FromStr` and `Display` use.
+macro_rules! serde_as_text {
+    ($type:ty) => {
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+    };
+}
+pub(crate) use serde_as_text;

@@ -1,0 +1,277 @@
+//! The one way to run a child process.
+//!
+//! Output goes to a file, never through our memory or a pipe that a stray grandchild could hold
+//! open. A child that is interrupted or out of time is ended with all that it started.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::fmt;
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom, Write};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use super::descendants::{Family, MARK_VARIABLE};
+use super::error::{Error, Result};
+use super::{files, interrupt, text};
+
+pub type Environment = BTreeMap<OsString, OsString>;
+
+/// Of captured output, this much of each end is kept.
+const KEPT_BYTES: u64 = 2 << 20;
+/// Ample for a program that only prints a fact, even from a cold network file system.
+const QUERY_TIME: Duration = Duration::from_secs(60);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    Exited(i32),
+    Signalled(i32),
+    TimedOut(Duration),
+}
+
+impl Ending {
+    pub fn succeeded(self) -> bool {
+        self == Self::Exited(0)
+    }
+}
+
+impl fmt::Display for Ending {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Exited(code) => write!(f, "exited with code {code}"),
+            Self::Signalled(signal) => write!(f, "was killed by signal {signal}"),
+            Self::TimedOut(limit) => write!(f, "was stopped after {} s", limit.as_secs()),
+        }
+    }
+}
+
+pub struct Captured {
+    pub ending: Ending,
+    /// Standard output and error, interleaved. Bytes that are not UTF-8 are replaced.
+    pub text: String,
+}
+
+#[derive(Clone)]
+pub struct Command {
+    words: Vec<OsString>,
+    folder: Option<PathBuf>,
+    environment: Environment,
+    time_limit: Option<Duration>,
+    job_slots: Option<jobserver::Client>,
+    leaves_nothing: bool,
+}
+
+impl Command {
+    /// A command that inherits our environment.
+    pub fn new(program: impl AsRef<OsStr>) -> Self {
+        Self::from_words([program], std::env::vars_os().collect())
+    }
+
+    /// A command whose whole environment is given. Its `PATH` finds the program.
+    pub fn from_words(
+        words: impl IntoIterator<Item = impl AsRef<OsStr>>,
+        environment: Environment,
+    ) -> Self {
+        let command = Self {
+            words: Vec::new(),
+            folder: None,
+            environment,
+            time_limit: None,
+            job_slots: None,
+            leaves_nothing: false,
+        };
+        command.args(words)
+    }
+
+    pub fn arg(self, word: impl AsRef<OsStr>) -> Self {
+        self.args([word])
+    }
+
+    pub fn args(mut self, words: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.words.extend(words.into_iter().map(|word| word.as_ref().to_owned()));
+        self
+    }
+
+    pub fn env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
+        self.environment.insert(name.into(), value.into());
+        self
+    }
+
+    pub fn without_env(mut self, name: &str) -> Self {
+        self.environment.remove(OsStr::new(name));
+        self
+    }
+
+    pub fn in_folder(self, folder: impl Into<PathBuf>) -> Self {
+        Self { folder: Some(folder.into()), ..self }
+    }
+
+    pub fn time_limit(self, limit: Duration) -> Self {
+        Self { time_limit: Some(limit), ..self }
+    }
+
+    /// Lets any make that the command starts draw on this pool.
+    pub fn job_slots(self, pool: &jobserver::Client) -> Self {
+        Self { job_slots: Some(pool.clone()), ..self }
+    }
+
+    /// Ends what the command leaves running even when it succeeds.
+    pub fn leaving_nothing(self) -> Self {
+        Self { leaves_nothing: true, ..self }
+    }
+
+    /// Runs the command, appending it and its output to `log`.
+    pub fn run_logged(&self, log: &Path) -> Result<Ending> {
+        self.run_attended(log, &mut || Ok(()))
+    }
+
+    /// As `run_logged`, calling `attend` often while the command runs. Its error ends the command.
+    pub fn run_attended(
+        &self,
+        log: &Path,
+        attend: &mut dyn FnMut() -> Result<()>,
+    ) -> Result<Ending> {
+        let mut file = fs_err::OpenOptions::new().create(true).append(true).open(log)?;
+        writeln!(file, "$ {self}")?;
+        self.run(file.into_file(), attend)
+    }
+
+    pub fn capture(&self) -> Result<Captured> {
+        let mut file = anonymous_file()?;
+        let ending = self.run(file.try_clone()?, &mut || Ok(()))?;
+        let length = file.metadata()?.len();
+        let mut bytes = Vec::new();
+        file.rewind()?;
+        (&file).take(KEPT_BYTES).read_to_end(&mut bytes)?;
+        file.seek(SeekFrom::Start(length.saturating_sub(KEPT_BYTES).max(KEPT_BYTES)))?;
+        file.take(KEPT_BYTES).read_to_end(&mut bytes)?;
+        Ok(Captured { ending, text: String::from_utf8_lossy(&bytes).into_owned() })
+    }
+
+    /// What a program prints when asked for a fact, in the C locale, if it runs and succeeds.
+    pub fn answer(self) -> Option<String> {
+        let captured = self.env("LC_ALL", "C").time_limit(QUERY_TIME).capture().ok()?;
+        captured.ending.succeeded().then_some(captured.text)
+    }
+
+    fn locate_program(&self) -> Result<PathBuf> {
+        let program = Path::new(self.words.first().ok_or_else(|| Error::failed("empty command"))?);
+        if program.as_os_str().as_encoded_bytes().contains(&b'/') {
+            return Ok(self.folder.as_deref().unwrap_or(Path::new("")).join(program));
+        }
+        let path = self.environment.get(OsStr::new("PATH")).cloned().unwrap_or_default();
+        let mut candidates = std::env::split_paths(&path).map(|folder| folder.join(program));
+        candidates.find(|candidate| files::is_executable(candidate)).ok_or_else(|| {
+            Error::failed(format!("`{}` was not found in {}", program.display(), path.display()))
+                .hint("install it, or name it among the recipe's needs")
+        })
+    }
+
+    fn run(&self, output: File, attend: &mut dyn FnMut() -> Result<()>) -> Result<Ending> {
+        static CHILDREN: AtomicU64 = AtomicU64::new(0);
+        interrupt::check()?;
+        let mark = format!("{}.{}", run_id(), CHILDREN.fetch_add(1, Ordering::Relaxed));
+        let program = self.locate_program()?;
+        let job_slots = self.job_slots.clone();
+        let mut expression = duct::cmd(&program, &self.words[1..])
+            .env(MARK_VARIABLE, &mark)
+            .full_env(&self.environment)
+            .stdin_null()
+            .stderr_to_stdout()
+            .stdout_file(output)
+            .unchecked()
+            .before_spawn(move |command| {
+                command.process_group(0);
+                if let Some(pool) = &job_slots {
+                    pool.configure_make(command);
+                }
+                Ok(())
+            });
+        if let Some(folder) = &self.folder {
+            expression = expression.dir(folder);
+        }
+        let child = start(&expression).map_err(|error| {
+            Error::from(error).context(format!("cannot run {}", program.display()))
+        })?;
+        let family = Family { leader: child.pids()[0], mark };
+        let ending = self.wait(&child, attend);
+        if self.leaves_nothing || !matches!(ending, Ok(Ending::Exited(0))) {
+            family.end();
+            let _ = child.try_wait();
+        }
+        ending
+    }
+
+    fn wait(&self, child: &duct::Handle, attend: &mut dyn FnMut() -> Result<()>) -> Result<Ending> {
+        let start = Instant::now();
+        loop {
+            if let Some(output) = child.wait_timeout(interrupt::POLL)? {
+                let signal = Ending::Signalled(output.status.signal().unwrap_or_default());
+                return Ok(output.status.code().map_or(signal, Ending::Exited));
+            }
+            interrupt::check()?;
+            attend()?;
+            if let Some(limit) = self.time_limit.filter(|limit| start.elapsed() > *limit) {
+                return Ok(Ending::TimedOut(limit));
+            }
+        }
+    }
+}
+
+/// A script that we have just written is "busy" while another thread's fork still holds it open.
+fn start(expression: &duct::Expression) -> std::io::Result<duct::Handle> {
+    for _ in 0..50 {
+        match expression.start() {
+            Err(error) if error.kind() == std::io::ErrorKind::ExecutableFileBusy => {
+                std::thread::sleep(interrupt::POLL);
+            }
+            other => return other,
+        }
+    }
+    expression.start()
+}
+
+/// Sets this run apart from an earlier one that had the same process id.
+fn run_id() -> &'static str {
+    static ID: std::sync::OnceLock<String> = std::sync::OnceLock::new();
+    ID.get_or_init(|| format!("{}.{}", std::process::id(), jiff::Timestamp::now().as_microsecond()))
+}
+
+fn anonymous_file() -> Result<File> {
+    tempfile::tempfile().or_else(|_| tempfile::tempfile_in("/tmp")).map_err(|error| {
+        Error::from(error)
+            .context("cannot make a temporary file")
+            .hint("set TMPDIR to a writable folder")
+    })
+}
+
+impl fmt::Display for Command {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&text::command_line(self.words.iter().map(|word| word.to_string_lossy())))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_time_limit_ends_descendants_that_left_the_group() {
+        let script = "trap '' TERM; (setsid sh -c 'echo $$; exec sleep 60' &); sleep 60";
+        let limited = Command::new("sh").args(["-c", script]).time_limit(Duration::from_secs(1));
+        let captured = limited.capture().unwrap();
+        assert!(matches!(captured.ending, Ending::TimedOut(_)));
+        let stray: u32 = captured.text.lines().next().unwrap().parse().unwrap();
+        let stat = std::fs::read_to_string(format!("/proc/{stray}/stat")).unwrap_or_default();
+        assert!(stat.is_empty() || stat.contains(") Z "), "{stat}");
+    }
+
+    #[test]
+    fn output_that_is_not_utf8_is_kept() {
+        let captured =
+            Command::new("sh").args(["-c", r"printf 'a\377b' >&2; exit 3"]).capture().unwrap();
+        assert_eq!((captured.ending, captured.text.as_str()), (Ending::Exited(3), "a\u{fffd}b"));
+    }
+}

@@ -1,0 +1,99 @@
+//! Checks that every library an install needs resolves to the intended file, with no
+//! `LD_LIBRARY_PATH`. The loader's search is followed on paper, as a plug-in cannot be loaded
+//! where there is no driver.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use crate::base::error::{Error, Result};
+use crate::base::process::Command;
+use crate::base::{elf, files};
+use crate::host::installation::library_in;
+use crate::store::Manifest;
+
+/// They come with the driver, and so only on GPU nodes.
+const DRIVER_LIBRARIES: [&str; 2] = ["libcuda.so.1", "libnvidia-ml.so.1"];
+const FAULTS_SHOWN: usize = 8;
+
+static LOADER_CACHE: LazyLock<BTreeSet<String>> = LazyLock::new(|| {
+    let listing = ["/sbin/ldconfig", "/usr/sbin/ldconfig"]
+        .iter()
+        .find_map(|program| Command::new(program).arg("-p").answer());
+    listing
+        .unwrap_or_default()
+        .lines()
+        .filter_map(|line| line.split_whitespace().next().map(str::to_owned))
+        .collect()
+});
+
+/// Returns how many programs and libraries were looked at.
+pub fn linkage(prefix: &Path, manifest: &Manifest) -> Result<usize> {
+    let entries = files::files_and_links(prefix)?;
+    let own: BTreeSet<String> =
+        entries.iter().map(|entry| files::file_name(entry.path())).collect();
+    let could_be_code =
+        |path: &&Path| files::is_executable(path) || files::file_name(path).contains(".so");
+    let (mut count, mut faults) = (0, Vec::new());
+    for path in entries
+        .iter()
+        .filter(|entry| !entry.path_is_symlink())
+        .map(|entry| entry.path())
+        .filter(could_be_code)
+    {
+        let Some(linkage) = elf::linkage(path) else { continue };
+        count += 1;
+        let name = path.strip_prefix(prefix).unwrap_or(path).display();
+        for folder in linkage.search_path.iter().filter(|folder| folder.ends_with("stubs")) {
+            faults.push(format!(
+                "{name} searches {}, whose stubs would hide the driver",
+                folder.display()
+            ));
+        }
+        for library in &linkage.needed {
+            let intended =
+                if own.contains(library) { Some(prefix) } else { provider(library, manifest) };
+            faults.extend(
+                fault(library, &linkage.search_path, intended)
+                    .map(|fault| format!("{name} needs {library}, {fault}")),
+            );
+        }
+    }
+    if faults.is_empty() {
+        return Ok(count);
+    }
+    let more =
+        (faults.len() > FAULTS_SHOWN).then(|| format!("and {} more", faults.len() - FAULTS_SHOWN));
+    Err(Error::failed("some libraries do not resolve as they should")
+        .details(faults.into_iter().take(FAULTS_SHOWN).chain(more))
+        .hint("install what is missing on this machine; in a new recipe, name the library's package among its needs and let the build use LDFLAGS"))
+}
+
+/// The prefix of the package, built by us, that is meant to provide a library.
+fn provider<'a>(library: &str, manifest: &'a Manifest) -> Option<&'a Path> {
+    let mut built = manifest.needs.iter().filter(|need| need.entry.is_some());
+    built.find(|need| library_in(&need.prefix, library).is_some()).map(|need| need.prefix.as_path())
+}
+
+fn fault(library: &str, search_path: &[PathBuf], intended: Option<&Path>) -> Option<String> {
+    let found = search_path.iter().map(|folder| folder.join(library)).find(|file| file.is_file());
+    let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    match (found, intended) {
+        (Some(found), Some(prefix)) if !real(&found).starts_with(real(prefix)) => Some(format!(
+            "which resolves to {}, not to the one in {}",
+            found.display(),
+            prefix.display()
+        )),
+        (Some(_), _) => None,
+        (None, Some(prefix)) => {
+            Some(format!("but its RPATH does not lead to the one in {}", prefix.display()))
+        }
+        (None, None) if DRIVER_LIBRARIES.contains(&library) || is_on_system(library) => None,
+        (None, None) => Some("which is not found".into()),
+    }
+}
+
+fn is_on_system(library: &str) -> bool {
+    ["/usr", "/"].iter().any(|prefix| library_in(Path::new(prefix), library).is_some())
+        || LOADER_CACHE.contains(library)
+}

@@ -1,0 +1,166 @@
+//! The whole environment of a build. Nothing reaches it from the user's shell but what is here.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use super::workspace::{NEUTRAL_PATH, Workspace};
+use crate::base::process::Environment;
+use crate::host::compiler::{Compiler, Family};
+use crate::host::{self, installation::is_system_folder};
+use crate::plan::{Build, Package, Plan};
+
+/// Inherited by name or, ending in `_`, by prefix. They cannot change what is built.
+const INHERITED: [&str; 4] = ["CCACHE_", "SCCACHE_", "LM_LICENSE_FILE", "INTEL_LICENSE_FILE"];
+const SYSTEM_PATH: [&str; 4] = ["/usr/bin", "/bin", "/usr/sbin", "/sbin"];
+/// 2020-01-01, for every date that a build would record.
+const BUILD_DATE: &str = "1577836800";
+
+/// ccache or sccache.
+#[derive(Debug, Clone)]
+pub struct CompilerCache {
+    pub program: PathBuf,
+    /// The user's own cache folder, as builds have a home of their own.
+    pub user_cache: PathBuf,
+}
+
+/// Enough to run a program, with `first` at the head of `PATH`.
+pub fn base_environment(first: impl IntoIterator<Item = PathBuf>) -> Environment {
+    let path = without_system_folders(first).into_iter().chain(SYSTEM_PATH.map(PathBuf::from));
+    let mut environment = Environment::from([("PATH".into(), joined(path))]);
+    let pinned = [
+        ("LC_ALL", "C"),
+        ("TZ", "UTC"),
+        ("USER", "buildhpc"),
+        ("LOGNAME", "buildhpc"),
+        ("HOSTNAME", "buildhpc"),
+    ];
+    environment.extend(pinned.map(|(name, value)| (name.into(), value.into())));
+    environment
+}
+
+pub(super) fn for_build(
+    plan: &Plan,
+    package: &Package,
+    build: &Build,
+    workspace: &Workspace,
+) -> Environment {
+    let compiler = &plan.toolchain.compiler;
+    let toolkit =
+        plan.toolchain.cuda.as_ref().filter(|_| build.uses_cuda).map(|cuda| &cuda.toolkit);
+    let linked = plan.needs_of(package, false);
+    let libs = without_system_folders(
+        linked.iter().filter_map(|need| need.lib()).chain(toolkit.map(|t| t.lib.clone())),
+    );
+    let run_path: Vec<PathBuf> =
+        [package.prefix.join("lib")].into_iter().chain(libs.clone()).collect();
+
+    let with_tools = plan.needs_of(package, true);
+    let bins = with_tools.iter().filter_map(|need| need.bin());
+    let tools = [Some(compiler.cc.clone()), host::find_program("make")];
+    let mut environment = base_environment(
+        bins.chain(tools.into_iter().filter_map(|tool| Some(tool?.parent()?.to_owned()))),
+    );
+    environment
+        .extend(std::env::vars_os().filter(|(name, _)| is_inherited(&name.to_string_lossy())));
+    let mut set = |name: &str, value: OsString| {
+        if !value.is_empty() {
+            environment.insert(name.into(), value);
+        }
+    };
+    set("HOME", workspace.temporary().into());
+    set("TMPDIR", workspace.temporary().into());
+    set("SOURCE_DATE_EPOCH", BUILD_DATE.into());
+    // Under dash, Open MPI's configure fails or silently builds a broken plug-in.
+    set(
+        "CONFIG_SHELL",
+        ["/bin/bash", "/usr/bin/bash"]
+            .into_iter()
+            .find(|bash| Path::new(bash).exists())
+            .unwrap_or_default()
+            .into(),
+    );
+    set("CC", compiler.cc.clone().into());
+    set("CXX", compiler.cxx.clone().unwrap_or_default().into());
+    // Not CFLAGS, which would replace the package's own optimisation flags.
+    set(
+        "CPPFLAGS",
+        format!("{}={}={NEUTRAL_PATH}", prefix_map_flag(compiler), workspace.root().display())
+            .into(),
+    );
+    set(
+        "LDFLAGS",
+        run_path
+            .iter()
+            .map(|lib| format!("-Wl,-rpath,{}", lib.display()))
+            .collect::<Vec<_>>()
+            .join(" ")
+            .into(),
+    );
+    // For makefiles that ignore LDFLAGS.
+    set("LD_RUN_PATH", joined(run_path));
+    set(
+        "LIBRARY_PATH",
+        joined(libs.iter().cloned().chain(toolkit.map(|toolkit| toolkit.stubs.clone()))),
+    );
+    set("PKG_CONFIG_PATH", joined(libs.iter().map(|lib| lib.join("pkgconfig"))));
+    set("CMAKE_PREFIX_PATH", joined(linked.iter().map(|need| need.prefix.clone())));
+    let macros = with_tools.iter().filter(|need| need.build().is_some());
+    set("ACLOCAL_PATH", joined(macros.map(|need| need.prefix.join("share/aclocal"))));
+    for (name, value) in &build.procedure.build_env {
+        environment.insert(name.into(), value.into());
+    }
+    environment
+}
+
+impl CompilerCache {
+    /// Lets the cache match compilations across build folders.
+    pub(super) fn configure(&self, environment: &mut Environment, workspace: &Workspace) {
+        let defaults = [
+            ("CCACHE_DIR", self.user_cache.join("ccache")),
+            ("SCCACHE_DIR", self.user_cache.join("sccache")),
+        ];
+        for (name, folder) in defaults {
+            environment.entry(name.into()).or_insert_with(|| folder.into());
+        }
+        environment.insert("CCACHE_BASEDIR".into(), workspace.root().into());
+        environment.insert("CCACHE_NOHASHDIR".into(), "1".into());
+    }
+
+    /// Puts the cache in front of `CC` and `CXX`.
+    pub(super) fn wrap_compilers(&self, environment: &mut Environment) {
+        for name in ["CC", "CXX"] {
+            if let Some(compiler) = environment.get_mut(std::ffi::OsStr::new(name)) {
+                *compiler = format!("{} {}", self.program.display(), compiler.display()).into();
+            }
+        }
+    }
+}
+
+fn is_inherited(name: &str) -> bool {
+    INHERITED
+        .iter()
+        .any(|known| name == *known || (known.ends_with('_') && name.starts_with(known)))
+}
+
+fn prefix_map_flag(compiler: &Compiler) -> &'static str {
+    let since = match compiler.family {
+        Family::Gcc => 8,
+        Family::Clang => 10,
+    };
+    if compiler.version.major() >= since { "-ffile-prefix-map" } else { "-fdebug-prefix-map" }
+}
+
+/// The system's folders are searched last anyway; naming them would put them before ours.
+fn without_system_folders(folders: impl IntoIterator<Item = PathBuf>) -> Vec<PathBuf> {
+    let mut kept = Vec::new();
+    for folder in folders {
+        if !is_system_folder(&folder) && !kept.contains(&folder) {
+            kept.push(folder);
+        }
+    }
+    kept
+}
+
+fn joined(folders: impl IntoIterator<Item = PathBuf>) -> OsString {
+    folders.into_iter().map(PathBuf::into_os_string).collect::<Vec<_>>().join(":".as_ref())
+}

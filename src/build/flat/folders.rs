@@ -1,0 +1,125 @@
+//! Reads what `flat.mk` reported of each folder, and works out which must wait for which.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+
+use crate::base::files;
+
+const REPORT: &str = ".buildhpc-folder";
+
+pub(super) struct Folder {
+    pub path: PathBuf,
+    pub is_automake: bool,
+    pub objects: usize,
+    /// What its libtool adds to a C compilation, if that is all it does.
+    pub pic_flags: Option<String>,
+    /// The earlier folders that must be finished first.
+    pub after: Vec<usize>,
+    products: Vec<PathBuf>,
+    inputs: Vec<PathBuf>,
+}
+
+impl Folder {
+    /// The time to link it, roughly, in compilations.
+    pub fn link_weight(&self) -> usize {
+        if self.products.is_empty() { 0 } else { 2 + self.inputs.len() }
+    }
+}
+
+/// The folders in the order in which plain make would finish them.
+pub(super) fn read(tree: &Path) -> Option<Vec<Folder>> {
+    let mut reader = Reader::default();
+    reader.visit(tree)?;
+    let mut folders = reader.folders;
+    let mut makers: HashMap<PathBuf, usize> = HashMap::new();
+    for index in 0..folders.len() {
+        let folder = &folders[index];
+        let is_related = |earlier: &usize| {
+            let other = &folders[*earlier];
+            // Nothing is known of a hand-written makefile, so it keeps its place in the order.
+            !folder.is_automake
+                || !other.is_automake
+                || other.path.starts_with(&folder.path)
+                || folder.path.starts_with(&other.path)
+        };
+        let mut after: BTreeSet<usize> = (0..index).filter(is_related).collect();
+        after.extend(
+            folder
+                .inputs
+                .iter()
+                .filter_map(|input| makers.get(input).or_else(|| makers.get(input.parent()?))),
+        );
+        makers.extend(
+            folder.products.iter().chain([&folder.path]).map(|product| (product.clone(), index)),
+        );
+        folders[index].after = after.into_iter().collect();
+    }
+    Some(folders)
+}
+
+#[derive(Default)]
+struct Reader {
+    folders: Vec<Folder>,
+    seen: BTreeSet<PathBuf>,
+    /// By the folder of each libtool script; a bundled library has its own.
+    pic_flags: BTreeMap<PathBuf, Option<String>>,
+}
+
+impl Reader {
+    fn visit(&mut self, path: &Path) -> Option<()> {
+        if !self.seen.insert(path.to_owned()) {
+            return Some(());
+        }
+        let report = std::fs::read_to_string(path.join(REPORT)).ok()?;
+        let words = |key: &str| {
+            report
+                .lines()
+                .find_map(|line| line.strip_prefix(key))
+                .unwrap_or_default()
+                .split_whitespace()
+        };
+        let paths = |key: &str| {
+            words(key).map(|word| files::normalize(&path.join(word))).collect::<Vec<_>>()
+        };
+        let top = paths("top:").pop().unwrap_or_default();
+        let mut own = Some(Folder {
+            path: path.to_owned(),
+            is_automake: words("automake:").next().is_some(),
+            objects: words("objects:").next()?.parse().ok()?,
+            pic_flags: self
+                .pic_flags
+                .entry(top)
+                .or_insert_with_key(|top| pic_flags(&top.join("libtool")))
+                .clone(),
+            after: Vec::new(),
+            products: paths("products:"),
+            inputs: paths("inputs:"),
+        });
+        // A folder is built where `.` stands in SUBDIRS, else last.
+        for child in paths("subdirs:") {
+            if child == path { self.folders.extend(own.take()) } else { self.visit(&child)? }
+        }
+        self.folders.extend(own);
+        Some(())
+    }
+}
+
+/// Only for a libtool that compiles each C file once, for a shared library, in the usual way.
+fn pic_flags(libtool: &Path) -> Option<String> {
+    let script = String::from_utf8_lossy(&std::fs::read(libtool).ok()?).into_owned();
+    let (settings, _) = script.split_once("# ### END LIBTOOL CONFIG")?;
+    let setting = |name: &str| {
+        let value = settings.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('='))?;
+        Some(value.trim_matches('"').trim())
+    };
+    let usual = [
+        ("build_libtool_libs", "yes"),
+        ("build_old_libs", "no"),
+        ("compiler_c_o", "yes"),
+        ("objdir", ".libs"),
+        ("need_locks", "no"),
+    ];
+    let is_usual = usual.iter().all(|(name, value)| setting(name) == Some(value))
+        && setting("pic_mode") != Some("no");
+    setting("pic_flag").filter(|flags| is_usual && *flags == "-fPIC -DPIC").map(str::to_owned)
+}

@@ -1,0 +1,181 @@
+//! The folders in which packages are built.
+//!
+//! Every attempt has its own, so that a build orphaned by `kill -9` cannot spoil the next. Only
+//! one that failed in good order leaves a bookmark, and only such a one is resumed.
+
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
+
+use crate::base::digest::Digest;
+use crate::base::error::{Error, Result};
+use crate::base::files;
+use crate::host::{self, Host, limits};
+
+/// What the result says in place of the build folder.
+pub(super) const NEUTRAL_PATH: &str = "/buildhpc";
+/// The whole stack with debugging information takes about half of this.
+const ROOM_FOR_A_STACK: u64 = 4 << 30;
+const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
+const BOOKMARK: &str = "bookmark.json";
+const FORMAT: u32 = 1;
+
+/// Whether a path survives the unquoted shell, make and linker lines of a typical build.
+pub fn is_plain(path: &Path) -> bool {
+    path.to_string_lossy().chars().all(|c| c.is_alphanumeric() || "/._+-@~".contains(c))
+}
+
+/// The user's own folder for builds: in `chosen`, else on the fastest storage that has room.
+pub fn choose_root(
+    chosen: Option<&Path>,
+    host: &Host,
+    cache: &Path,
+    jobs: usize,
+) -> Result<PathBuf> {
+    let user = rustix::process::geteuid().as_raw();
+    let own = |folder: &Path| folder.join(format!("buildhpc-{user}"));
+    let fault = |folder: &Path| match limits::disk(folder) {
+        _ if !is_plain(folder) => {
+            Some("its path holds a space or another character that makefiles cannot take")
+        }
+        Some(disk) if !disk.can_write => Some("it cannot be written to"),
+        Some(disk) if !disk.can_execute => Some("it is mounted noexec"),
+        _ if own(folder)
+            .symlink_metadata()
+            .is_ok_and(|data| data.uid() != user || !data.is_dir()) =>
+        {
+            Some("someone else has made our folder in it")
+        }
+        _ => None,
+    };
+    if let Some(chosen) = chosen {
+        let refusal = |why| {
+            Error::refused(format!("cannot build in {}: {why}", chosen.display()))
+                .hint("choose another `--build-dir`")
+        };
+        return fault(chosen).map_or_else(|| Ok(own(chosen)), |why| Err(refusal(why)));
+    }
+    let memory_to_spare =
+        limits::memory(host).is_some_and(|bytes| bytes > ROOM_FOR_A_STACK + ((jobs as u64) << 30));
+    let mut candidates = host::folders_in("TMPDIR");
+    candidates.retain(|folder| folder != Path::new("/tmp"));
+    candidates.extend(memory_to_spare.then(|| "/dev/shm".into()));
+    candidates.extend(["/tmp".into(), "/var/tmp".into()]);
+    candidates.retain(|folder| folder.is_dir());
+    candidates.push(cache.join("build"));
+    candidates.retain(|folder| fault(folder).is_none());
+    let room = |folder: &&PathBuf| limits::disk(folder).map_or(0, |disk| disk.free_bytes);
+    let best = candidates
+        .iter()
+        .find(|folder| room(folder) >= ROOM_FOR_A_STACK)
+        .or_else(|| candidates.iter().max_by_key(room));
+    best.map(|folder| own(folder)).ok_or_else(|| {
+        Error::refused("no temporary folder can be written to and can run programs")
+            .hint("name one with `--build-dir`")
+    })
+}
+
+/// A temporary folder in the build root. Making one also clears out builds that were left long ago.
+pub fn scratch(root: &Path) -> Result<TempDir> {
+    let make = || {
+        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(root)?;
+        tempfile::Builder::new().prefix("scratch-").tempdir_in(root)
+    };
+    let scratch = make().map_err(|error| {
+        Error::from(error).context(format!("cannot build in {}", root.display()))
+    })?;
+    for old in files::children(root) {
+        let age = old
+            .metadata()
+            .and_then(|data| data.modified())
+            .ok()
+            .and_then(|time| time.elapsed().ok());
+        if age.is_some_and(|age| age > KEPT_FOR) {
+            let _ = files::remove_tree(&old);
+        }
+    }
+    Ok(scratch)
+}
+
+#[derive(Serialize, Deserialize)]
+struct Bookmark {
+    format: u32,
+    steps_done: usize,
+}
+
+pub(super) struct Workspace {
+    root: PathBuf,
+    /// How many of the plan's steps have succeeded here.
+    pub steps_done: usize,
+    keep: bool,
+}
+
+fn name_start(prefix: &Path) -> String {
+    // A configured tree holds its prefix, so it is no use to another store.
+    format!(
+        "{}-{}-",
+        files::file_name(prefix),
+        &Digest::of(prefix.as_os_str().as_encoded_bytes()).short()[..6]
+    )
+}
+
+impl Workspace {
+    /// Takes the entry's lease for granted, and so removes the folders of earlier attempts.
+    pub fn fresh(build_root: &Path, prefix: &Path) -> Result<Self> {
+        let start = name_start(prefix);
+        for earlier in files::matching(build_root, &format!("{start}*")) {
+            let _ = files::remove_tree(&earlier);
+        }
+        let root = tempfile::Builder::new().prefix(&start).tempdir_in(build_root)?.keep();
+        // Compilers record the real path, and that is the one to keep out of the result.
+        let workspace = Self { root: fs_err::canonicalize(root)?, steps_done: 0, keep: false };
+        fs_err::create_dir(workspace.temporary())?;
+        Ok(workspace)
+    }
+
+    pub fn resume(build_root: &Path, prefix: &Path) -> Option<Self> {
+        files::matching(build_root, &format!("{}*", name_start(prefix))).into_iter().find_map(
+            |root| {
+                let Bookmark { steps_done, .. } =
+                    files::read_json(&root.join(BOOKMARK), FORMAT).ok()?;
+                std::fs::remove_file(root.join(BOOKMARK)).ok()?;
+                Some(Self { root: root.canonicalize().ok()?, steps_done, keep: false })
+            },
+        )
+    }
+
+    /// Leaves the folder to be looked at and, if `resumable`, taken up by the next run.
+    pub fn keep(mut self, resumable: bool) -> PathBuf {
+        self.keep = true;
+        if resumable {
+            let _ = files::write_json(
+                &self.root.join(BOOKMARK),
+                &Bookmark { format: FORMAT, steps_done: self.steps_done },
+            );
+        }
+        self.root.clone()
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn tree(&self) -> PathBuf {
+        self.root.join("src")
+    }
+
+    pub fn temporary(&self) -> PathBuf {
+        self.root.join("tmp")
+    }
+}
+
+impl Drop for Workspace {
+    fn drop(&mut self) {
+        if !self.keep {
+            let _ = files::remove_tree(&self.root);
+        }
+    }
+}

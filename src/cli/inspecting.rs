@@ -1,0 +1,93 @@
+//! The commands that only read the store or the recipes.
+
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+
+use serde_json::json;
+
+use super::Console;
+use crate::base::error::{Error, Result};
+use crate::base::name::PackageName;
+use crate::ops::{Context, select};
+use crate::recipe::Catalog;
+use crate::report::catalog::{self, Listed};
+use crate::site::shell::Variables;
+use crate::store::Installed;
+
+pub fn prefix(context: &Context, console: &Console, selector: &str) -> Result<()> {
+    let prefix = select::to_use(context, selector)?.prefix;
+    console.answer(|| format!("{}\n", prefix.display()), || json!({ "prefix": prefix }))
+}
+
+fn variables(context: &Context, selector: &str) -> Result<Variables> {
+    Ok(Variables::of(&select::with_needs(context, select::to_use(context, selector)?)?))
+}
+
+pub fn env(context: &Context, console: &Console, selector: &str) -> Result<()> {
+    let variables = variables(context, selector)?;
+    console.answer(
+        || variables.script(),
+        || json!({ "prepend": variables.prepend, "set": variables.set }),
+    )
+}
+
+/// Becomes the command, so that its signals and exit code are its own.
+pub fn exec(context: &Context, selector: &str, words: &[OsString]) -> Result<()> {
+    let mut environment = std::env::vars_os().collect();
+    variables(context, selector)?.apply(&mut environment);
+    let (program, arguments) =
+        words.split_first().ok_or_else(|| Error::refused("there is no command to run"))?;
+    let error = std::process::Command::new(program).args(arguments).envs(environment).exec();
+    Err(Error::refused(format!("cannot run `{}`: {error}", program.display()))
+        .hint("the command follows `--`, and is looked for on PATH"))
+}
+
+fn listed(context: &Context, entries: Vec<Installed>) -> Vec<Listed> {
+    let describe = |installed: Installed| Listed {
+        is_current: context.store.is_current(&installed),
+        proof: context.records().latest(&installed.manifest.entry),
+        installed,
+    };
+    entries.into_iter().map(describe).collect()
+}
+
+pub fn list(context: &Context, console: &Console) -> Result<()> {
+    let entries = listed(context, select::all(context));
+    if entries.is_empty() {
+        context
+            .observer
+            .note(format!("nothing is installed in {}", context.store.root().display()));
+    }
+    let text = || if entries.is_empty() { String::new() } else { catalog::entries_text(&entries) };
+    console.answer(
+        text,
+        || json!({ "store": context.store.root(), "packages": catalog::entries_json(&entries) }),
+    )
+}
+
+pub fn info(context: &Context, console: &Console, name: Option<&PackageName>) -> Result<()> {
+    let recipes = Catalog::new(&context.folders.recipes)?;
+    let Some(name) = name else {
+        let names = recipes.names().into_iter().filter_map(|name| name.parse().ok());
+        let all = names.map(|name| recipes.load(&name)).collect::<Result<Vec<_>>>()?;
+        return console.answer(
+            || catalog::recipes_text(&all),
+            || json!({ "recipes": all.iter().map(catalog::recipe_json).collect::<Vec<_>>() }),
+        );
+    };
+    let entries = listed(context, context.store.builds_of(name)?);
+    let installed = || catalog::entries_json(&entries);
+    if !entries.is_empty() && !recipes.names().contains(name.as_str()) {
+        return console.answer(
+            || catalog::entries_text(&entries),
+            || json!({ "name": name, "installed": installed() }),
+        );
+    }
+    let recipe = recipes.load(name)?;
+    let json = || {
+        let mut document = catalog::recipe_json(&recipe);
+        document["installed"] = installed();
+        document
+    };
+    console.answer(|| catalog::recipe_text(&recipe, &entries), json)
+}

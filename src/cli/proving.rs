@@ -1,0 +1,109 @@
+//! The commands that give a verdict: `verify`, `report` and `explain`.
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use serde_json::json;
+
+use super::Console;
+use super::args::{ReportArgs, ReportFiles, VerifyArgs};
+use crate::base::error::{Error, Kind, Result};
+use crate::base::files;
+use crate::config;
+use crate::diagnose::{self, Diagnosis};
+use crate::ops::verify::{Proved, Target};
+use crate::ops::{self, Context};
+use crate::report::findings::{self, Finding};
+use crate::report::style::{STRONG, paint};
+use crate::report::{self, html, junit};
+use crate::verify::{Proof, Verdict};
+
+pub fn exit_code(proof: &Proof) -> ExitCode {
+    match proof.verdict() {
+        Verdict::Passed => ExitCode::SUCCESS,
+        Verdict::Failed => Kind::Failed.exit_code().into(),
+        Verdict::Incomplete => Kind::Unproven.exit_code().into(),
+    }
+}
+
+pub fn text(proved: &Proved) -> String {
+    let next = proved
+        .on_a_gpu_node
+        .iter()
+        .map(|command| format!("GPU memory is not proved yet. On a GPU node, run:\n  {command}\n"));
+    report::proof::text(&proved.proof) + &next.collect::<String>()
+}
+
+pub fn verify(context: &Context, console: &Console, args: &VerifyArgs) -> Result<ExitCode> {
+    let target = match (&args.mpi, &args.package) {
+        (Some(prefix), _) => Target::Mpi(config::absolute(prefix)?),
+        (None, Some(selector)) => Target::Install(selector.clone()),
+        (None, None) => Target::Default,
+    };
+    let baseline = args.baseline.as_deref().map(read_baseline).transpose()?;
+    let proved = ops::verify::run(context, &target, &args.cuda, args.proof.settings(), baseline)?;
+    console.answer(|| text(&proved), || report::proof::json(&proved.proof))?;
+    let code = exit_code(&proved.proof);
+    write_files(&args.files, &[Finding::Proof(Box::new(proved.proof))], None)?;
+    Ok(code)
+}
+
+fn read_baseline(file: &Path) -> Result<Proof> {
+    match Finding::read(&config::absolute(file)?) {
+        Ok(Finding::Proof(proof)) => Ok(*proof),
+        other => {
+            let error = other.err().unwrap_or_else(|| {
+                Error::refused(format!("{} is a log, not a proof", file.display()))
+            });
+            Err(error.hint("`buildhpc verify --json > FILE` saves a baseline"))
+        }
+    }
+}
+
+pub fn report(console: &Console, args: &ReportArgs) -> Result<ExitCode> {
+    let read: Vec<Result<Finding>> = args.inputs.iter().map(|input| Finding::read(input)).collect();
+    Error::gather(read.iter().filter_map(|finding| finding.as_ref().err().cloned()))?;
+    let all: Vec<Finding> = read.into_iter().flatten().collect();
+    let text = |finding: &Finding| match finding {
+        Finding::Proof(proof) => report::proof::text(proof),
+        Finding::Log { name, tables } => findings::log_text(name, tables, args.min_busbw),
+    };
+    console.answer(
+        || all.iter().map(text).collect::<Vec<_>>().join("\n"),
+        || findings::json(&all, args.min_busbw),
+    )?;
+    write_files(&args.files, &all, args.min_busbw)?;
+    let has_failed = all.iter().any(|finding| finding.failed(args.min_busbw));
+    Ok(if has_failed { Kind::Failed.exit_code().into() } else { ExitCode::SUCCESS })
+}
+
+fn write_files(wanted: &ReportFiles, findings: &[Finding], min_busbw: Option<f64>) -> Result<()> {
+    if let Some(file) = &wanted.html {
+        files::write_output(&config::absolute(file)?, html::render(findings, min_busbw)?)?;
+    }
+    if let Some(file) = &wanted.junit {
+        files::write_output(&config::absolute(file)?, junit::render(findings, min_busbw)?)?;
+    }
+    Ok(())
+}
+
+pub fn explain(console: &Console, log: &Path) -> Result<()> {
+    let diagnoses = match log == Path::new("-") {
+        true => diagnose::diagnose(std::io::stdin().lock()),
+        false => fs_err::File::open(log).and_then(diagnose::diagnose),
+    };
+    let unreadable = |error: std::io::Error| {
+        Error::refused(error.to_string()).hint("give a log file, or - to read standard input")
+    };
+    let diagnoses = diagnoses.map_err(unreadable)?;
+    let text = || match &diagnoses[..] {
+        [] => "This log shows no failure that buildhpc knows.\n".into(),
+        all => all.iter().map(diagnosis_text).collect::<Vec<_>>().join("\n"),
+    };
+    console.answer(text, || json!({ "diagnoses": diagnoses }))
+}
+
+fn diagnosis_text(Diagnosis { cause, fix, evidence, .. }: &Diagnosis) -> String {
+    let evidence: String = evidence.iter().map(|line| format!("  | {line}\n")).collect();
+    format!("{}: {cause}\n{evidence}{}: {fix}\n", paint(STRONG, "cause"), paint(STRONG, "fix"))
+}

@@ -1,0 +1,194 @@
+//! The values that flags take, each with the one parser for its spellings.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use url::Url;
+
+use crate::base::name::PackageName;
+use crate::base::range::VersionRange;
+use crate::base::text;
+use crate::base::version::Version;
+
+fn path(text: &str) -> Result<PathBuf, String> {
+    super::absolute(text.as_ref()).map_err(|error| error.to_string())
+}
+
+/// `PKG` or `PKG@VERSION`.
+#[derive(Debug, Clone)]
+pub struct Wanted {
+    pub name: PackageName,
+    pub version: Option<VersionRange>,
+}
+
+impl FromStr for Wanted {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (name, version) = text.split_once('@').map_or((text, None), |(n, v)| (n, Some(v)));
+        Ok(Self { name: name.parse()?, version: version.map(str::parse).transpose()? })
+    }
+}
+
+impl fmt::Display for Wanted {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.version {
+            Some(version) => write!(f, "{}@{version}", self.name),
+            None => write!(f, "{}", self.name),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub enum CudaChoice {
+    #[default]
+    Auto,
+    None,
+    Version(Version),
+    Path(PathBuf),
+}
+
+impl FromStr for CudaChoice {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.to_ascii_lowercase().as_str() {
+            "auto" => Ok(Self::Auto),
+            "none" => Ok(Self::None),
+            _ => match text.parse() {
+                Ok(version) => Ok(Self::Version(version)),
+                Err(_) if text.contains('/') || path(text)?.is_dir() => path(text).map(Self::Path),
+                Err(_) => {
+                    Err("give a version such as 12.6, a toolkit's path, `auto` or `none`".into())
+                }
+            },
+        }
+    }
+}
+
+/// The GPUs to compile for, as the NN of `sm_NN`.
+#[derive(Debug, Clone, Default)]
+pub enum GpuArch {
+    /// The toolkit's data-centre GPUs, so that login and compute nodes agree.
+    #[default]
+    DataCentre,
+    Native,
+    Listed(Vec<u32>),
+}
+
+impl FromStr for GpuArch {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.trim().to_ascii_lowercase();
+        if text == "native" {
+            return Ok(Self::Native);
+        }
+        let target = |word: &str| {
+            let digits = word.trim().trim_start_matches("sm_").trim_start_matches("compute_");
+            let number = digits.replace('.', "").parse::<u32>().ok().filter(|number| *number >= 10);
+            number.ok_or_else(|| {
+                format!("`{word}` is not a GPU target; write 80, sm_80, 8.0 or native")
+            })
+        };
+        let mut targets = text.split([',', ';']).map(target).collect::<Result<Vec<_>, _>>()?;
+        targets.sort_unstable();
+        targets.dedup();
+        Ok(Self::Listed(targets))
+    }
+}
+
+/// `PKG.OPTION=VALUE`
+#[derive(Debug, Clone)]
+pub struct Setting {
+    pub package: PackageName,
+    pub option: String,
+    pub value: String,
+}
+
+impl FromStr for Setting {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let form = "write PKG.OPTION=VALUE, such as ucx.verbs=off";
+        let (key, value) = text.split_once('=').ok_or(form)?;
+        let (package, option) = key.split_once('.').ok_or(form)?;
+        Ok(Self { package: package.parse()?, option: option.into(), value: value.into() })
+    }
+}
+
+/// `PKG=PREFIX`
+#[derive(Debug, Clone)]
+pub struct SiteChoice {
+    pub package: PackageName,
+    pub prefix: PathBuf,
+}
+
+impl FromStr for SiteChoice {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (package, prefix) =
+            text.split_once('=').ok_or("write PKG=PREFIX, such as nccl=/opt/nccl")?;
+        Ok(Self { package: package.parse()?, prefix: path(prefix)? })
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    Upstream,
+    Debian,
+}
+
+impl FromStr for Origin {
+    type Err = String;
+
+    fn from_str(word: &str) -> Result<Self, String> {
+        match word.trim().to_ascii_lowercase().as_str() {
+            "upstream" => Ok(Self::Upstream),
+            "debian" => Ok(Self::Debian),
+            other => {
+                Err(format!("not an origin; {}", text::suggestion(other, ["upstream", "debian"])))
+            }
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub enum Mirror {
+    Folder(PathBuf),
+    Web(Url),
+}
+
+impl FromStr for Mirror {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if !text.contains("://") {
+            return path(text).map(Self::Folder);
+        }
+        let url = Url::parse(text).map_err(|error| format!("not a URL: {error}"))?;
+        match url.scheme() {
+            "http" | "https" => Ok(Self::Web(url)),
+            "file" => {
+                url.to_file_path().map(Self::Folder).map_err(|()| "write file:///PATH".into())
+            }
+            other => Err(format!("a mirror is a folder or an http(s) URL, not {other}://")),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn gpu_targets_read_in_every_usual_spelling() {
+        let Ok(GpuArch::Listed(targets)) = "sm_80, 7.0,90;compute_80,10.0".parse() else {
+            panic!()
+        };
+        assert_eq!(targets, [70, 80, 90, 100]);
+        assert!("8".parse::<GpuArch>().is_err());
+    }
+}

@@ -1,0 +1,41 @@
+//! What the user asked for, in checked types.
+
+mod choices;
+mod folders;
+mod level;
+
+pub use choices::{CudaChoice, GpuArch, Mirror, Origin, Setting, SiteChoice, Wanted};
+pub use folders::{Folders, absolute};
+pub use level::Level;
+
+/// Which stack to plan.
+#[derive(Debug, Clone, Default)]
+pub struct Request {
+    pub packages: Vec<Wanted>,
+    pub cuda: CudaChoice,
+    pub gpu_arch: GpuArch,
+    pub settings: Vec<Setting>,
+    pub site_choices: Vec<SiteChoice>,
+    pub network: Network,
+}
+
+/// Where sources may come from.
+#[derive(Debug, Clone, Default)]
+pub struct Network {
+    pub mirrors: Vec<Mirror>,
+    pub origins: Vec<Origin>,
+    pub offline: bool,
+    pub reachable: bool,
+}
+
+impl Network {
+    pub fn may_contact(&self, origin: Origin) -> bool {
+        !self.offline && self.origins.contains(&origin)
+    }
+
+    /// Whether releases whose source cannot be had are passed over. Ruling out upstream rules
+    /// out most releases, so it says this as plainly as `--reachable` does.
+    pub fn passes_over_unreachable(&self) -> bool {
+        self.reachable || !self.may_contact(Origin::Upstream)
+    }
+}

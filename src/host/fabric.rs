@@ -1,0 +1,41 @@
+//! RDMA adapters and their ports, from sysfs. `ibstat` is often not installed.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Host, read_trimmed};
+use crate::base::files;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Adapter {
+    /// Such as `mlx5_0`.
+    pub name: String,
+    pub ports: Vec<Port>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Port {
+    pub number: String,
+    /// `ACTIVE`, `INIT`, `DOWN` and so on.
+    pub state: String,
+    /// `InfiniBand` or `Ethernet`.
+    pub link: String,
+    pub rate: String,
+}
+
+pub fn adapters(host: &Host) -> Vec<Adapter> {
+    let port = |folder: std::path::PathBuf| {
+        let read = |name: &str| read_trimmed(&folder.join(name)).unwrap_or_default();
+        let state = read("state");
+        Port {
+            number: files::file_name(&folder),
+            state: state.rsplit(' ').next().unwrap_or_default().into(),
+            link: read("link_layer"),
+            rate: read("rate"),
+        }
+    };
+    let adapter = |folder: std::path::PathBuf| Adapter {
+        name: files::file_name(&folder),
+        ports: files::children(&folder.join("ports")).into_iter().map(port).collect(),
+    };
+    files::children(&host.path("/sys/class/infiniband")).into_iter().map(adapter).collect()
+}

@@ -1,0 +1,42 @@
+//! Finds the site's own copy of a library or tool.
+
+use std::path::{Path, PathBuf};
+
+use super::Host;
+use crate::base::files;
+
+/// The folders that the compiler, linker and loader search without being told.
+pub fn is_system_folder(folder: &Path) -> bool {
+    let multiarch = format!("lib/{}-linux-gnu", std::env::consts::ARCH);
+    let below = folder.strip_prefix("/usr").or_else(|_| folder.strip_prefix("/")).unwrap_or(folder);
+    ["bin", "sbin", "lib", "lib64", "include", &multiarch]
+        .iter()
+        .any(|name| below == Path::new(name))
+}
+
+/// The library of that name below a prefix, in whichever folder this distribution uses.
+pub fn library_in(prefix: &Path, name: &str) -> Option<PathBuf> {
+    let multiarch = format!("lib/{}-linux-gnu", std::env::consts::ARCH);
+    ["lib", "lib64", &multiarch]
+        .iter()
+        .map(|lib| prefix.join(lib).join(name))
+        .find(|file| file.is_file())
+}
+
+/// The prefixes of the system's own libraries.
+pub fn library_prefixes(host: &Host) -> Vec<PathBuf> {
+    let mut prefixes = vec![host.path("/usr/local"), host.path("/usr")];
+    prefixes.retain(|prefix| prefix.is_dir());
+    prefixes
+}
+
+/// Copies of a program. The system's comes first, so that a conda environment changes nothing.
+pub fn programs_named(host: &Host, name: &str) -> Vec<PathBuf> {
+    let on_path =
+        super::folders_in("PATH").into_iter().filter(|folder| folder.starts_with(&host.root));
+    let folders = [host.path("/usr/bin")].into_iter().chain(on_path);
+    folders
+        .map(|folder| folder.join(name))
+        .filter(|program| files::is_executable(program))
+        .collect()
+}

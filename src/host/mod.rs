@@ -1,0 +1,95 @@
+//! What this machine has. Everything here only reads.
+
+pub mod compiler;
+pub mod cuda_limits;
+pub mod fabric;
+pub mod gpu;
+pub mod installation;
+pub mod limits;
+pub mod toolkit;
+
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::files;
+use crate::base::process::Command;
+
+/// Names another machine's file tree, such as a compute node's image, to look at in place of `/`.
+const ROOT_VARIABLE: &str = "BUILDHPC_SYSROOT";
+
+pub struct Host {
+    root: PathBuf,
+    gpus: OnceLock<gpu::Gpus>,
+}
+
+/// What binaries built here are tied to.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Platform {
+    pub arch: String,
+    pub libc: String,
+}
+
+impl Host {
+    pub fn this() -> Self {
+        let root = std::env::var_os(ROOT_VARIABLE).filter(|root| !root.is_empty());
+        Self::rooted_at(root.map_or_else(|| "/".into(), PathBuf::from))
+    }
+
+    pub fn rooted_at(root: PathBuf) -> Self {
+        Self { root, gpus: OnceLock::new() }
+    }
+
+    /// One of the machine's fixed places, such as `/usr/local` or `/sys`.
+    pub fn path(&self, absolute: &str) -> PathBuf {
+        self.root.join(absolute.trim_start_matches('/'))
+    }
+
+    pub fn matching(&self, pattern: &str) -> Vec<PathBuf> {
+        files::matching(&self.root, pattern)
+    }
+
+    /// The trimmed text of a small file such as those in `/proc`.
+    pub fn read(&self, absolute: &str) -> Option<String> {
+        read_trimmed(&self.path(absolute))
+    }
+
+    /// Asked only when needed, as waking the driver can take a second.
+    pub fn gpus(&self) -> &gpu::Gpus {
+        self.gpus.get_or_init(|| gpu::query(self))
+    }
+
+    pub fn platform(&self) -> Platform {
+        let getconf = find_program("getconf").unwrap_or_default();
+        let libc = Command::new(getconf).arg("GNU_LIBC_VERSION").answer();
+        Platform {
+            arch: std::env::consts::ARCH.into(),
+            libc: libc.map_or_else(|| "unknown".into(), |name| name.trim().into()),
+        }
+    }
+}
+
+pub fn name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+pub fn kernel() -> String {
+    rustix::system::uname().release().to_string_lossy().into_owned()
+}
+
+pub fn read_trimmed(path: &Path) -> Option<String> {
+    Some(String::from_utf8_lossy(&std::fs::read(path).ok()?).trim().to_owned())
+}
+
+/// The absolute folders in a variable such as `PATH`.
+pub fn folders_in(variable: &str) -> Vec<PathBuf> {
+    let value = std::env::var_os(variable).unwrap_or_default();
+    std::env::split_paths(&value).filter(|folder| folder.is_absolute()).collect()
+}
+
+/// A program on the user's `PATH`, else in the system's folders.
+pub fn find_program(name: &str) -> Option<PathBuf> {
+    let folders = folders_in("PATH").into_iter().chain(["/usr/bin".into(), "/bin".into()]);
+    folders.map(|folder| folder.join(name)).find(|program| files::is_executable(program))
+}

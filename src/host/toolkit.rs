@@ -1,0 +1,142 @@
+//! Finds CUDA toolkits, in NVIDIA's layout and in conda's, Debian's and the HPC SDK's.
+//!
+//! The compiler and the headers need not share a root, so each place is its own fact.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::Host;
+use super::cuda_limits::{self, CudaLimits};
+use crate::base::process::Command;
+use crate::base::version::Version;
+use crate::base::{files, text};
+
+pub const HOME_VARIABLES: [&str; 3] = ["CUDA_HOME", "CUDA_PATH", "CUDA_ROOT"];
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Toolkit {
+    pub version: Version,
+    /// The folder that `--cuda` takes.
+    pub root: PathBuf,
+    /// The folder that holds `include`: what a configure script takes.
+    pub home: PathBuf,
+    pub nvcc: PathBuf,
+    pub include: PathBuf,
+    pub lib: PathBuf,
+    /// Holds a `libcuda.so` to link against where there is no driver. Never searched at run time.
+    pub stubs: PathBuf,
+    pub has_stubs: bool,
+    pub has_nvml: bool,
+    pub limits: CudaLimits,
+}
+
+impl Toolkit {
+    /// The toolkit in a folder. Headers with no nvcc, as in Debian's `/usr/lib/cuda`, are not one.
+    fn at(folder: &Path) -> Option<Self> {
+        let arch = std::env::consts::ARCH;
+        let mut root = folder.canonicalize().ok()?;
+        // conda's targets/*/bin/nvcc is a link through which nvcc cannot find its headers.
+        if root.parent()?.ends_with("targets") {
+            root = root.parent()?.parent()?.to_owned();
+        }
+        let nvcc = Some(root.join("bin/nvcc")).filter(|nvcc| files::is_executable(nvcc))?;
+        let targets = [format!("targets/{arch}-linux"), "targets/sbsa-linux".into()];
+        let mut homes = [root.clone()].into_iter().chain(targets.iter().map(|t| root.join(t)));
+        let home = homes.find(|home| home.join("include/cuda.h").is_file())?;
+        let libs =
+            ["lib64".into(), "lib".into(), format!("lib/{arch}-linux-gnu")].map(|l| home.join(l));
+        let has_runtime = |lib: &&PathBuf| !files::matching(lib, "libcudart*").is_empty();
+        let lib = libs.iter().find(has_runtime).unwrap_or(&libs[0]).clone();
+        let include = home.join("include");
+        let version = version_of(&nvcc, &include)?;
+        let mut limits = cuda_limits::of(&version).clone();
+        limits.gcc = newest_gcc_in_header(&include).unwrap_or(limits.gcc);
+        let stubs = lib.join("stubs");
+        let has_stubs = stubs.join("libcuda.so").exists();
+        let has_nvml = include.join("nvml.h").exists();
+        Some(Self { version, root, home, nvcc, include, lib, stubs, has_stubs, has_nvml, limits })
+    }
+
+    /// The toolkits at a path that the user gave: itself, or those of an HPC SDK, newest first.
+    pub fn under(path: &Path) -> Vec<Self> {
+        let folder = if path.ends_with("bin/nvcc") { path.ancestors().nth(2) } else { Some(path) };
+        let Some(folder) = folder else { return Vec::new() };
+        if let Some(toolkit) = Self::at(folder) {
+            return vec![toolkit];
+        }
+        let sdk = if folder.ends_with("compilers") { folder.parent() } else { Some(folder) };
+        newest_first(sdk.map(|sdk| files::matching(sdk, "cuda/*")).unwrap_or_default())
+    }
+
+    /// A toolkit of which only the version is known, to plan for another machine.
+    pub fn nominal(version: &Version) -> Self {
+        let root = PathBuf::from(format!("/usr/local/cuda-{}", version.series()));
+        Self {
+            version: version.clone(),
+            home: root.clone(),
+            nvcc: root.join("bin/nvcc"),
+            include: root.join("include"),
+            lib: root.join("lib64"),
+            stubs: root.join("lib64/stubs"),
+            has_stubs: true,
+            has_nvml: true,
+            limits: cuda_limits::of(version).clone(),
+            root,
+        }
+    }
+}
+
+fn newest_first(folders: Vec<PathBuf>) -> Vec<Toolkit> {
+    let mut toolkits: Vec<Toolkit> =
+        folders.iter().filter_map(|folder| Toolkit::at(folder)).collect();
+    toolkits.sort_by(|a, b| b.version.cmp(&a.version));
+    toolkits
+}
+
+/// Version files are often missing; nvcc and `cuda.h` never are.
+fn version_of(nvcc: &Path, include: &Path) -> Option<Version> {
+    let banner = Command::new(nvcc).arg("--version").answer().unwrap_or_default();
+    let from_nvcc = text::capture(r"release [0-9.]+, V([0-9.]+)", &banner);
+    from_nvcc.and_then(|version| version.parse().ok()).or_else(|| {
+        let header = super::read_trimmed(&include.join("cuda.h"))?;
+        let code: u64 = text::capture(r"#define +CUDA_VERSION +([0-9]+)", &header)?.parse().ok()?;
+        Some(Version::from_numbers(&[code / 1000, code % 1000 / 10]))
+    })
+}
+
+fn newest_gcc_in_header(include: &Path) -> Option<u64> {
+    let header = super::read_trimmed(&include.join("crt/host_config.h"))?;
+    text::capture(r"gcc versions later than ([0-9]+) ", &header)?.parse().ok()
+}
+
+/// The toolkits that the user's shell points at: `CUDA_HOME` and its kin, then nvcc on `PATH`.
+pub fn in_shell() -> Vec<Toolkit> {
+    let mut folders: Vec<PathBuf> =
+        HOME_VARIABLES.into_iter().flat_map(super::folders_in).collect();
+    for nvcc in super::folders_in("PATH").iter().map(|folder| folder.join("nvcc")) {
+        if let Ok(real) = nvcc.canonicalize() {
+            folders.extend([real, nvcc]);
+        }
+    }
+    folders.extend(["CONDA_PREFIX", "NVHPC_ROOT"].into_iter().flat_map(super::folders_in));
+    folders.dedup();
+    folders.iter().flat_map(|folder| Toolkit::under(folder)).collect()
+}
+
+/// The toolkits in the usual places and among `fetched`: the system's default, then newest first.
+pub fn in_usual_places(host: &Host, fetched: &[PathBuf]) -> Vec<Toolkit> {
+    let patterns = [
+        "/usr/local/cuda-*",
+        "/usr/local/cuda[0-9]*",
+        "/usr/local/cuda/[0-9]*",
+        "/opt/cuda*",
+        "/opt/cuda/*",
+        "/opt/nvidia/cuda*",
+        "/opt/nvidia/hpc_sdk/Linux_*/*/cuda/*",
+        "/usr",
+    ];
+    let folders = patterns.into_iter().flat_map(|pattern| host.matching(pattern));
+    let others = newest_first(folders.chain(fetched.iter().cloned()).collect());
+    Toolkit::at(&host.path("/usr/local/cuda")).into_iter().chain(others).collect()
+}

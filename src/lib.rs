@@ -1,0 +1,34 @@
+//! buildhpc builds a CUDA-aware MPI stack from source and proves it on the GPU.
+//!
+//! The command line is the product, and [`main`] is all that this library offers.
+//! Each module below imports only from those before it; `docs/architecture.md` says why.
+
+mod base;
+
+mod config;
+
+mod host;
+
+mod recipe;
+
+mod plan;
+
+mod source;
+
+mod store;
+
+mod diagnose;
+
+mod build;
+
+mod site;
+
+mod verify;
+
+mod report;
+
+mod ops;
+
+mod cli;
+
+pub use cli::main;

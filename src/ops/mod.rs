@@ -1,0 +1,50 @@
+//! One file for each use case. They gather what the layers below need, and put them in order.
+
+mod fetch_cuda;
+pub mod install;
+pub mod mirror;
+pub mod planning;
+mod preflight;
+pub mod remove;
+pub mod select;
+mod site_copies;
+mod subject;
+mod toolchain;
+pub mod verify;
+
+use std::path::PathBuf;
+
+use crate::base::error::Result;
+use crate::base::event::Observer;
+use crate::build::workspace;
+use crate::config::Folders;
+use crate::host::{Host, limits};
+use crate::store::Store;
+use crate::verify::records::Records;
+
+/// What every use case works with.
+pub struct Context<'a> {
+    pub folders: Folders,
+    pub host: Host,
+    pub store: Store,
+    pub observer: &'a dyn Observer,
+    jobs: Option<usize>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(folders: Folders, jobs: Option<usize>, observer: &'a dyn Observer) -> Self {
+        Self { store: Store::new(&folders.store), host: Host::this(), folders, observer, jobs }
+    }
+
+    pub fn jobs(&self) -> usize {
+        self.jobs.unwrap_or_else(|| limits::job_slots(&self.host))
+    }
+
+    pub fn records(&self) -> Records<'_> {
+        Records::new(&self.store, &self.folders.state)
+    }
+
+    fn build_root(&self) -> Result<PathBuf> {
+        workspace::choose_root(self.folders.build.as_deref(), &self.host, &self.folders.cache, self.jobs())
+    }
+}

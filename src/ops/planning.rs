@@ -1,0 +1,222 @@
+//! Gathers what the planner needs, makes the plan, and fetches its sources.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+pub use super::toolchain::IfAbsent;
+use super::{Context, site_copies, toolchain};
+use crate::base::digest::Digest;
+use crate::base::error::{Error, Kind, Result};
+use crate::base::name::PackageName;
+use crate::base::parallel;
+use crate::base::version::Version;
+use crate::config::{Mirror, Request};
+use crate::host::{fabric, gpu};
+use crate::plan::{
+    self, Access, EntryName, Hardware, Inputs, Plan, SiteCopy, Source, Survey, Toolchain,
+};
+use crate::recipe::{Catalog, Recipe, RecipeSet};
+use crate::source::Fetcher;
+use crate::store;
+
+const PARALLEL_DOWNLOADS: usize = 6;
+
+pub type Downloads = BTreeMap<Digest, PathBuf>;
+
+pub struct Planner<'a> {
+    context: &'a Context<'a>,
+    request: &'a Request,
+    recipes: RecipeSet,
+    toolchain: Toolchain,
+    hardware: Hardware,
+    fetcher: Fetcher<'a>,
+    /// The plan is for a host that has nothing installed, and none of the tools that we can build.
+    for_another_host: bool,
+    entries: Vec<PathBuf>,
+    site_copies: RefCell<BTreeMap<PackageName, Vec<SiteCopy>>>,
+    access: RefCell<BTreeMap<Digest, Access>>,
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(
+        context: &'a Context<'a>,
+        request: &'a Request,
+        if_absent: IfAbsent,
+    ) -> Result<Self> {
+        check_request(request, if_absent)?;
+        let catalog = Catalog::new(&context.folders.recipes)?;
+        let recipes =
+            catalog.load_with_needs(request.packages.iter().map(|wanted| &wanted.name))?;
+        let toolchain = toolchain::choose(context, request, &recipes, if_absent)?;
+        let adapters = fabric::adapters(&context.host);
+        let hardware = Hardware {
+            arch: toolchain.platform.arch.clone(),
+            infiniband: !adapters.is_empty(),
+            mlx5: adapters.iter().any(|adapter| adapter.name.starts_with("mlx5")),
+            driver: gpu::kernel_driver(&context.host),
+        };
+        let for_another_host = if_absent == IfAbsent::Assume;
+        Ok(Self {
+            context,
+            request,
+            recipes,
+            toolchain,
+            hardware,
+            fetcher: Fetcher::new(&context.folders.cache, &request.network, context.observer),
+            for_another_host,
+            entries: if for_another_host { Vec::new() } else { context.store.prefixes() },
+            site_copies: RefCell::default(),
+            access: RefCell::default(),
+        })
+    }
+
+    pub fn plan(&self) -> Result<Plan> {
+        let Self { request, recipes, toolchain, hardware, .. } = self;
+        plan::make(&Inputs {
+            request,
+            recipes,
+            toolchain,
+            hardware,
+            store: self.context.store.root(),
+            survey: self,
+        })
+    }
+
+    /// Fetches what `plan` has to build. If a download fails and its release has another source,
+    /// that is another input: the plan is made again and announced.
+    pub fn fetch(&self, mut plan: Plan) -> Result<(Plan, Downloads)> {
+        loop {
+            let sources: BTreeMap<Digest, &Source> =
+                plan.to_build().map(|(_, build)| (build.source.sha256, &build.source)).collect();
+            let sources: Vec<&Source> = sources.into_values().collect();
+            let fetcher = &self.fetcher;
+            let results = parallel::map(&sources, PARALLEL_DOWNLOADS, |source| {
+                (source.sha256, fetcher.fetch(source))
+            });
+            let failed: BTreeSet<Digest> = results
+                .iter()
+                .filter(|(_, result)| result.is_err())
+                .map(|(digest, _)| *digest)
+                .collect();
+            let Err(error) =
+                Error::gather(results.iter().filter_map(|(_, result)| result.clone().err()))
+            else {
+                return Ok((
+                    plan,
+                    results
+                        .into_iter()
+                        .filter_map(|(digest, path)| Some((digest, path.ok()?)))
+                        .collect(),
+                ));
+            };
+            if error.kind == Kind::Interrupted {
+                return Err(error);
+            }
+            self.access
+                .borrow_mut()
+                .extend(failed.iter().map(|digest| (*digest, Access::Impossible)));
+            let next = self.plan()?;
+            let Some(changes) = self.other_sources(&plan, &next, &failed) else {
+                return Err(error);
+            };
+            let observer = self.context.observer;
+            error.problems.iter().for_each(|problem| {
+                observer.warn(format!("{}: {}", problem.message, problem.details.join("; ")))
+            });
+            changes.into_iter().for_each(|change| observer.note(change));
+            plan = next;
+        }
+    }
+
+    /// How `next` gets round each failed download, if it does so with the same releases.
+    fn other_sources(
+        &self,
+        plan: &Plan,
+        next: &Plan,
+        failed: &BTreeSet<Digest>,
+    ) -> Option<Vec<String>> {
+        let stranded = plan.to_build().filter(|(_, build)| failed.contains(&build.source.sha256));
+        stranded
+            .map(|(package, _)| {
+                let source = &next
+                    .get(&package.name)
+                    .filter(|other| other.version == package.version)?
+                    .build()?
+                    .source;
+                let change = format!(
+                    "new plan: {package} is built from {}, a different file",
+                    source.copies.first()?
+                );
+                (self.access(source) != Access::Impossible).then_some(change)
+            })
+            .collect()
+    }
+}
+
+fn check_request(request: &Request, if_absent: IfAbsent) -> Result<()> {
+    let network = &request.network;
+    if request.packages.is_empty() {
+        return Err(Error::refused("no package was named")
+            .hint("name one, such as `openmpi`; `buildhpc info` lists them"));
+    }
+    if network.offline && if_absent == IfAbsent::Fetch {
+        return Err(Error::refused("`--fetch-cuda` needs the network, which `--offline` forbids")
+            .hint("leave one of them out"));
+    }
+    Error::gather(network.mirrors.iter().filter_map(|mirror| {
+        match mirror {
+            Mirror::Folder(folder) if !folder.is_dir() => Some(
+                Error::refused(format!("there is no mirror at {}", folder.display()))
+                    .hint("`buildhpc mirror DIR PKG` makes one"),
+            ),
+            Mirror::Web(_) if network.offline => Some(
+                Error::refused("a mirror's URL needs the network, which `--offline` forbids")
+                    .hint("leave `--offline` out, or copy the mirror to a folder"),
+            ),
+            _ => None,
+        }
+    }))
+}
+
+impl Survey for Planner<'_> {
+    fn site_copies(&self, recipe: &Recipe) -> Result<Vec<SiteCopy>> {
+        if let Some(known) = self.site_copies.borrow().get(recipe.name()) {
+            return Ok(known.clone());
+        }
+        let toolkit = self.toolchain.cuda.as_ref().map(|cuda| &cuda.toolkit);
+        let copy =
+            match self.request.site_choices.iter().rfind(|choice| choice.package == *recipe.name())
+            {
+                Some(choice) => Some(site_copies::given(recipe, &choice.prefix, toolkit)?),
+                None if self.for_another_host && !recipe.releases.is_empty() => None,
+                None => site_copies::find(self.context, recipe, toolkit)?,
+            };
+        let copies = Vec::from_iter(copy);
+        self.site_copies.borrow_mut().insert(recipe.name().clone(), copies.clone());
+        Ok(copies)
+    }
+
+    fn access(&self, source: &Source) -> Access {
+        *self
+            .access
+            .borrow_mut()
+            .entry(source.sha256)
+            .or_insert_with(|| self.fetcher.access(source))
+    }
+
+    fn installed_sources(&self, name: &PackageName, version: &Version) -> Vec<Digest> {
+        let builds = store::builds_among(&self.entries, name).unwrap_or_default();
+        let sources = builds
+            .into_iter()
+            .filter(|build| build.manifest.version == *version)
+            .map(|build| build.manifest.source);
+        sources
+            .filter(|digest| self.access.borrow().get(digest) != Some(&Access::Impossible))
+            .collect()
+    }
+
+    fn is_installed(&self, entry: &EntryName) -> bool {
+        !self.for_another_host && self.context.store.has(entry)
+    }
+}

@@ -1,0 +1,93 @@
+//! What can be known in a second about whether a build will work here, all reported together.
+
+use std::path::Path;
+
+use super::Context;
+use crate::base::error::{Error, Result};
+use crate::base::process::Command;
+use crate::base::text;
+use crate::build::{self, workspace};
+use crate::host::{self, limits};
+use crate::plan::{Plan, Remark};
+
+/// Open MPI, the largest install, takes about this.
+const ROOM_PER_PACKAGE: u64 = 100 << 20;
+
+pub fn obstacles(context: &Context, plan: &Plan, build_root: &Path) -> Result<Vec<Remark>> {
+    let count = plan.to_build().count() as u64;
+    let mut found = plan.obstacles.clone();
+    found.extend(store_fault(context.store.root(), count.min(10) * ROOM_PER_PACKAGE));
+    if host::find_program("make").is_none() {
+        found.push(remark("make is not installed".into(), "install GNU make"));
+    }
+    if let Some(cuda) =
+        plan.toolchain.cuda.as_ref().filter(|cuda| !workspace::is_plain(&cuda.toolkit.root))
+    {
+        found.push(awkward_path("toolkit's", &cuda.toolkit.root, "move it, or mount it elsewhere"));
+    }
+    found.extend(compiler_fault(plan, build_root)?);
+    Ok(found)
+}
+
+pub fn refuse(obstacles: Vec<Remark>) -> Result<()> {
+    Error::gather(
+        obstacles
+            .into_iter()
+            .map(|Remark { text, fix }| fix.into_iter().fold(Error::refused(text), Error::hint)),
+    )
+}
+
+fn remark(text: String, fix: &str) -> Remark {
+    Remark { text, fix: Some(fix.into()) }
+}
+
+fn awkward_path(whose: &str, path: &Path, fix: &str) -> Remark {
+    remark(
+        format!(
+            "the {whose} path `{}` holds a space or another character that makefiles cannot take",
+            path.display()
+        ),
+        fix,
+    )
+}
+
+pub fn store_fault(store: &Path, room_needed: u64) -> Option<Remark> {
+    let fix = "choose another `--store`";
+    if !workspace::is_plain(store) {
+        return Some(awkward_path(
+            "store's",
+            store,
+            "choose a `--store` made of letters, digits and / . _ + - @",
+        ));
+    }
+    let disk = limits::disk(store)?;
+    let fault = match disk {
+        limits::Disk { can_write: false, .. } => "cannot be written to".into(),
+        limits::Disk { can_execute: false, .. } => "is mounted noexec".into(),
+        limits::Disk { free_bytes, .. } if free_bytes < room_needed => {
+            format!("has {} MB free, and may need {} MB", free_bytes >> 20, room_needed >> 20)
+        }
+        _ => return None,
+    };
+    Some(remark(format!("the store {} {fault}", store.display()), fix))
+}
+
+/// In the build's clean environment, where a compiler that leans on the user's shell fails.
+fn compiler_fault(plan: &Plan, build_root: &Path) -> Result<Option<Remark>> {
+    let compiler = &plan.toolchain.compiler;
+    let scratch = workspace::scratch(build_root)?;
+    fs_err::write(
+        scratch.path().join("trial.c"),
+        "#include <stdio.h>\nint main(void) { return 0; }\n",
+    )?;
+    let environment = build::base_environment(compiler.cc.parent().map(Path::to_owned));
+    let trial = Command::from_words([&compiler.cc], environment).args(["trial.c", "-o", "trial"]);
+    let output = trial.env("TMPDIR", scratch.path()).in_folder(scratch.path()).capture()?;
+    Ok((!output.ending.succeeded()).then(|| {
+        let said = text::last_lines(&output.text, 4).join(" ");
+        remark(
+            format!("{} cannot build a program: {said}", compiler.cc.display()),
+            "install the C library's headers and binutils, such as the package build-essential",
+        )
+    }))
+}

@@ -1,0 +1,50 @@
+//! `remove`: takes entries out of the store, unless one that stays still needs them.
+
+use super::{Context, select};
+use crate::base::error::{Error, Result};
+use crate::base::text;
+use crate::plan::EntryName;
+use crate::store::Installed;
+
+pub fn run(context: &Context, selectors: &[String], all_matches: bool) -> Result<Vec<EntryName>> {
+    let mut doomed: Vec<Installed> = Vec::new();
+    for selector in selectors {
+        let matches = select::matching(context, selector)?;
+        if matches.len() > 1 && !all_matches {
+            return Err(Error::refused(format!("{selector} matches {} installs", matches.len()))
+                .details(matches.iter().map(|build| build.manifest.entry.to_string()))
+                .hint("give one's full name, or add `--all`"));
+        }
+        doomed.extend(matches);
+    }
+    // Dependants first, so that an interruption leaves nothing broken.
+    doomed.sort_by_key(|build| {
+        (std::cmp::Reverse(build.manifest.needs.len()), build.manifest.entry.clone())
+    });
+    doomed.dedup_by(|a, b| a.prefix == b.prefix);
+    let mut staying = context.store.entries().into_iter().collect::<Result<Vec<_>>>()?;
+    staying.retain(|other| doomed.iter().all(|build| build.prefix != other.prefix));
+    Error::gather(doomed.iter().filter_map(|build| still_needed(&build.manifest.entry, &staying)))?;
+    for build in &doomed {
+        let entry = &build.manifest.entry;
+        let _lease = context.store.lease(entry.as_str(), |holder| {
+            context.observer.note(format!("{entry}: waiting for {holder}"))
+        })?;
+        if context.store.has(entry) {
+            context.store.remove(build)?;
+        }
+    }
+    Ok(doomed.into_iter().map(|build| build.manifest.entry).collect())
+}
+
+fn still_needed(entry: &EntryName, staying: &[Installed]) -> Option<Error> {
+    let dependants: Vec<&EntryName> = staying
+        .iter()
+        .filter(|other| other.manifest.needs_entry(entry))
+        .map(|other| &other.manifest.entry)
+        .collect();
+    (!dependants.is_empty()).then(|| {
+        Error::refused(format!("{entry} is still needed by {}", text::list(dependants)))
+            .hint("remove those first, or in the same command")
+    })
+}

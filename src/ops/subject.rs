@@ -1,0 +1,109 @@
+//! Works out what a proof is about: which MPI, NCCL, toolkit and compiler.
+
+use std::path::Path;
+
+use super::toolchain::{self, IfAbsent};
+use super::{Context, select};
+use crate::base::error::Result;
+use crate::base::files;
+use crate::config::CudaChoice;
+use crate::host::toolkit::Toolkit;
+use crate::plan::toolchain::choose_compiler;
+use crate::recipe::schema::Role;
+use crate::site::launcher::Mpi;
+use crate::store::Installed;
+use crate::verify::{Cuda, Nccl, Subject};
+
+/// Some of our installs and all that they need. `roots` is not empty.
+pub fn of_installs(context: &Context, roots: &[Installed], choice: &CudaChoice) -> Result<Subject> {
+    let mut entries: Vec<Installed> = Vec::new();
+    for root in roots {
+        for installed in select::with_needs(context, root.clone())?.into_iter().rev() {
+            if entries.iter().all(|known| known.prefix != installed.prefix) {
+                entries.push(installed);
+            }
+        }
+    }
+    // The site's own copies count too.
+    let with_role = |role: Role| {
+        let ours = entries.iter().filter(|entry| entry.manifest.role == Some(role));
+        let needs = entries
+            .iter()
+            .flat_map(|entry| &entry.manifest.needs)
+            .filter(|need| need.role == Some(role));
+        let theirs =
+            needs.map(|need| (need.prefix.clone(), need.lib.clone().unwrap_or_default(), false));
+        ours.map(|entry| (entry.prefix.clone(), entry.prefix.join("lib"), true))
+            .chain(theirs)
+            .next()
+    };
+    let main = roots.iter().find(|root| root.manifest.role == Some(Role::Mpi)).unwrap_or(&roots[0]);
+    let compiler = match files::is_executable(&main.manifest.compiler.cc) {
+        true => main.manifest.compiler.clone(),
+        false => toolchain::default_compiler().unwrap_or_else(|_| main.manifest.compiler.clone()),
+    };
+    let cuda = match (choice, entries.iter().find_map(|entry| entry.manifest.cuda.as_ref())) {
+        (CudaChoice::None, _) => Cuda::Declined,
+        (CudaChoice::Auto, None) => Cuda::NotBuiltIn,
+        (CudaChoice::Auto, Some(built_with)) => {
+            match Toolkit::under(&built_with.root).into_iter().next() {
+                Some(toolkit) => Cuda::Toolkit(Box::new(toolkit)),
+                None => Cuda::Missing(format!(
+                    "its toolkit, {}, is not on this machine",
+                    built_with.root.display()
+                )),
+            }
+        }
+        _ => toolchain::toolkit(context, choice, &compiler, IfAbsent::Refuse)?
+            .map_or(Cuda::Declined, |toolkit| Cuda::Toolkit(Box::new(toolkit))),
+    };
+    let titles =
+        roots.iter().map(|root| format!("{} {}", root.manifest.name, root.manifest.version));
+    Ok(Subject {
+        title: crate::base::text::list(titles),
+        prefix: main.prefix.clone(),
+        mpi: with_role(Role::Mpi)
+            .map(|(prefix, _, is_ours)| Mpi::at(&prefix, is_ours))
+            .transpose()?,
+        nccl: with_role(Role::Nccl).map(|(prefix, lib, _)| Nccl { prefix, lib }),
+        nccl_tests: entries
+            .iter()
+            .find(|entry| entry.manifest.role == Some(Role::NcclTests))
+            .cloned(),
+        entries,
+        compiler,
+        cuda,
+    })
+}
+
+/// Anybody's MPI.
+pub fn of_prefix(context: &Context, prefix: &Path, choice: &CudaChoice) -> Result<Subject> {
+    let mpi = Mpi::at(prefix, false)?;
+    let mut compiler = toolchain::default_compiler()?;
+    let cuda = match toolchain::toolkit(context, choice, &compiler, IfAbsent::Refuse)? {
+        None if *choice == CudaChoice::None => Cuda::Declined,
+        None => Cuda::Missing(
+            "there is no CUDA toolkit to compile the probe with; name one with `--cuda`".into(),
+        ),
+        Some(toolkit) => match choose_compiler(&toolkit, compiler.clone(), || {
+            crate::host::compiler::Compiler::every_gcc(&context.host)
+        }) {
+            Ok((fitting, _)) => {
+                compiler = fitting;
+                Cuda::Toolkit(Box::new(toolkit))
+            }
+            Err(error) if *choice == CudaChoice::Auto => Cuda::Missing(error.to_string()),
+            Err(error) => return Err(error),
+        },
+    };
+    Ok(Subject {
+        title: format!("the MPI in {}", prefix.display()),
+        prefix: prefix.to_owned(),
+        entries: Vec::new(),
+        mpi: Some(mpi),
+        nccl: None,
+        nccl_tests: None,
+        compiler,
+        cuda,
+    })
+}

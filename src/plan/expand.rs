@@ -1,0 +1,240 @@
+//! Turns chosen releases into packages with commands, hashes and prefixes.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::identity::{self, Ingredients};
+use super::release::{Settled, remarks};
+use super::resolve::{Choice, Resolution};
+use super::{
+    Build, EntryName, Inputs, Need, Package, Patch, Plan, Provider, Remark, SiteCopy, steps,
+};
+use crate::base::digest::Digest;
+use crate::base::error::{Error, Result};
+use crate::base::name::PackageName;
+use crate::base::version::Version;
+use crate::host::installation::is_system_folder;
+use crate::recipe::schema::Use;
+use crate::recipe::{OptionValue, Recipe, Scope};
+
+/// What a recipe sees as `needs.NAME`.
+#[derive(Serialize)]
+struct NeedView<'a> {
+    version: &'a Option<Version>,
+    prefix: PathBuf,
+    lib: PathBuf,
+    /// The prefix, or `true` for a library that the compiler finds unaided. Given `/usr`, some
+    /// configure scripts look only in `/usr/lib`.
+    place: OptionValue,
+    site: bool,
+    options: &'a BTreeMap<String, OptionValue>,
+}
+
+pub(super) fn expand(inputs: &Inputs, resolution: Resolution) -> Result<Plan> {
+    let mut plan = Plan {
+        toolchain: inputs.toolchain.clone(),
+        packages: Vec::new(),
+        notes: resolution.notes,
+        warnings: Vec::new(),
+        obstacles: Vec::new(),
+    };
+    let mut choices: Vec<_> = resolution.choices.into_iter().collect();
+    choices.sort_by_key(|(name, _)| inputs.recipes.height(name));
+    for (name, choice) in choices {
+        let recipe = &inputs.recipes[&name];
+        let package = match choice {
+            Choice::Site(copy) => site_package(inputs, recipe, copy, &mut plan),
+            Choice::Build(settled) => built_package(inputs, recipe, &settled, &mut plan)?,
+        };
+        plan.packages.push(package);
+    }
+    mark_needed(&mut plan);
+    let stranded =
+        plan.to_build().filter(|(package, _)| resolution.out_of_reach.contains(&package.name));
+    let stranded: Vec<Remark> = stranded
+        .map(|(package, _)| Remark {
+            text: format!("the source of {package} cannot be had now"),
+            fix: None,
+        })
+        .collect();
+    plan.warnings.extend(stranded);
+    Ok(plan)
+}
+
+fn is_requested(inputs: &Inputs, recipe: &Recipe) -> bool {
+    inputs.request.packages.iter().any(|wanted| wanted.name == *recipe.name())
+}
+
+fn site_package(inputs: &Inputs, recipe: &Recipe, copy: SiteCopy, plan: &mut Plan) -> Package {
+    let name = recipe.name();
+    let requested = is_requested(inputs, recipe);
+    if requested && !recipe.releases.is_empty() {
+        plan.notes.push(format!(
+            "{name} is the site's own, in {}; name a version to have it built",
+            copy.prefix.display()
+        ));
+    }
+    if copy.version.is_none() && !recipe.releases.is_empty() {
+        let text = format!(
+            "the {name} in {} is taken as it is: its version and features are not known",
+            copy.prefix.display()
+        );
+        plan.warnings.push(Remark { text, fix: None });
+    }
+    Package {
+        name: name.clone(),
+        version: copy.version.clone(),
+        hash: Digest::of(identity::of_site_copy(name, &copy)),
+        prefix: copy.prefix.clone(),
+        role: recipe.role,
+        requested,
+        installed: true,
+        needed: true,
+        options: BTreeMap::new(),
+        needs: Vec::new(),
+        provider: Provider::Site(copy),
+    }
+}
+
+fn built_package(
+    inputs: &Inputs,
+    recipe: &Recipe,
+    settled: &Settled,
+    plan: &mut Plan,
+) -> Result<Package> {
+    let (name, version) = (recipe.name(), settled.release.version.get_ref());
+    let build =
+        recipe.build.as_ref().ok_or_else(|| Error::refused(format!("{name} has no [build]")))?;
+    let needs = merged_needs(settled);
+    let needed: Vec<&Package> = needs.iter().filter_map(|need| plan.get(&need.name)).collect();
+    let uses_cuda = recipe.uses.contains(&Use::Cuda) && inputs.toolchain.cuda.is_some();
+    let scope = scope_with_needs(recipe, settled, &needed, false);
+    let mut patches = Vec::new();
+    for (patch, text) in recipe.patches.iter().zip(&recipe.patch_texts) {
+        if scope.holds(&patch.when)? {
+            patches.push(Patch { name: patch.file.get_ref().clone(), text: text.clone() });
+        }
+    }
+
+    let mut placeholders = scope_with_needs(recipe, settled, &needed, true);
+    let mut compiler = inputs.toolchain.compiler.clone();
+    (compiler.cc, compiler.cxx) = ("<cc>".into(), Some("<cxx>".into()));
+    placeholders.set("compiler", compiler);
+    let identity = identity::of_build(&Ingredients {
+        name,
+        settled,
+        toolchain: inputs.toolchain,
+        uses_cuda,
+        needs: &needed,
+        patches: &patches,
+        procedure: &steps::procedure(recipe, build, &placeholders, "<prefix>")?,
+        store: inputs.store,
+    });
+    let hash = Digest::of(&identity);
+    let entry = EntryName::new(name, version, &hash);
+    let prefix = inputs.store.join(&entry);
+    let procedure = steps::procedure(recipe, build, &scope, &prefix.to_string_lossy())?;
+    let installed = inputs.survey.is_installed(&entry);
+
+    let about_this =
+        |remark: Remark| Remark { text: format!("{name} {version}: {}", remark.text), ..remark };
+    plan.warnings.extend(remarks(&scope, &recipe.warnings)?.into_iter().map(about_this));
+    if !installed {
+        plan.obstacles.extend(remarks(&scope, &recipe.obstacles)?.into_iter().map(about_this));
+        plan.obstacles.extend(missing_cxx(inputs, recipe).map(about_this));
+    }
+    Ok(Package {
+        name: name.clone(),
+        version: Some(version.clone()),
+        hash,
+        prefix,
+        role: recipe.role,
+        requested: is_requested(inputs, recipe),
+        installed,
+        needed: true,
+        options: settled.options.clone(),
+        needs,
+        provider: Provider::Build(Box::new(Build {
+            entry,
+            version: version.clone(),
+            identity,
+            uses_cuda,
+            shortcuts: settled.release.shortcuts,
+            source: settled.source.clone(),
+            patches,
+            procedure,
+        })),
+    })
+}
+
+fn missing_cxx(inputs: &Inputs, recipe: &Recipe) -> Option<Remark> {
+    let compiler = &inputs.toolchain.compiler;
+    (recipe.uses.contains(&Use::Cxx) && compiler.cxx.is_none()).then(|| Remark {
+        text: format!(
+            "it needs a C++ compiler, and there is none beside {}",
+            compiler.cc.display()
+        ),
+        fix: Some(format!(
+            "install the C++ half of {compiler}, such as the package g++ or gcc-c++"
+        )),
+    })
+}
+
+/// A recipe may name a package more than once, to narrow its versions.
+fn merged_needs(settled: &Settled) -> Vec<Need> {
+    let mut merged: BTreeMap<_, Need> = BTreeMap::new();
+    for need in settled.requirements.iter().map(|requirement| &requirement.need) {
+        let known = merged.entry(&need.name).or_insert_with(|| need.clone());
+        known.build_only &= need.build_only;
+        known.first_used = known.first_used.take().or_else(|| need.first_used.clone());
+    }
+    merged.into_values().collect()
+}
+
+fn scope_with_needs<'a>(
+    recipe: &Recipe,
+    settled: &Settled<'a>,
+    needed: &[&Package],
+    as_placeholders: bool,
+) -> Scope<'a> {
+    let view = |need: &PackageName| {
+        let package = needed.iter().find(|package| package.name == *need)?;
+        let (prefix, lib): (PathBuf, PathBuf) = if as_placeholders {
+            (format!("<{need}>").into(), format!("<{need} lib>").into())
+        } else {
+            (package.prefix.clone(), package.lib().unwrap_or_else(|| package.prefix.join("lib")))
+        };
+        let place = match is_system_folder(&lib) {
+            true => OptionValue::Switch(true),
+            false => OptionValue::Text(prefix.display().to_string()),
+        };
+        Some(NeedView {
+            version: &package.version,
+            prefix,
+            lib,
+            place,
+            site: package.build().is_none(),
+            options: &package.options,
+        })
+    };
+    let views =
+        recipe.possible_needs().map(|need| (need.get_ref().to_string(), view(need.get_ref())));
+    let mut scope = settled.scope.clone();
+    scope.set_table("needs", &views.collect());
+    scope
+}
+
+/// A tool is needed only while something that is built with it is not installed yet.
+fn mark_needed(plan: &mut Plan) {
+    let mut needed = BTreeSet::new();
+    for package in plan.packages.iter_mut().rev() {
+        package.needed = package.requested || needed.contains(&package.name);
+        if package.needed {
+            let in_use =
+                package.needs.iter().filter(|need| !(need.build_only && package.installed));
+            needed.extend(in_use.map(|need| need.name.clone()));
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! The text that names a build. It is hashed, and kept, so that "why was this rebuilt" is a diff.
+//!
+//! Any change to what is written here renames every entry, and must raise `FORMAT`.
+
+use std::path::Path;
+
+use super::release::Settled;
+use super::{Package, Patch, Procedure, SiteCopy, Toolchain};
+use crate::base::digest::Digest;
+use crate::base::name::PackageName;
+
+const FORMAT: u32 = 1;
+
+pub(super) fn of_site_copy(name: &PackageName, copy: &SiteCopy) -> String {
+    let mut lines = vec![format!("format {FORMAT}"), format!("site {name}")];
+    lines.extend(copy.version.iter().map(|version| format!("version {version}")));
+    lines.extend(copy.cuda.iter().map(|cuda| format!("cuda {cuda}")));
+    lines.join("\n") + "\n"
+}
+
+pub(super) struct Ingredients<'a> {
+    pub name: &'a PackageName,
+    pub settled: &'a Settled<'a>,
+    pub toolchain: &'a Toolchain,
+    pub uses_cuda: bool,
+    pub needs: &'a [&'a Package],
+    pub patches: &'a [Patch],
+    /// Rendered with placeholders for every prefix.
+    pub procedure: &'a Procedure,
+    pub store: &'a Path,
+}
+
+pub(super) fn of_build(ingredients: &Ingredients) -> String {
+    let Ingredients { name, settled, toolchain, procedure, .. } = ingredients;
+    let Toolchain { platform, compiler, cuda } = toolchain;
+    let mut lines = vec![
+        format!("format {FORMAT}"),
+        format!("package {name} {}", settled.release.version.get_ref()),
+        format!("source {} {}", settled.source.sha256, json(&settled.source.inner)),
+        format!("platform {} {}", platform.arch, platform.libc),
+        format!("compiler {compiler}"),
+    ];
+    let toolkit = cuda.as_ref().filter(|_| ingredients.uses_cuda).map(|cuda| &cuda.toolkit);
+    // Its path counts, as it is in the RPATH.
+    lines
+        .extend(toolkit.map(|toolkit| format!("cuda {} {}", toolkit.version, json(&toolkit.root))));
+    lines.extend(
+        settled.options.iter().map(|(option, value)| format!("option {option} {}", json(value))),
+    );
+    lines.extend(ingredients.needs.iter().map(|need| format!("need {need} {}", need.hash)));
+    lines.extend(
+        ingredients.patches.iter().map(|patch| format!("patch {}", Digest::of(&patch.text))),
+    );
+    lines.extend(
+        procedure.build_env.iter().map(|(name, value)| format!("build-env {name} {}", json(value))),
+    );
+    lines.extend(
+        procedure.steps.iter().map(|step| format!("{} {}", step.phase.name(), json(&step.words))),
+    );
+    lines.extend(
+        procedure
+            .checks
+            .iter()
+            .map(|check| format!("check {}", json(&(&check.run, &check.expect, &check.reject)))),
+    );
+    lines.extend(
+        procedure.run_env.iter().map(|(name, value)| format!("env {name} {}", json(value))),
+    );
+    let text = lines.join("\n") + "\n";
+    match toolkit.and_then(|toolkit| {
+        Some((&toolkit.root, toolkit.root.strip_prefix(ingredients.store).ok()?))
+    }) {
+        Some((root, in_store)) => {
+            text.replace(&*root.to_string_lossy(), &format!("<store>/{}", in_store.display()))
+        }
+        None => text,
+    }
+}
+
+/// Quoted, so that no value can pass for two.
+fn json(value: &impl serde::Serialize) -> String {
+    serde_json::to_string(value).unwrap_or_default()
+}

@@ -1,0 +1,189 @@
+//! Settles one release on this machine: its source, options, needs and conflicts.
+
+use std::collections::BTreeMap;
+
+use super::{Access, Inputs, Remark, Source, SourceCopy};
+use crate::base::error::Result;
+use crate::base::name::PackageName;
+use crate::base::range::VersionRange;
+use crate::host::compiler::Family;
+use crate::recipe::schema::{self, Caveat, Release, Use};
+use crate::recipe::{OptionValue, Recipe, Scope};
+
+pub(super) struct Settled<'a> {
+    pub release: &'a Release,
+    pub source: Source,
+    pub options: BTreeMap<String, OptionValue>,
+    pub requirements: Vec<Requirement>,
+    pub conflict: Option<Remark>,
+    pub scope: Scope<'a>,
+}
+
+/// One thing that a release asks of another package.
+#[derive(Clone)]
+pub(super) struct Requirement {
+    pub need: super::Need,
+    pub range: VersionRange,
+    pub prefer: Option<VersionRange>,
+    pub reason: Option<String>,
+    /// The switch that brings the need in.
+    pub option: Option<String>,
+}
+
+/// The names that hold for every release of a recipe.
+pub(super) fn machine_scope<'a>(inputs: &Inputs, recipe: &'a Recipe) -> Scope<'a> {
+    let compiler = &inputs.toolchain.compiler;
+    let mut scope = Scope::new(recipe);
+    scope.set("host", inputs.hardware);
+    scope.set("compiler", compiler);
+    scope.set("gcc", (compiler.family == Family::Gcc).then_some(&compiler.version));
+    // Hidden from other recipes, so that none can depend on a toolkit that its hash leaves out.
+    if recipe.uses.contains(&Use::Cuda) {
+        scope.set("cuda", &inputs.toolchain.cuda);
+    }
+    scope
+}
+
+/// An installed build's source, else a mirror's, else the first that can be had.
+pub(super) fn pin_source(
+    inputs: &Inputs,
+    name: &PackageName,
+    release: &Release,
+) -> (Source, Access) {
+    let mut sources = distinct_sources(release);
+    for digest in inputs.survey.installed_sources(name, release.version.get_ref()) {
+        if let Some(index) = sources.iter().position(|source| source.sha256 == digest) {
+            return (sources.swap_remove(index), Access::Possible);
+        }
+    }
+    let mut best = (0, Access::Impossible);
+    for (index, source) in sources.iter().enumerate() {
+        let access = inputs.survey.access(source);
+        if access < best.1 {
+            best = (index, access);
+        }
+        if best.1 == Access::Mirrored
+            || (best.1 == Access::Possible && inputs.request.network.mirrors.is_empty())
+        {
+            break;
+        }
+    }
+    (sources.swap_remove(best.0), best.1)
+}
+
+/// Sources with one digest are copies of one download. Another digest is another input.
+fn distinct_sources(release: &Release) -> Vec<Source> {
+    let mut sources: Vec<Source> = Vec::new();
+    for schema::Source { url, debian, sha256, inner } in &release.sources {
+        let by_url = url.iter().map(|url| SourceCopy::Url(url.get_ref().clone()));
+        let copies = by_url.chain(debian.iter().cloned().map(SourceCopy::Debian));
+        match sources.iter_mut().find(|source| source.sha256 == *sha256.get_ref()) {
+            Some(source) => source.copies.extend(copies),
+            None => sources.push(Source {
+                sha256: *sha256.get_ref(),
+                inner: inner.as_ref().map(|inner| inner.get_ref().clone()),
+                copies: copies.collect(),
+            }),
+        }
+    }
+    sources
+}
+
+pub(super) fn settle<'a>(
+    inputs: &Inputs,
+    recipe: &'a Recipe,
+    release: &'a Release,
+    source: Source,
+) -> Result<Settled<'a>> {
+    let mut scope = machine_scope(inputs, recipe);
+    scope.set("version", release.version.get_ref());
+    let from_debian = source.copies.iter().all(|copy| matches!(copy, SourceCopy::Debian(_)));
+    scope.set("source", BTreeMap::from([("debian", from_debian)]));
+    let options = settle_options(inputs, recipe, &mut scope)?;
+    let conflict = remarks(&scope, &recipe.conflicts)?.into_iter().next();
+    let requirements = requirements(recipe, &scope, &options)?;
+    Ok(Settled { release, source, options, requirements, conflict, scope })
+}
+
+fn settle_options(
+    inputs: &Inputs,
+    recipe: &Recipe,
+    scope: &mut Scope,
+) -> Result<BTreeMap<String, OptionValue>> {
+    let rules = recipe.options_in_order();
+    let mut found = BTreeMap::new();
+    for (name, rule) in &rules {
+        if let Some(need) = &rule.needs {
+            let copies = inputs.survey.site_copies(&inputs.recipes[need.get_ref()])?;
+            found.insert((*name).to_owned(), !copies.is_empty());
+        }
+    }
+    scope.set_table("found", &found);
+    let mut options = BTreeMap::new();
+    scope.set_table("options", &options);
+    for (name, rule) in rules {
+        let settings = &inputs.request.settings;
+        let setting = settings
+            .iter()
+            .rfind(|setting| setting.package == *recipe.name() && setting.option == name);
+        let value = match rule.read(setting.map(|setting| setting.value.as_str())) {
+            Ok(Some(value)) => value,
+            _ => OptionValue::Switch(scope.holds(&rule.auto)?),
+        };
+        options.insert(name.to_owned(), value);
+        scope.set_table("options", &options);
+    }
+    Ok(options)
+}
+
+fn requirements(
+    recipe: &Recipe,
+    scope: &Scope,
+    options: &BTreeMap<String, OptionValue>,
+) -> Result<Vec<Requirement>> {
+    let mut requirements = Vec::new();
+    for need in &recipe.needs {
+        if scope.holds(&need.when)? {
+            let name = need.package.get_ref().clone();
+            requirements.push(Requirement {
+                need: super::Need {
+                    name,
+                    build_only: need.build_only,
+                    first_used: need.first_used.clone(),
+                },
+                range: need.version.clone().unwrap_or_else(VersionRange::any),
+                prefer: need.prefer.clone(),
+                reason: need.reason.clone(),
+                option: None,
+            });
+        }
+    }
+    for (option, rule) in recipe.options_in_order() {
+        if let (Some(name), Some(OptionValue::Switch(true))) = (&rule.needs, options.get(option)) {
+            requirements.push(Requirement {
+                need: super::Need {
+                    name: name.get_ref().clone(),
+                    build_only: false,
+                    first_used: None,
+                },
+                range: VersionRange::any(),
+                prefer: None,
+                reason: None,
+                option: Some(option.to_owned()),
+            });
+        }
+    }
+    Ok(requirements)
+}
+
+/// The caveats that apply, in words.
+pub(super) fn remarks(scope: &Scope, caveats: &[Caveat]) -> Result<Vec<Remark>> {
+    let mut remarks = Vec::new();
+    for caveat in caveats {
+        if scope.holds(&caveat.when)? {
+            let fix = caveat.fix.as_ref().map(|fix| scope.render(fix)).transpose()?;
+            remarks.push(Remark { text: scope.render(&caveat.reason)?, fix });
+        }
+    }
+    Ok(remarks)
+}

@@ -1,0 +1,111 @@
+//! Expands a recipe's build system into commands.
+
+use std::collections::BTreeMap;
+
+use toml::Spanned;
+
+use super::{Check, DESTDIR, Phase, Procedure, Step};
+use crate::base::error::Result;
+use crate::recipe::schema::{self, System, Template};
+use crate::recipe::{Recipe, Scope};
+
+const CMAKE_FOLDER: &str = "buildhpc-cmake";
+
+pub(super) fn procedure(
+    recipe: &Recipe,
+    build: &schema::Build,
+    scope: &Scope,
+    prefix: &str,
+) -> Result<Procedure> {
+    let mut scope = scope.clone();
+    scope.set("prefix", prefix);
+    let run_env = variables(&scope, &recipe.env)?;
+    let checks = checks(recipe, &scope)?;
+    let build_env = variables(&scope, &build.env)?;
+
+    let mut steps = Vec::new();
+    for preparation in &recipe.preparations {
+        if scope.holds(&preparation.when)? {
+            steps.push(Step {
+                phase: Phase::Prepare,
+                words: command(recipe, &scope, &preparation.run)?,
+            });
+        }
+    }
+    let mut args = scope.render_words(&build.args)?;
+    for extra in &build.extra {
+        if scope.holds(&extra.when)? {
+            args.extend(scope.render_words(&extra.args)?);
+        }
+    }
+    let (configure, mut make_args) = match build.system {
+        System::Autotools => {
+            (joined(&["./configure", &format!("--prefix={prefix}")], args), Vec::new())
+        }
+        System::Make => {
+            (Vec::new(), joined(&[&format!("PREFIX={prefix}"), &format!("prefix={prefix}")], args))
+        }
+        System::Cmake => {
+            let prefix = format!("-DCMAKE_INSTALL_PREFIX={prefix}");
+            let start = ["cmake", "-S", ".", "-B", CMAKE_FOLDER, "-G", "Unix Makefiles", &prefix];
+            let defaults = ["-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_INSTALL_LIBDIR=lib"];
+            (joined(&start, joined(&defaults, args)), joined(&["-C", CMAKE_FOLDER], Vec::new()))
+        }
+    };
+    make_args.extend(scope.render_words(&build.make_args)?);
+    if !configure.is_empty() {
+        steps.push(Step { phase: Phase::Configure, words: configure });
+    }
+    steps.push(Step { phase: Phase::Compile, words: joined(&["make"], make_args.clone()) });
+    scope.set("destdir", DESTDIR);
+    let install = match &build.install {
+        Some(install) => command(recipe, &scope, install)?,
+        None => joined(&["make", "install", &format!("DESTDIR={DESTDIR}")], make_args.clone()),
+    };
+    steps.push(Step { phase: Phase::Install, words: install });
+    Ok(Procedure { system: build.system, steps, make_args, build_env, checks, run_env })
+}
+
+fn joined(start: &[&str], rest: Vec<String>) -> Vec<String> {
+    start.iter().map(|word| (*word).to_owned()).chain(rest).collect()
+}
+
+fn command(
+    recipe: &Recipe,
+    scope: &Scope,
+    templates: &Spanned<Vec<Template>>,
+) -> Result<Vec<String>> {
+    let words = scope.render_words(templates.get_ref())?;
+    if words.is_empty() {
+        return Err(recipe
+            .error(templates.span(), "this command comes to nothing")
+            .hint("skip it with `when` instead"));
+    }
+    Ok(words)
+}
+
+fn variables(
+    scope: &Scope,
+    table: &BTreeMap<Spanned<String>, Template>,
+) -> Result<BTreeMap<String, String>> {
+    table.iter().map(|(name, value)| Ok((name.get_ref().clone(), scope.render(value)?))).collect()
+}
+
+fn checks(recipe: &Recipe, scope: &Scope) -> Result<Vec<Check>> {
+    let pattern = |place: &Template| {
+        let pattern = scope.render(place)?;
+        recipe.pattern(place, &pattern).map(|_| pattern)
+    };
+    let mut checks = Vec::new();
+    for check in &recipe.checks {
+        if scope.holds(&check.when)? {
+            checks.push(Check {
+                shows: check.shows.clone(),
+                run: command(recipe, scope, &check.run)?,
+                expect: check.expect.as_ref().map(pattern).transpose()?,
+                reject: check.reject.as_ref().map(pattern).transpose()?,
+            });
+        }
+    }
+    Ok(checks)
+}

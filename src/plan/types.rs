@@ -1,0 +1,307 @@
+//! The plan, as plain serialisable data. It is the builder's only input.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use crate::base::digest::Digest;
+use crate::base::name::PackageName;
+use crate::base::version::Version;
+use crate::host::Platform;
+use crate::host::compiler::Compiler;
+use crate::host::toolkit::Toolkit;
+use crate::recipe::OptionValue;
+use crate::recipe::schema::{DebianSource, Role, System};
+
+/// Stands in an install step for the staging folder, which only the builder knows.
+pub const DESTDIR: &str = "@BUILDHPC_DESTDIR@";
+
+#[derive(Debug, Serialize)]
+pub struct Plan {
+    pub toolchain: Toolchain,
+    /// Each after those that it needs.
+    pub packages: Vec<Package>,
+    pub notes: Vec<String>,
+    pub warnings: Vec<Remark>,
+    /// What this machine lacks to build the plan.
+    pub obstacles: Vec<Remark>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Remark {
+    pub text: String,
+    pub fix: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Toolchain {
+    pub platform: Platform,
+    pub compiler: Compiler,
+    pub cuda: Option<Cuda>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Cuda {
+    #[serde(flatten)]
+    pub toolkit: Toolkit,
+    pub targets: Vec<u32>,
+    /// nvcc's flags for `targets`, with PTX for the newest so that later GPUs run too.
+    pub gencode: String,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Package {
+    pub name: PackageName,
+    /// Unknown only for a site's copy that does not say.
+    pub version: Option<Version>,
+    pub hash: Digest,
+    pub prefix: PathBuf,
+    pub role: Option<Role>,
+    pub requested: bool,
+    pub installed: bool,
+    /// False for a tool that only packages which are already installed were built with.
+    pub needed: bool,
+    pub options: BTreeMap<String, OptionValue>,
+    pub needs: Vec<Need>,
+    pub provider: Provider,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Provider {
+    Site(SiteCopy),
+    Build(Box<Build>),
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Need {
+    pub name: PackageName,
+    pub build_only: bool,
+    pub first_used: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct SiteCopy {
+    pub prefix: PathBuf,
+    pub version: Option<Version>,
+    pub bin: Option<PathBuf>,
+    pub lib: Option<PathBuf>,
+    /// The CUDA that it was built for, if it says.
+    pub cuda: Option<Version>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Build {
+    pub entry: EntryName,
+    pub version: Version,
+    /// The text that `hash` is the digest of.
+    pub identity: String,
+    pub uses_cuda: bool,
+    pub shortcuts: bool,
+    pub source: Source,
+    pub patches: Vec<Patch>,
+    #[serde(flatten)]
+    pub procedure: Procedure,
+}
+
+/// A recipe's commands, with every template filled in.
+#[derive(Debug, Serialize)]
+pub struct Procedure {
+    pub system: System,
+    pub steps: Vec<Step>,
+    /// What make is given besides a target.
+    pub make_args: Vec<String>,
+    pub build_env: BTreeMap<String, String>,
+    pub checks: Vec<Check>,
+    pub run_env: BTreeMap<String, String>,
+}
+
+/// One download, and the places that hold those very bytes.
+#[derive(Debug, Clone, Serialize)]
+pub struct Source {
+    pub sha256: Digest,
+    pub inner: Option<String>,
+    pub copies: Vec<SourceCopy>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum SourceCopy {
+    Url(Url),
+    Debian(DebianSource),
+}
+
+#[derive(Debug, Serialize)]
+pub struct Patch {
+    pub name: String,
+    pub text: String,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Step {
+    pub phase: Phase,
+    pub words: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Phase {
+    Prepare,
+    Configure,
+    Compile,
+    Install,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Check {
+    pub shows: Option<String>,
+    pub run: Vec<String>,
+    pub expect: Option<String>,
+    pub reject: Option<String>,
+}
+
+/// `NAME-VERSION-HASH`: the name of an install's folder in the store.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct EntryName(String);
+
+impl EntryName {
+    pub fn new(name: &PackageName, version: &Version, hash: &Digest) -> Self {
+        Self(format!("{name}-{version}-{}", hash.short()))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl AsRef<Path> for EntryName {
+    fn as_ref(&self) -> &Path {
+        self.0.as_ref()
+    }
+}
+
+impl fmt::Display for EntryName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+impl Plan {
+    pub fn get(&self, name: &PackageName) -> Option<&Package> {
+        self.packages.iter().find(|package| package.name == *name)
+    }
+
+    /// What an install has left to do.
+    pub fn to_build(&self) -> impl Iterator<Item = (&Package, &Build)> {
+        let pending = self.packages.iter().filter(|package| package.needed && !package.installed);
+        pending.filter_map(|package| Some((package, package.build()?)))
+    }
+
+    /// All that a package needs, nearest first. Tools count only if `with_tools`.
+    pub fn needs_of<'a>(&'a self, package: &'a Package, with_tools: bool) -> Vec<&'a Package> {
+        let mut found = vec![package];
+        let mut next = 0;
+        while let Some(dependant) = found.get(next).copied() {
+            let counts = |need: &&Need| !need.build_only || (with_tools && next == 0);
+            for need in dependant.needs.iter().filter(counts) {
+                if found.iter().all(|known| known.name != need.name) {
+                    found.extend(self.get(&need.name));
+                }
+            }
+            next += 1;
+        }
+        found.split_off(1)
+    }
+}
+
+impl Package {
+    pub fn build(&self) -> Option<&Build> {
+        match &self.provider {
+            Provider::Build(build) => Some(build),
+            Provider::Site(_) => None,
+        }
+    }
+
+    pub fn bin(&self) -> Option<PathBuf> {
+        match &self.provider {
+            Provider::Build(_) => Some(self.prefix.join("bin")),
+            Provider::Site(copy) => copy.bin.clone(),
+        }
+    }
+
+    pub fn lib(&self) -> Option<PathBuf> {
+        match &self.provider {
+            Provider::Build(_) => Some(self.prefix.join("lib")),
+            Provider::Site(copy) => copy.lib.clone(),
+        }
+    }
+}
+
+impl fmt::Display for Package {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.version {
+            Some(version) => write!(f, "{} {version}", self.name),
+            None => write!(f, "{}", self.name),
+        }
+    }
+}
+
+impl Source {
+    pub fn file_name(&self) -> String {
+        self.copies.first().map_or_else(|| self.sha256.to_string(), SourceCopy::file_name)
+    }
+}
+
+impl SourceCopy {
+    pub fn file_name(&self) -> String {
+        match self {
+            Self::Url(url) => url.path().rsplit('/').next().unwrap_or_default().to_owned(),
+            Self::Debian(debian) => debian.file.clone(),
+        }
+    }
+}
+
+/// A URL as it may be shown or stored: with no password and no query, which may hold a token.
+pub fn without_secrets(url: &Url) -> Url {
+    let mut shown = url.clone();
+    let _ = (shown.set_username(""), shown.set_password(None));
+    shown.set_query(None);
+    shown
+}
+
+impl fmt::Display for SourceCopy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Url(url) => write!(f, "{}", without_secrets(url)),
+            Self::Debian(debian) => write!(f, "Debian {} {}", debian.suite, debian.file),
+        }
+    }
+}
+
+impl Serialize for SourceCopy {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl Phase {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Prepare => "prepare",
+            Self::Configure => "configure",
+            Self::Compile => "compile",
+            Self::Install => "install",
+        }
+    }
+}
+
+impl fmt::Display for Remark {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.fix {
+            Some(fix) => write!(f, "{}; {fix}", self.text),
+            None => f.write_str(&self.text),
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! Evaluates a recipe's conditions and templates. An undefined name is an error, never blank.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use minijinja::value::Serde;
+use minijinja::{Environment, ErrorKind, UndefinedBehavior, Value};
+use serde::Serialize;
+
+use super::Recipe;
+use super::schema::{Condition, Template};
+use crate::base::error::{Error, Result};
+use crate::base::range::VersionRange;
+use crate::base::text;
+use crate::base::version::Version;
+
+static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {
+    let mut engine = Environment::new();
+    engine.set_undefined_behavior(UndefinedBehavior::Strict);
+    engine.add_test("within", within);
+    engine
+        .add_function("with", |name: &str, value: Value| switch(["with", "without"], name, &value));
+    engine.add_function("enable", |name: &str, value: Value| {
+        switch(["enable", "disable"], name, &value)
+    });
+    engine.add_filter("escape_pattern", |text: String| regex::escape(&text));
+    engine
+});
+
+/// `version is within(">=1.9")`. Also takes a thing that has a version; what is absent is in no range.
+fn within(subject: Value, range: &str) -> Result<bool, minijinja::Error> {
+    let invalid = |message: String| minijinja::Error::new(ErrorKind::InvalidOperation, message);
+    let range: VersionRange = range.parse().map_err(invalid)?;
+    if subject.is_undefined() {
+        return Err(ErrorKind::UndefinedError.into());
+    }
+    let subject =
+        if subject.as_object().is_some() { subject.get_attr("version")? } else { subject };
+    if subject.is_none() {
+        return Ok(false);
+    }
+    Ok(range.contains(&subject.to_string().parse::<Version>().map_err(invalid)?))
+}
+
+/// A configure flag that is always given, on or off, so that nothing is left to a guess.
+fn switch([on, off]: [&str; 2], name: &str, value: &Value) -> Result<String, minijinja::Error> {
+    match value.as_str() {
+        _ if value.is_undefined() => Err(ErrorKind::UndefinedError.into()),
+        _ if !value.is_true() => Ok(format!("--{off}-{name}")),
+        Some(text) => Ok(format!("--{on}-{name}={text}")),
+        None => Ok(format!("--{on}-{name}")),
+    }
+}
+
+/// The names that one recipe's templates can see.
+#[derive(Clone)]
+pub struct Scope<'r> {
+    recipe: &'r Recipe,
+    names: BTreeMap<&'static str, Value>,
+}
+
+impl<'r> Scope<'r> {
+    pub fn new(recipe: &'r Recipe) -> Self {
+        Self { recipe, names: BTreeMap::new() }
+    }
+
+    pub fn set(&mut self, name: &'static str, value: impl Serialize) {
+        self.names.insert(name, Value::from(Serde(value)));
+    }
+
+    /// A table whose keys can also be written with `_` for `-`, as in `options.extra_args`.
+    pub fn set_table<V: Serialize>(&mut self, name: &'static str, table: &BTreeMap<String, V>) {
+        let both = table
+            .iter()
+            .flat_map(|(key, value)| [(key.clone(), value), (key.replace('-', "_"), value)]);
+        self.set(name, both.collect::<BTreeMap<_, _>>());
+    }
+
+    fn context(&self) -> Value {
+        Value::from_pairs(self.names.iter().map(|(name, value)| (*name, value.clone())))
+    }
+
+    pub fn holds(&self, condition: &Condition) -> Result<bool> {
+        let Some(condition) = condition else { return Ok(true) };
+        let evaluate = || {
+            let value = ENGINE
+                .compile_expression_owned(condition.get_ref().clone())?
+                .eval(self.context())?;
+            if value.is_undefined() {
+                Err(ErrorKind::UndefinedError.into())
+            } else {
+                Ok(value.is_true())
+            }
+        };
+        evaluate().map_err(|error| {
+            self.failure(condition, &format!("{{{{ {} }}}}", condition.get_ref()), &error)
+        })
+    }
+
+    pub fn render(&self, template: &Template) -> Result<String> {
+        let source = template.get_ref();
+        if !is_template(source) {
+            return Ok(source.clone());
+        }
+        ENGINE
+            .render_str(source, self.context())
+            .map_err(|error| self.failure(template, source, &error))
+    }
+
+    /// Each template is one word, whatever it holds. One that comes to nothing is left out.
+    pub fn render_words(&self, templates: &[Template]) -> Result<Vec<String>> {
+        let mut words = Vec::new();
+        for template in templates {
+            let word = self.render(template)?;
+            if !word.is_empty() || template.get_ref().is_empty() {
+                words.push(word);
+            }
+        }
+        Ok(words)
+    }
+
+    fn failure(&self, place: &Template, source: &str, error: &minijinja::Error) -> Error {
+        let unknown =
+            (error.kind() == ErrorKind::UndefinedError).then(|| self.unknown_name(source));
+        match unknown.flatten() {
+            Some((name, hint)) => {
+                self.recipe.error(place.span(), format!("`{name}` is not defined here")).hint(hint)
+            }
+            None => template_error(self.recipe, place, error),
+        }
+    }
+
+    /// The first dotted name in `source` that leads nowhere, and a hint about it.
+    fn unknown_name(&self, source: &str) -> Option<(String, String)> {
+        let engine = Environment::new();
+        let mut names =
+            Vec::from_iter(engine.template_from_str(source).ok()?.undeclared_variables(true));
+        names.retain(|name| ENGINE.globals().all(|(global, _)| global != name));
+        names.sort();
+        names.into_iter().find_map(|name| {
+            let mut value = self.context();
+            for key in name.split('.') {
+                if value.is_none() {
+                    return Some((
+                        name.clone(),
+                        "it is absent from this plan: guard it with `when` or `if`".into(),
+                    ));
+                }
+                let next = value.get_attr(key).ok().filter(|next| !next.is_undefined());
+                let Some(next) = next else {
+                    let keys: Vec<String> =
+                        value.try_iter().ok()?.map(|key| key.to_string()).collect();
+                    return Some((
+                        name.clone(),
+                        text::suggestion(key, keys.iter().map(String::as_str)),
+                    ));
+                };
+                value = next;
+            }
+            None
+        })
+    }
+}
+
+/// A lone `{#`, as in the shell's `${#name}`, is text.
+fn is_template(source: &str) -> bool {
+    source.contains("{{") || source.contains("{%")
+}
+
+fn template_error(recipe: &Recipe, place: &Template, error: &minijinja::Error) -> Error {
+    let message = error.detail().map_or_else(|| error.kind().to_string(), str::to_owned);
+    recipe
+        .error(place.span(), message)
+        .hint("docs/recipes.md lists what a template or condition can use")
+}
+
+/// Checks syntax alone, so that a slip is found even in a branch that this machine does not take.
+pub(super) fn check_syntax(
+    recipe: &Recipe,
+    templates: &[&Template],
+    conditions: &[&Condition],
+) -> Vec<Error> {
+    let engine = Environment::new();
+    let in_templates = templates
+        .iter()
+        .filter(|template| is_template(template.get_ref()))
+        .filter_map(|template| {
+            Some(template_error(
+                recipe,
+                template,
+                &engine.template_from_str(template.get_ref()).err()?,
+            ))
+        });
+    let in_conditions = conditions.iter().filter_map(|condition| {
+        let condition = condition.as_ref()?;
+        Some(template_error(
+            recipe,
+            condition,
+            &engine.compile_expression(condition.get_ref()).err()?,
+        ))
+    });
+    in_templates.chain(in_conditions).collect()
+}

@@ -1,0 +1,136 @@
+//! What `list` and `info` show: the store's entries, and the recipes.
+
+use serde_json::{Value, json};
+
+use super::style::{STRONG, columns, header, paint};
+use crate::base::text;
+use crate::recipe::Recipe;
+use crate::store::Installed;
+use crate::verify::Proof;
+
+pub struct Listed {
+    pub installed: Installed,
+    pub is_current: bool,
+    pub proof: Option<Proof>,
+}
+
+impl Listed {
+    fn proof_in_brief(&self) -> String {
+        match &self.proof {
+            None => "none".into(),
+            Some(proof) => {
+                let level =
+                    if proof.has_failure() { "FAILED".into() } else { text::list(proof.level) };
+                format!("{level}, {}", proof.date.strftime("%Y-%m-%d"))
+            }
+        }
+    }
+}
+
+pub fn entries_text(entries: &[Listed]) -> String {
+    let row = |listed: &Listed| {
+        let manifest = &listed.installed.manifest;
+        vec![
+            manifest.name.to_string(),
+            manifest.version.to_string(),
+            manifest
+                .cuda
+                .as_ref()
+                .map_or_else(|| "-".into(), |cuda| cuda.version.series().to_string()),
+            listed.proof_in_brief(),
+            if listed.is_current { "yes" } else { "no" }.into(),
+            manifest.entry.to_string(),
+        ]
+    };
+    let titles = header(&["package", "version", "CUDA", "proof", "current", "entry"]);
+    columns(&[titles].into_iter().chain(entries.iter().map(row)).collect::<Vec<_>>())
+}
+
+pub fn entries_json(entries: &[Listed]) -> Value {
+    let entry = |Listed { installed, is_current, proof }: &Listed| {
+        let manifest = &installed.manifest;
+        json!({
+            "name": manifest.name,
+            "version": manifest.version,
+            "hash": manifest.hash.short(),
+            "entry": manifest.entry,
+            "prefix": installed.prefix,
+            "current": is_current,
+            "options": manifest.options,
+            "cuda": manifest.cuda.as_ref().map(|cuda| &cuda.version),
+            "proof": proof.as_ref().map(|proof| json!({ "level": proof.level, "failed": proof.has_failure(), "date": proof.date })),
+        })
+    };
+    entries.iter().map(entry).collect()
+}
+
+pub fn recipes_text(recipes: &[Recipe]) -> String {
+    columns(
+        &recipes
+            .iter()
+            .map(|recipe| vec![recipe.name().to_string(), recipe.summary.clone()])
+            .collect::<Vec<_>>(),
+    )
+}
+
+pub fn recipe_text(recipe: &Recipe, entries: &[Listed]) -> String {
+    let mut sections = vec![format!("{}: {}\n", paint(STRONG, recipe.name()), recipe.summary)];
+    let mut section = |titles: &[&str], rows: Vec<Vec<String>>| {
+        sections
+            .extend((!rows.is_empty()).then(|| columns(&[vec![header(titles)], rows].concat())));
+    };
+    let releases = recipe.releases.iter().map(|release| {
+        let mut origins: Vec<&str> = release
+            .sources
+            .iter()
+            .map(|source| if source.debian.is_some() { "debian" } else { "upstream" })
+            .collect();
+        origins.dedup();
+        vec![release.version.get_ref().to_string(), text::list(origins), release.tested.to_string()]
+    });
+    section(&["release", "origins", "tested"], releases.collect());
+    let options = recipe.options_in_order().into_iter().map(|(name, rule)| {
+        let choices = if rule.choices.is_empty() {
+            String::new()
+        } else {
+            format!(" ({})", text::list(&rule.choices))
+        };
+        vec![
+            name.to_owned(),
+            rule.default.get_ref().to_string(),
+            format!("{}{choices}", rule.summary),
+        ]
+    });
+    section(&["option", "default", "meaning"], options.collect());
+    sections.extend(
+        Some(needs(recipe))
+            .filter(|needs| !needs.is_empty())
+            .map(|needs| format!("may need: {}\n", text::list(needs))),
+    );
+    sections.extend(
+        recipe.site.is_some().then(|| "the site's own copy is used when one fits\n".into()),
+    );
+    sections.extend((!entries.is_empty()).then(|| entries_text(entries)));
+    sections.join("\n")
+}
+
+fn needs(recipe: &Recipe) -> std::collections::BTreeSet<&str> {
+    recipe.possible_needs().map(|need| need.get_ref().as_str()).collect()
+}
+
+pub fn recipe_json(recipe: &Recipe) -> Value {
+    let releases = recipe
+        .releases
+        .iter()
+        .map(|release| json!({ "version": release.version.get_ref(), "tested": release.tested }));
+    let options = recipe.options_in_order().into_iter().map(|(name, rule)| {
+        json!({ "name": name, "default": rule.default.get_ref(), "choices": rule.choices, "summary": rule.summary })
+    });
+    json!({
+        "name": recipe.name(),
+        "summary": recipe.summary,
+        "releases": releases.collect::<Vec<_>>(),
+        "options": options.collect::<Vec<_>>(),
+        "needs": needs(recipe),
+    })
+}

@@ -1,0 +1,20 @@
+//! Views of events, plans, proofs and errors. They work out nothing that a command depends on.
+
+pub mod catalog;
+pub mod error;
+pub mod findings;
+pub mod html;
+pub mod junit;
+pub mod plan;
+pub mod progress;
+pub mod proof;
+pub mod style;
+pub mod timings;
+
+/// One of the documents that `--json` prints.
+pub fn json_document(mut fields: serde_json::Value) -> String {
+    if let Some(fields) = fields.as_object_mut() {
+        fields.insert("schema".into(), 1.into());
+    }
+    format!("{fields:#}\n")
+}

@@ -1,0 +1,67 @@
+//! A proof, as a short table. The verdict comes last, where the eye ends up.
+
+use serde_json::Value;
+
+use super::style::{BAD, DOUBTFUL, GOOD, STRONG, columns, header, paint, size};
+use crate::verify::{DataPath, Proof, Status, Verdict};
+
+pub fn text(proof: &Proof) -> String {
+    let mut rows = Vec::new();
+    for check in &proof.checks {
+        let style = match check.status {
+            Status::Passed => GOOD,
+            Status::Failed => BAD,
+            Status::Skipped => DOUBTFUL,
+        };
+        rows.push(vec![paint(style, check.status), check.name.clone(), check.detail.clone()]);
+        let below = check
+            .evidence
+            .iter()
+            .map(|line| format!("| {line}"))
+            .chain(check.fix.iter().map(|fix| format!("fix: {fix}")));
+        rows.extend(below.map(|line| vec![String::new(), String::new(), line]));
+    }
+    let mut text = columns(&rows);
+    if !proof.paths.is_empty() {
+        let titles =
+            header(&["path", "PML", "transport", "latency", "bandwidth", "with host staging"]);
+        text = format!(
+            "{text}\n{}",
+            columns(
+                &[titles].into_iter().chain(proof.paths.iter().map(path_row)).collect::<Vec<_>>()
+            )
+        );
+    }
+    text.push('\n');
+    text.extend(
+        proof.changes.iter().map(|change| format!("{}: {change}\n", paint(STRONG, "changed"))),
+    );
+    text.extend(
+        proof.warnings.iter().map(|warning| format!("{}: {warning}\n", paint(DOUBTFUL, "warning"))),
+    );
+    let style = match proof.verdict() {
+        Verdict::Passed => GOOD,
+        Verdict::Failed => BAD,
+        Verdict::Incomplete => DOUBTFUL,
+    };
+    text + &paint(style, proof.headline()) + "\n"
+}
+
+fn path_row(path: &DataPath) -> Vec<String> {
+    let unknown = || "-".to_owned();
+    vec![
+        path.name.clone(),
+        path.pml.clone().unwrap_or_else(unknown),
+        path.transport.map_or_else(|| "not reported".into(), |transport| transport.to_string()),
+        path.samples.first().map_or_else(unknown, |sample| format!("{:.1} us", sample.latency_us)),
+        path.samples.last().map_or_else(unknown, |sample| {
+            format!("{:.1} GB/s at {}", sample.gb_per_s, size(sample.bytes))
+        }),
+        path.staged.last().map_or_else(unknown, |sample| format!("{:.1} GB/s", sample.gb_per_s)),
+    ]
+}
+
+/// The stored form, so that `verify --json > FILE` can be given to `--baseline` and `report`.
+pub fn json(proof: &Proof) -> Value {
+    serde_json::to_value(proof).unwrap_or_default()
+}

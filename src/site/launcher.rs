@@ -1,0 +1,91 @@
+//! Starts ranks on this machine with an MPI's own launcher, whoever we are and however few the cores.
+
+use std::path::{Path, PathBuf};
+
+use super::shell;
+use crate::base::error::{Error, Result};
+use crate::base::files;
+use crate::base::process::{Command, Environment};
+use crate::host::installation::is_system_folder;
+use crate::host::{self, limits};
+
+/// They would point an install of ours at another Open MPI's files.
+const REDIRECTS: [&str; 5] =
+    ["OPAL_PREFIX", "OPAL_LIBDIR", "PMIX_INSTALL_PREFIX", "PRTE_PREFIX", "OMPI_PRTERUN"];
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Flavour {
+    OpenMpi,
+    /// MPICH and its kin, or an unknown MPI: it gets only the standard's `-n`.
+    Other,
+}
+
+pub struct Mpi {
+    pub prefix: PathBuf,
+    pub flavour: Flavour,
+    pub mpicc: PathBuf,
+    launcher: PathBuf,
+    /// The user's own, so that a proof sees the settings that their jobs will.
+    pub environment: Environment,
+}
+
+impl Mpi {
+    pub fn at(prefix: &Path, is_ours: bool) -> Result<Self> {
+        let program = |names: &[&str]| {
+            names.iter().map(|name| prefix.join("bin").join(name)).find(|path| files::is_executable(path)).ok_or_else(|| {
+                Error::refused(format!("there is no MPI in {}: it has no bin/{}", prefix.display(), names[0]))
+                    .hint("give the folder that holds bin/mpicc and bin/mpirun; a distribution keeps mpicc in its development package")
+            })
+        };
+        let (mpicc, launcher) = (program(&["mpicc"])?, program(&["mpirun", "mpiexec"])?);
+        let mut environment: Environment = std::env::vars_os().collect();
+        shell::prepend(&mut environment, "PATH", &[prefix.join("bin")]);
+        if is_ours {
+            environment.retain(|name, _| !REDIRECTS.iter().any(|redirect| name == redirect));
+        }
+        let banner = Command::from_words([&launcher], environment.clone())
+            .arg("--version")
+            .answer()
+            .unwrap_or_default();
+        let is_open_mpi =
+            ["Open MPI", "OpenRTE", "open-mpi"].iter().any(|mark| banner.contains(mark));
+        let flavour = if is_open_mpi { Flavour::OpenMpi } else { Flavour::Other };
+        Ok(Self { prefix: prefix.to_owned(), flavour, mpicc, launcher, environment })
+    }
+
+    /// Linker flags that tie a program to this MPI, should its wrapper not do so.
+    pub fn rpath_flags(&self) -> Vec<String> {
+        let folders = ["lib", "lib64"].map(|name| self.prefix.join(name));
+        let own = folders.iter().filter(|folder| folder.is_dir() && !is_system_folder(folder));
+        own.map(|folder| format!("-Wl,-rpath,{}", folder.display())).collect()
+    }
+
+    pub fn has_ucx(&self) -> bool {
+        let info =
+            Command::from_words([self.prefix.join("bin/ompi_info")], self.environment.clone());
+        // The user's choice of PML would hide the others from the list.
+        let list = || info.arg("--parsable").without_env("OMPI_MCA_pml").answer();
+        self.flavour == Flavour::OpenMpi && list().is_some_and(|list| list.contains("mca:pml:ucx:"))
+    }
+
+    /// The launcher's command, up to the program.
+    pub fn launch(&self, ranks: usize) -> Command {
+        let mut command =
+            Command::from_words([&self.launcher], self.environment.clone()).leaving_nothing();
+        if self.flavour == Flavour::OpenMpi {
+            // Bound ranks that outnumber the cores, or share them with a job, fight for one.
+            command = command.args(["--oversubscribe", "--bind-to", "none"]);
+            if rustix::process::geteuid().is_root() {
+                command = command.arg("--allow-run-as-root");
+            }
+            if ranks >= limits::cpus() {
+                command = command.env("OMPI_MCA_mpi_yield_when_idle", "1");
+            }
+            if !host::folders_in("PATH").iter().any(|folder| folder.join("ssh").exists()) {
+                // It insists on finding an agent, though one host never calls it.
+                command = command.env("OMPI_MCA_plm_rsh_agent", "/bin/false");
+            }
+        }
+        command.args(["-n", &ranks.to_string()])
+    }
+}

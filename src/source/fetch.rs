@@ -1,0 +1,216 @@
+//! Fills the download cache, trying each copy of a source in turn: mirrors, then origins.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use url::Url;
+
+use super::debian::Debian;
+use super::http::Http;
+use super::mirror;
+use crate::base::digest::Digest;
+use crate::base::error::{Error, Kind, Result};
+use crate::base::event::{Event, Observer};
+use crate::base::interrupt;
+use crate::config::{Mirror, Network, Origin};
+use crate::plan::{Access, Source, SourceCopy, without_secrets};
+use crate::recipe::schema::DebianSource;
+
+pub struct Fetcher<'a> {
+    downloads: PathBuf,
+    network: &'a Network,
+    observer: &'a dyn Observer,
+    http: Http,
+    debian: Debian,
+}
+
+enum Place<'a> {
+    File(PathBuf),
+    Web(Url),
+    Debian(&'a DebianSource),
+}
+
+impl fmt::Display for Place<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::File(path) => write!(f, "{}", path.display()),
+            Self::Web(url) => write!(f, "{}", without_secrets(url)),
+            Self::Debian(source) => write!(f, "Debian {}", source.suite),
+        }
+    }
+}
+
+impl<'a> Fetcher<'a> {
+    pub fn new(cache: &Path, network: &'a Network, observer: &'a dyn Observer) -> Self {
+        let downloads = cache.join("downloads/sha256");
+        Self { downloads, network, observer, http: Http::default(), debian: Debian::default() }
+    }
+
+    fn cached(&self, source: &Source) -> PathBuf {
+        self.downloads.join(source.sha256.to_string())
+    }
+
+    fn in_mirrors(&self, source: &Source) -> Vec<Place<'static>> {
+        let mut places = Vec::new();
+        for mirror in &self.network.mirrors {
+            let paths = mirror::paths_of(source);
+            match mirror {
+                Mirror::Folder(folder) => {
+                    places.extend(
+                        paths
+                            .iter()
+                            .map(|path| folder.join(path))
+                            .filter(|file| file.is_file())
+                            .map(Place::File),
+                    );
+                }
+                Mirror::Web(base) => {
+                    let urls = paths.iter().map(|path| mirror::url_of(base, path));
+                    places.extend(urls.filter(|url| self.http.has(url)).map(Place::Web));
+                }
+            }
+        }
+        places
+    }
+
+    /// Where a copy is, or why it may not be contacted.
+    fn origin_of<'s>(&self, copy: &'s SourceCopy) -> Result<Place<'s>, &'static str> {
+        let (origin, place) = match copy {
+            SourceCopy::Url(url) if url.scheme() == "file" => {
+                return Ok(Place::File(url.to_file_path().unwrap_or_default()));
+            }
+            SourceCopy::Url(url) => (Origin::Upstream, Place::Web(url.clone())),
+            SourceCopy::Debian(source) => (Origin::Debian, Place::Debian(source)),
+        };
+        match (self.network.may_contact(origin), self.network.offline) {
+            (true, _) => Ok(place),
+            (false, true) => Err("not tried, because of `--offline`"),
+            (false, false) => Err("not tried, because of `--origin`"),
+        }
+    }
+
+    /// Whether a source can be had. Origins are asked only when releases may be passed over.
+    pub fn access(&self, source: &Source) -> Access {
+        if !self.in_mirrors(source).is_empty() {
+            return Access::Mirrored;
+        }
+        let ask = self.network.passes_over_unreachable();
+        let serves = |place: Place| match place {
+            Place::File(path) => path.is_file(),
+            Place::Web(url) => !ask || self.http.has(&url),
+            Place::Debian(debian) => {
+                Debian::is_usable() && (!ask || self.debian.has(debian, &source.sha256))
+            }
+        };
+        let mut origins = source.copies.iter().filter_map(|copy| self.origin_of(copy).ok());
+        if self.cached(source).is_file() || origins.any(serves) {
+            Access::Possible
+        } else {
+            Access::Impossible
+        }
+    }
+
+    /// The checked download, from the cache if it is there.
+    pub fn fetch(&self, source: &Source) -> Result<PathBuf> {
+        let cached = self.cached(source);
+        let is_sound = || Digest::of_file(&cached).is_ok_and(|digest| digest == source.sha256);
+        if is_sound() {
+            return Ok(cached);
+        }
+        fs_err::create_dir_all(&self.downloads)?;
+        let _lock = wait_for_other_downloads(&cached.with_extension("lock"))?;
+        if is_sound() {
+            return Ok(cached);
+        }
+        if std::fs::remove_file(&cached).is_ok() {
+            self.observer.warn(format!(
+                "the cached {} was damaged, and is fetched again",
+                source.file_name()
+            ));
+        }
+        let served_by = self.try_every_copy(source, &cached);
+        self.observer
+            .event(Event::Downloaded { file: source.file_name(), from: served_by.clone().ok() });
+        served_by.map(|_| cached)
+    }
+
+    fn try_every_copy(&self, source: &Source, cached: &Path) -> Result<String> {
+        let file = source.file_name();
+        let mut places = self.in_mirrors(source);
+        let mut ruled_out = Vec::new();
+        if places.is_empty() && !self.network.mirrors.is_empty() {
+            ruled_out.push("no mirror holds it".to_owned());
+        }
+        for copy in &source.copies {
+            match self.origin_of(copy) {
+                Ok(place) => places.push(place),
+                Err(why) => ruled_out.push(format!("{copy}: {why}")),
+            }
+        }
+        let (mut failures, mut hints) = (Vec::new(), Vec::new());
+        for place in &places {
+            match self.fetch_from(place, source, cached) {
+                Ok(()) => {
+                    failures.into_iter().for_each(|failure| self.observer.warn(failure));
+                    return Ok(place.to_string());
+                }
+                Err(error) if error.kind == Kind::Interrupted => return Err(error),
+                Err(error) => {
+                    failures.push(format!("{place}: {error}"));
+                    hints.extend(error.problems.into_iter().flat_map(|problem| problem.hints));
+                }
+            }
+        }
+        if hints.is_empty() {
+            hints.push("bring it in a mirror (`buildhpc mirror DIR`, then `--mirror DIR`), or add `--reachable` to take releases that can be had".into());
+        }
+        hints.dedup();
+        let error =
+            Error::failed(format!("cannot fetch {file}")).details(failures).details(ruled_out);
+        Err(hints.into_iter().fold(error, Error::hint))
+    }
+
+    fn fetch_from(&self, place: &Place, source: &Source, cached: &Path) -> Result<()> {
+        let partial = cached.with_extension("part");
+        let resumed = partial.exists();
+        let progress = |received: u64, total: Option<u64>| {
+            self.observer.event(Event::Downloading { file: source.file_name(), received, total });
+        };
+        match place {
+            Place::File(path) => copy_contents(path, &partial)?,
+            Place::Web(url) => self.http.download(url, &partial, &progress)?,
+            Place::Debian(debian) => {
+                progress(0, None);
+                self.debian
+                    .download(debian, &source.sha256, |file| copy_contents(file, &partial))?;
+            }
+        }
+        let actual = Digest::of_file(&partial)?;
+        if actual == source.sha256 {
+            return Ok(fs_err::rename(&partial, cached)?);
+        }
+        fs_err::remove_file(&partial)?;
+        if resumed {
+            // The fault may lie in the part that an earlier run left.
+            return self.fetch_from(place, source, cached);
+        }
+        Err(Error::failed(format!("wrong checksum: expected sha256 {}, got {actual}", source.sha256))
+            .hint("the file is damaged or was replaced, and was not unpacked; change the recipe's sha256 only if you trust the new file"))
+    }
+}
+
+/// Not `fs::copy`, which would carry a read-only mode into the cache.
+fn copy_contents(from: &Path, to: &Path) -> Result<()> {
+    let mut from = fs_err::File::open(from)?;
+    std::io::copy(&mut from, &mut fs_err::File::create(to)?)?;
+    Ok(())
+}
+
+/// Only spares two runs the same download. Where locks do not work, the digest still guards.
+fn wait_for_other_downloads(lock: &Path) -> Result<std::fs::File> {
+    let file = fs_err::File::create(lock)?.into_file();
+    while matches!(file.try_lock(), Err(std::fs::TryLockError::WouldBlock)) {
+        interrupt::sleep(interrupt::POLL)?;
+    }
+    Ok(file)
+}

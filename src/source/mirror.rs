@@ -1,0 +1,64 @@
+//! A mirror: unmodified downloads at `sha256/DIGEST`, and an index that names them for people.
+//!
+//! Reading needs no index, so mirrors merge by copying and any web server can serve one.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use crate::base::digest::Digest;
+use crate::base::error::Result;
+use crate::base::files;
+use crate::plan::Source;
+
+const FORMAT: u32 = 1;
+const INDEX: &str = "mirror.json";
+
+#[derive(Serialize, Deserialize)]
+struct Index {
+    format: u32,
+    /// Each download's original file name.
+    files: BTreeMap<Digest, String>,
+}
+
+fn path_of(digest: &Digest) -> String {
+    format!("sha256/{digest}")
+}
+
+/// Where a mirror may hold a source. A folder of tarballs under their own names serves too.
+pub(super) fn paths_of(source: &Source) -> Vec<String> {
+    let names = source.copies.iter().map(|copy| copy.file_name()).filter(|name| !name.is_empty());
+    let mut paths: Vec<String> = [path_of(&source.sha256)].into_iter().chain(names).collect();
+    paths.dedup();
+    paths
+}
+
+pub(super) fn url_of(base: &Url, path: &str) -> Url {
+    let mut url = base.clone();
+    url.set_path(&format!("{}/{path}", base.path().trim_end_matches('/')));
+    url
+}
+
+/// Adds checked downloads to the mirror in `folder`, keeping what it holds.
+pub fn add<'a>(
+    folder: &Path,
+    downloads: impl IntoIterator<Item = (&'a Source, &'a Path)>,
+) -> Result<()> {
+    let index_path = folder.join(INDEX);
+    let mut index = match index_path.exists() {
+        true => files::read_json(&index_path, FORMAT)?,
+        false => Index { format: FORMAT, files: BTreeMap::new() },
+    };
+    for (source, download) in downloads {
+        let target = folder.join(path_of(&source.sha256));
+        if Digest::of_file(&target).ok() != Some(source.sha256) {
+            files::replace(&target, |file| {
+                std::io::copy(&mut fs_err::File::open(download)?, file).map(drop)
+            })?;
+        }
+        index.files.insert(source.sha256, source.file_name());
+    }
+    files::write_json(&index_path, &index)
+}

@@ -1,0 +1,154 @@
+//! What an entry records about itself, in `.buildhpc/` below its prefix.
+//!
+//! This is a stored format: keys may be added, with defaults, but never renamed or removed.
+//! It holds no date, user or host, so that equal builds have equal manifests.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use aho_corasick::AhoCorasick;
+use serde::{Deserialize, Serialize};
+
+use crate::base::digest::Digest;
+use crate::base::error::{Error, Result};
+use crate::base::name::PackageName;
+use crate::base::version::Version;
+use crate::base::{files, parallel};
+use crate::host::compiler::Compiler;
+use crate::plan::{Build, Check, EntryName, Package, Plan};
+use crate::recipe::OptionValue;
+use crate::recipe::schema::Role;
+
+const FORMAT: u32 = 1;
+const FOLDER: &str = ".buildhpc";
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Manifest {
+    format: u32,
+    pub name: PackageName,
+    pub version: Version,
+    pub hash: Digest,
+    pub entry: EntryName,
+    pub role: Option<Role>,
+    pub source: Digest,
+    pub options: BTreeMap<String, OptionValue>,
+    pub compiler: Compiler,
+    pub cuda: Option<ToolkitRecord>,
+    /// All that it needs at run time, nearest first.
+    pub needs: Vec<NeedRecord>,
+    pub env: BTreeMap<String, String>,
+    pub checks: Vec<Check>,
+    pub identity: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ToolkitRecord {
+    pub version: Version,
+    pub root: PathBuf,
+    pub stubs: PathBuf,
+    pub targets: Vec<u32>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct NeedRecord {
+    pub name: PackageName,
+    pub version: Option<Version>,
+    pub role: Option<Role>,
+    pub prefix: PathBuf,
+    pub lib: Option<PathBuf>,
+    /// Absent for the site's own copy.
+    pub entry: Option<EntryName>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum FileRecord {
+    File { sha256: Digest, holds_prefix: bool },
+    Link { link: PathBuf },
+}
+
+/// Kept apart from the manifest, which every command reads.
+#[derive(Serialize)]
+struct FileList {
+    format: u32,
+    files: BTreeMap<String, FileRecord>,
+}
+
+pub(super) fn path(prefix: &Path) -> PathBuf {
+    prefix.join(FOLDER).join("manifest.json")
+}
+
+impl Manifest {
+    pub fn new(plan: &Plan, package: &Package, build: &Build) -> Self {
+        let need = |need: &Package| NeedRecord {
+            name: need.name.clone(),
+            version: need.version.clone(),
+            role: need.role,
+            prefix: need.prefix.clone(),
+            lib: need.lib(),
+            entry: need.build().map(|build| build.entry.clone()),
+        };
+        let cuda =
+            plan.toolchain.cuda.as_ref().filter(|_| build.uses_cuda).map(|cuda| ToolkitRecord {
+                version: cuda.toolkit.version.clone(),
+                root: cuda.toolkit.root.clone(),
+                stubs: cuda.toolkit.stubs.clone(),
+                targets: cuda.targets.clone(),
+            });
+        Self {
+            format: FORMAT,
+            name: package.name.clone(),
+            version: build.version.clone(),
+            hash: package.hash,
+            entry: build.entry.clone(),
+            role: package.role,
+            source: build.source.sha256,
+            options: package.options.clone(),
+            compiler: plan.toolchain.compiler.clone(),
+            cuda,
+            needs: plan.needs_of(package, false).into_iter().map(need).collect(),
+            env: build.procedure.run_env.clone(),
+            checks: build.procedure.checks.clone(),
+            identity: build.identity.clone(),
+        }
+    }
+
+    pub fn needs_entry(&self, entry: &EntryName) -> bool {
+        self.needs.iter().any(|need| need.entry.as_ref() == Some(entry))
+    }
+
+    pub(super) fn read(prefix: &Path) -> Result<Self> {
+        files::read_json(&path(prefix), FORMAT)
+    }
+
+    /// Records the files below `prefix`, then writes the manifest, which makes the entry exist.
+    pub(super) fn write(&self, prefix: &Path, store: &Path, threads: usize) -> Result<()> {
+        let list = FileList { format: FORMAT, files: record_files(prefix, store, threads)? };
+        files::write_json(&prefix.join(FOLDER).join("files.json"), &list)?;
+        files::write_json(&path(prefix), self)
+    }
+}
+
+fn record_files(
+    prefix: &Path,
+    store: &Path,
+    threads: usize,
+) -> Result<BTreeMap<String, FileRecord>> {
+    let store_path = AhoCorasick::new([store.as_os_str().as_encoded_bytes()])
+        .map_err(|error| Error::failed(error.to_string()))?;
+    let record = |entry: &walkdir::DirEntry| -> Result<(String, FileRecord)> {
+        let path = entry.path();
+        let record = if entry.path_is_symlink() {
+            FileRecord::Link { link: fs_err::read_link(path)? }
+        } else {
+            let holds_prefix = store_path
+                .stream_find_iter(fs_err::File::open(path)?)
+                .next()
+                .transpose()?
+                .is_some();
+            FileRecord::File { sha256: Digest::of_file(path)?, holds_prefix }
+        };
+        Ok((path.strip_prefix(prefix).unwrap_or(path).to_string_lossy().into_owned(), record))
+    };
+    parallel::map(&files::files_and_links(prefix)?, threads, record).into_iter().collect()
+}

@@ -1,0 +1,87 @@
+//! Publishes a finished build: stage, rename, check at the final path, write the manifest.
+
+use std::path::{Path, PathBuf};
+
+use tempfile::TempDir;
+
+use super::{Lease, Manifest, Store};
+use crate::base::error::{Error, Result};
+use crate::base::files;
+use crate::plan::EntryName;
+
+/// An entry on its way in. Dropped before `publish`, it leaves the store as it was.
+pub struct Staging<'a> {
+    store: &'a Store,
+    entry: EntryName,
+    folder: TempDir,
+}
+
+impl Store {
+    /// Takes a lease because it clears away what an earlier, killed run left of this entry.
+    pub fn stage<'a>(&'a self, entry: &EntryName, _lease: &'a Lease) -> Result<Staging<'a>> {
+        let start = format!(".staging-{entry}-");
+        for leftover in files::matching(&self.root, &format!("{start}*")) {
+            let _ = files::remove_tree(&leftover);
+        }
+        if !self.has(entry) {
+            files::remove_tree(&self.prefix(entry))?;
+        }
+        let folder = tempfile::Builder::new().prefix(&start).tempdir_in(&self.root)?;
+        Ok(Staging { store: self, entry: entry.clone(), folder })
+    }
+}
+
+impl Staging<'_> {
+    pub fn destdir(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// The prefix below `destdir`.
+    fn staged(&self) -> PathBuf {
+        let prefix = self.store.prefix(&self.entry);
+        self.destdir().join(prefix.strip_prefix("/").unwrap_or(&prefix))
+    }
+
+    /// Moves the files to their final path, where they still count for nothing.
+    pub fn move_into_place(&self) -> Result<()> {
+        let (staged, prefix) = (self.staged(), self.store.prefix(&self.entry));
+        if self.store.has(&self.entry) {
+            return Err(Error::failed(format!("another run installed {} meanwhile", self.entry))
+                .hint("run the command again"));
+        }
+        let strays = files::files_and_links(self.destdir())?;
+        if let Some(stray) = strays.iter().find(|file| !file.path().starts_with(&staged)) {
+            let path = Path::new("/")
+                .join(stray.path().strip_prefix(self.destdir()).unwrap_or(stray.path()));
+            return Err(Error::failed(format!(
+                "the install step put {} outside the prefix",
+                path.display()
+            ))
+            .hint("pass the package's own setting for that folder, below {{ prefix }}"));
+        }
+        match (staged.exists(), prefix.exists()) {
+            (true, false) => Ok(fs_err::rename(staged, prefix)?),
+            // A makefile that knows no DESTDIR has put them there already.
+            (false, true) => Ok(()),
+            (true, true) => {
+                Err(Error::failed("the install step honoured DESTDIR for only some of its files")
+                    .hint("patch its makefile, or give the recipe its own `install` command"))
+            }
+            (false, false) => Err(Error::failed("the install step installed nothing")
+                .hint("it must put its files below DESTDIR followed by the prefix")),
+        }
+    }
+
+    pub fn publish(self, manifest: &Manifest, threads: usize) -> Result<()> {
+        manifest.write(&self.store.prefix(&self.entry), &self.store.root, threads)
+    }
+}
+
+impl Drop for Staging<'_> {
+    fn drop(&mut self) {
+        if !self.store.has(&self.entry) {
+            let _ = files::remove_tree(&self.store.prefix(&self.entry));
+        }
+        let _ = files::remove_tree(self.folder.path());
+    }
+}

@@ -1,0 +1,42 @@
+//! Reads the lines that a probe reports, out of whatever else a launch prints.
+
+use std::str::FromStr;
+
+const MARK: &str = "BUILDHPC ";
+
+#[derive(Clone, Copy)]
+pub(super) struct Fact<'a> {
+    fields: &'a str,
+    /// The free text at the end of the line.
+    pub text: &'a str,
+}
+
+/// Every fact of one kind, in order.
+pub(super) fn of_kind<'a>(output: &'a str, kind: &'a str) -> impl Iterator<Item = Fact<'a>> {
+    output.lines().filter_map(move |line| {
+        let rest =
+            line.split_once(MARK)?.1.strip_prefix(kind).filter(|rest| rest.starts_with(' '))?;
+        let (fields, text) = rest.split_once(" text=").unwrap_or((rest, ""));
+        Some(Fact { fields, text: text.trim() })
+    })
+}
+
+/// What everything but the probe printed.
+pub(super) fn others(output: &str) -> String {
+    let is_kept = |line: &&str| !line.contains(MARK) || line.contains("BUILDHPC error");
+    output
+        .lines()
+        .filter(is_kept)
+        .map(|line| line.replace("BUILDHPC error text=", "error: ") + "\n")
+        .collect()
+}
+
+impl<'a> Fact<'a> {
+    pub fn word(&self, key: &str) -> Option<&'a str> {
+        self.fields.split_whitespace().find_map(|field| field.strip_prefix(key)?.strip_prefix('='))
+    }
+
+    pub fn get<T: FromStr>(&self, key: &str) -> Option<T> {
+        self.word(key)?.parse().ok()
+    }
+}

@@ -1,0 +1,90 @@
+//! Compares what the MPI probe reported with what it should have seen.
+
+use std::collections::HashMap;
+
+use super::expected::{self, LAST, Task};
+use super::facts::{self, Fact};
+use super::ledger::Failure;
+
+const NEVER_USE: &str = "do not use this MPI: try its other path, take other libraries out of LD_PRELOAD, or rebuild it";
+
+/// Where a launch first went wrong.
+pub(super) enum Fault {
+    /// Some rank never got through `MPI_Init`.
+    NoStart,
+    /// The launch itself is wrong, or a task's result is.
+    Wrong { task: Option<usize>, failure: Failure },
+    /// Some rank never finished this task.
+    Unfinished { task: usize },
+}
+
+pub(super) fn first_fault(output: &str, tasks: &[Task], ranks: u64) -> Option<Fault> {
+    let worlds: Vec<Fact> = facts::of_kind(output, "world").collect();
+    if let Some(size) =
+        worlds.iter().filter_map(|world| world.get::<u64>("size")).find(|size| *size != ranks)
+    {
+        let detail = match size {
+            1 => format!(
+                "the launcher started {} separate one-rank jobs, not one job with world size {ranks}",
+                worlds.len()
+            ),
+            _ => format!("the world size is {size}, not {ranks}"),
+        };
+        let fix =
+            "use the mpirun that belongs to this MPI's library; under Slurm, srun needs --mpi=pmix";
+        return Some(Fault::Wrong { task: None, failure: Failure::new(detail, fix) });
+    }
+    if (0..ranks).any(|rank| worlds.iter().all(|world| world.get("rank") != Some(rank))) {
+        return Some(Fault::NoStart);
+    }
+    let done: HashMap<(&str, u64), Fact> = facts::of_kind(output, "done")
+        .filter_map(|fact| Some(((fact.word("task")?, fact.get("rank")?), fact)))
+        .collect();
+    tasks.iter().enumerate().find_map(|(index, task)| {
+        let word = task.word();
+        let results: Vec<Option<&Fact>> =
+            (0..ranks).map(|rank| done.get(&(word.as_str(), rank))).collect();
+        let wrong =
+            (0..).zip(&results).find_map(|(rank, result)| mistake(task, (*result)?, rank, ranks));
+        match wrong {
+            Some(detail) => {
+                Some(Fault::Wrong { task: Some(index), failure: Failure::new(detail, NEVER_USE) })
+            }
+            None => {
+                results.iter().any(Option::is_none).then_some(Fault::Unfinished { task: index })
+            }
+        }
+    })
+}
+
+fn mistake(task: &Task, result: &Fact, rank: u64, ranks: u64) -> Option<String> {
+    let shown = |key: &str| result.word(key).unwrap_or("nothing");
+    let differs = |key: &str, expected: u64| {
+        (result.get(key) != Some(expected)).then(|| {
+            format!(
+                "wrong result from {task}: rank {rank}'s {key} is {}, not {expected}",
+                shown(key)
+            )
+        })
+    };
+    match task {
+        Task::Sum { .. } => differs("share", expected::share(rank, ranks))
+            .or_else(|| differs("total", expected::triangle(LAST))),
+        Task::Case(_) if result.word("unsupported").is_some() => None,
+        Task::Case(_) if result.get("wrong") != Some(0) => Some(format!(
+            "wrong result from {task}: rank {rank} has {} wrong element(s), the first at index {} with the value {}",
+            shown("wrong"),
+            shown("first"),
+            shown("got")
+        )),
+        Task::Case(case) => differs("checksum", case.checksum(rank, ranks)),
+        Task::Time { .. } => None,
+    }
+}
+
+/// The total that rank 0 really got from a task.
+pub(super) fn total<'a>(output: &'a str, task: &Task) -> &'a str {
+    let word = task.word();
+    let result = facts::of_kind(output, "done").find(|fact| fact.word("task") == Some(&word));
+    result.and_then(|fact| fact.word("total")).unwrap_or_default()
+}

@@ -1,0 +1,99 @@
+//! Proves a stack by running our own probes through it, stage by stage, so that a failure is
+//! located: the files, MPI alone, CUDA alone, both with host staging, then device pointers.
+//!
+//! A check that could not run is skipped, with the reason. It is never passed.
+
+pub mod baseline;
+mod built;
+mod cause;
+mod cuda;
+mod expected;
+mod facts;
+mod grade;
+mod ledger;
+mod mpi;
+mod nccl;
+mod path;
+pub mod probes;
+mod proof;
+pub mod records;
+pub mod tables;
+
+pub use proof::*;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::base::error::Result;
+use crate::base::event::Observer;
+use crate::config::Level;
+use crate::host::Host;
+use crate::host::compiler::Compiler;
+use crate::host::toolkit::Toolkit;
+use crate::site::launcher::Mpi;
+use crate::store::Installed;
+use ledger::Ledger;
+use probes::Probes;
+
+/// What is to be proved.
+pub struct Subject {
+    pub title: String,
+    pub prefix: PathBuf,
+    /// Our entries among it, whose recipes' checks are run.
+    pub entries: Vec<Installed>,
+    pub mpi: Option<Mpi>,
+    pub nccl: Option<Nccl>,
+    pub nccl_tests: Option<Installed>,
+    pub compiler: Compiler,
+    pub cuda: Cuda,
+}
+
+pub struct Nccl {
+    pub prefix: PathBuf,
+    pub lib: PathBuf,
+}
+
+pub enum Cuda {
+    Toolkit(Box<Toolkit>),
+    /// The user said `--cuda none`.
+    Declined,
+    /// None was found. The text says which was looked for.
+    Missing(String),
+    /// The MPI is ours, and was built without CUDA.
+    NotBuiltIn,
+}
+
+#[derive(Debug, Clone)]
+pub struct Settings {
+    pub required: Vec<Level>,
+    /// Whether a slower path than the machine offers is a failure.
+    pub strict: bool,
+    pub min_busbw: Option<f64>,
+    /// For each launch.
+    pub time_limit: Duration,
+}
+
+/// What the stages share.
+struct Trial<'a> {
+    subject: &'a Subject,
+    settings: &'a Settings,
+    host: &'a Host,
+    probes: &'a Probes,
+    observer: &'a dyn Observer,
+}
+
+pub fn prove(subject: &Subject, settings: &Settings, host: &Host, probes: &Probes, observer: &dyn Observer) -> Result<Proof> {
+    let trial = Trial { subject, settings, host, probes, observer };
+    let mut ledger = Ledger::default();
+    built::check(subject, &mut ledger)?;
+    let on_host = subject.mpi.as_ref().map(|mpi| mpi::on_host(&trial, mpi, &mut ledger)).transpose()?;
+    if subject.mpi.is_some() || subject.nccl.is_some() {
+        let gpus = cuda::alone(&trial, &mut ledger)?;
+        if let Some(on_host) = on_host {
+            mpi::on_device(&trial, on_host, &gpus, &mut ledger)?;
+        }
+        nccl::check(&trial, &gpus, &mut ledger)?;
+    }
+    crate::base::interrupt::check()?;
+    Ok(ledger.close(&trial))
+}

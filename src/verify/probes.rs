@@ -1,0 +1,169 @@
+//! Compiles the programs in `probes/`, in a temporary folder.
+
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use tempfile::TempDir;
+
+use crate::base::assets;
+use crate::base::error::{Error, Result};
+use crate::base::process::{Captured, Command};
+use crate::build::{base_environment, workspace};
+use crate::diagnose;
+use crate::host::compiler::Compiler;
+use crate::host::gpu::Gpus;
+use crate::host::installation::is_system_folder;
+use crate::host::toolkit::Toolkit;
+use crate::site::launcher::Mpi;
+
+const TIME_LIMIT: Duration = Duration::from_secs(600);
+const C_FLAGS: [&str; 2] = ["-std=gnu99", "-O2"];
+
+pub struct Probes {
+    folder: TempDir,
+    device_object: OnceLock<Result<PathBuf>>,
+}
+
+impl Probes {
+    /// `root` must be able to run programs.
+    pub fn new(root: &Path) -> Result<Self> {
+        let folder = workspace::scratch(root)?;
+        for name in assets::Probes::iter() {
+            fs_err::write(
+                folder.path().join(&*name),
+                assets::text::<assets::Probes>(&name).unwrap_or_default(),
+            )?;
+        }
+        Ok(Self { folder, device_object: OnceLock::new() })
+    }
+
+    pub(super) fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// The one file that needs nvcc. It needs no MPI, so it can be made while one builds.
+    pub fn device_object(
+        &self,
+        toolkit: &Toolkit,
+        compiler: &Compiler,
+        gpus: &Gpus,
+    ) -> Result<PathBuf> {
+        let compile = || {
+            let nvcc = self
+                .clean_command(&toolkit.nvcc, compiler)
+                .arg("-ccbin")
+                .arg(compiler.cxx.as_ref().unwrap_or(&compiler.cc));
+            let flags =
+                ["-O2", "-Xcompiler", "-fPIC", "-Wno-deprecated-gpu-targets", "-c", "device.cu"];
+            self.make("device.o", nvcc.args(gencode(toolkit, gpus)).args(flags))
+        };
+        self.device_object.get_or_init(compile).clone()
+    }
+
+    pub(super) fn gpu_alone(&self, device: &DeviceCode, compiler: &Compiler) -> Result<PathBuf> {
+        let cc = self.clean_command(&compiler.cc, compiler).args(C_FLAGS).arg("gpu_alone.c");
+        self.make("gpu_alone", cc.args(device.link_flags()))
+    }
+
+    pub(super) fn nccl(
+        &self,
+        nccl: &super::Nccl,
+        device: &DeviceCode,
+        compiler: &Compiler,
+    ) -> Result<PathBuf> {
+        let includes = [&nccl.prefix.join("include"), &device.toolkit.include]
+            .map(|folder| format!("-I{}", folder.display()));
+        let cc = self
+            .clean_command(&compiler.cc, compiler)
+            .args(C_FLAGS)
+            .args(includes)
+            .arg("nccl_probe.c");
+        self.make(
+            "nccl_probe",
+            cc.args(library_flags(&nccl.lib)).arg("-lnccl").args(device.link_flags()),
+        )
+    }
+
+    /// With the MPI's own wrapper, as its users would.
+    pub(super) fn mpi(
+        &self,
+        mpi: &Mpi,
+        device: Option<&DeviceCode>,
+        compiler: &Compiler,
+    ) -> Result<PathBuf> {
+        let name = if device.is_some() { "mpi_device_probe" } else { "mpi_host_probe" };
+        let mut mpicc = Command::from_words([&mpi.mpicc], mpi.environment.clone())
+            .args(C_FLAGS)
+            .arg("mpi_probe.c");
+        if let Some(device) = device {
+            mpicc = mpicc.arg("-DWITH_DEVICE").args(device.link_flags());
+        }
+        let mpicc = mpicc.args(mpi.rpath_flags()).arg("-ldl").without_env("LD_PRELOAD");
+        self.make(name, mpicc.clone()).or_else(|error| {
+            // conda's wrappers name a compiler that is not installed with them.
+            self.make(name, mpicc.env("OMPI_CC", &compiler.cc).env("MPICH_CC", &compiler.cc))
+                .map_err(|_| error)
+        })
+    }
+
+    fn clean_command(&self, program: &Path, compiler: &Compiler) -> Command {
+        Command::from_words([program], base_environment(compiler.cc.parent().map(Path::to_owned)))
+    }
+
+    fn make(&self, name: &str, compiler: Command) -> Result<PathBuf> {
+        let command =
+            compiler.args(["-o", name]).env("TMPDIR", self.folder()).in_folder(self.folder());
+        let output = command.time_limit(TIME_LIMIT).capture()?;
+        if output.ending.succeeded() {
+            Ok(self.folder().join(name))
+        } else {
+            Err(compile_error(name, &output))
+        }
+    }
+}
+
+fn compile_error(name: &str, output: &Captured) -> Error {
+    let log = output.text.as_bytes();
+    let (message, lines) =
+        (format!("cannot compile {name}"), diagnose::excerpt(log).unwrap_or_default());
+    match diagnose::diagnose(log).unwrap_or_default().into_iter().next() {
+        Some(known) => {
+            Error::failed(format!("{message}: {}", known.cause)).details(lines).hint(known.fix)
+        }
+        None => Error::failed(message).details(lines),
+    }
+}
+
+/// Code for the GPUs here, or the nearest that the toolkit knows, with PTX for any later one.
+fn gencode(toolkit: &Toolkit, gpus: &Gpus) -> Vec<String> {
+    let known = &toolkit.limits.targets;
+    let nearest =
+        |wanted: u32| known.iter().rfind(|target| **target <= wanted).or(known.first()).copied();
+    let mut targets: Vec<u32> = gpus.devices.iter().filter_map(|gpu| nearest(gpu.target)).collect();
+    targets.extend(nearest(70).filter(|_| targets.is_empty()));
+    targets.sort_unstable();
+    targets.dedup();
+    targets.iter().map(|n| format!("-gencode=arch=compute_{n},code=[sm_{n},compute_{n}]")).collect()
+}
+
+pub(super) struct DeviceCode<'a> {
+    pub object: PathBuf,
+    pub toolkit: &'a Toolkit,
+}
+
+impl DeviceCode<'_> {
+    /// The shared runtime, as older UCX cannot see allocations made through the static one.
+    fn link_flags(&self) -> Vec<String> {
+        let object = [self.object.display().to_string()].into_iter();
+        object
+            .chain(library_flags(&self.toolkit.lib))
+            .chain(["-lcudart".into(), "-l:libstdc++.so.6".into()])
+            .collect()
+    }
+}
+
+fn library_flags(folder: &Path) -> Vec<String> {
+    let flags = [format!("-L{}", folder.display()), format!("-Wl,-rpath,{}", folder.display())];
+    if is_system_folder(folder) { Vec::new() } else { flags.into() }
+}

@@ -1,0 +1,197 @@
+//! A proof: what was checked, what came of it, and on which machine.
+//!
+//! This is a stored format and the output of `verify --json`: keys may be added, with defaults,
+//! but never renamed or removed.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::tables::Table;
+use crate::base::error::Result;
+use crate::base::files;
+use crate::config::Level;
+
+pub const FORMAT: u32 = 1;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Proof {
+    pub format: u32,
+    /// Such as `openmpi 5.0.7`.
+    pub subject: String,
+    pub prefix: PathBuf,
+    pub date: jiff::Timestamp,
+    /// The highest level reached, if any.
+    pub level: Option<Level>,
+    pub levels: Vec<Level>,
+    pub required: Vec<Level>,
+    pub checks: Vec<Check>,
+    pub warnings: Vec<String>,
+    pub paths: Vec<DataPath>,
+    /// What nccl-tests printed.
+    pub benchmarks: Vec<Table>,
+    pub machine: Machine,
+    /// The version or build of each part of the stack.
+    pub libraries: BTreeMap<String, String>,
+    /// What differs from the baseline, if one was given.
+    pub changes: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Check {
+    pub name: String,
+    /// The level that cannot be reached without it.
+    pub level: Option<Level>,
+    pub status: Status,
+    pub detail: String,
+    pub fix: Option<String>,
+    /// The lines of output that show a failure.
+    pub evidence: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Passed,
+    Failed,
+    Skipped,
+}
+
+/// The way that messages between two ranks really went, and how fast.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct DataPath {
+    /// Such as `gpu, ucx`.
+    pub name: String,
+    /// Open MPI's point-to-point layer, `ob1` or `ucx`.
+    pub pml: Option<String>,
+    pub transport: Option<Transport>,
+    /// The transports as the libraries named them.
+    pub lanes: Vec<String>,
+    pub samples: Vec<Sample>,
+    /// The same sizes, copied to the host and back by hand.
+    pub staged: Vec<Sample>,
+}
+
+/// Slowest first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Transport {
+    Tcp,
+    HostStaging,
+    SharedMemory,
+    Gdrcopy,
+    Rdma,
+    CudaIpc,
+}
+
+/// One way of a ping-pong.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Sample {
+    pub bytes: u64,
+    /// The median.
+    pub latency_us: f64,
+    pub gb_per_s: f64,
+    /// Of the fastest round, which a busy machine disturbs least.
+    pub best_gb_per_s: f64,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Machine {
+    pub name: String,
+    pub kernel: String,
+    pub driver: Option<String>,
+    pub gpus: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Verdict {
+    Passed,
+    Failed,
+    /// Nothing failed, but a required level was not reached.
+    Incomplete,
+}
+
+impl Proof {
+    pub fn read(path: &Path) -> Result<Self> {
+        files::read_json(path, FORMAT)
+    }
+
+    pub fn has_failure(&self) -> bool {
+        self.checks.iter().any(|check| check.status == Status::Failed)
+    }
+
+    /// The required levels that were not reached.
+    pub fn missing(&self) -> Vec<Level> {
+        self.required.iter().copied().filter(|level| !self.levels.contains(level)).collect()
+    }
+
+    pub fn verdict(&self) -> Verdict {
+        match (self.has_failure(), self.missing().is_empty()) {
+            (true, _) => Verdict::Failed,
+            (false, true) => Verdict::Passed,
+            (false, false) => Verdict::Incomplete,
+        }
+    }
+
+    /// The verdict in a line.
+    pub fn headline(&self) -> String {
+        let Self { subject, level, .. } = self;
+        let level = level.map_or("none", Level::name);
+        let failed = self.checks.iter().filter(|check| check.status == Status::Failed).count();
+        match self.verdict() {
+            Verdict::Passed => format!("{subject}: passed, at level {level}"),
+            Verdict::Failed => {
+                format!("{subject}: FAILED {failed} of {} checks", self.checks.len())
+            }
+            Verdict::Incomplete => {
+                format!(
+                    "{subject}: reached level {level}, but not {}",
+                    crate::base::text::list(self.missing())
+                )
+            }
+        }
+    }
+}
+
+impl Check {
+    pub fn new(
+        name: impl Into<String>,
+        level: Option<Level>,
+        status: Status,
+        detail: impl Into<String>,
+    ) -> Self {
+        Self {
+            name: name.into(),
+            level,
+            status,
+            detail: detail.into(),
+            fix: None,
+            evidence: Vec::new(),
+        }
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Passed => "passed",
+            Self::Failed => "failed",
+            Self::Skipped => "skipped",
+        })
+    }
+}
+
+impl fmt::Display for Transport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Tcp => "TCP",
+            Self::HostStaging => "host staging",
+            Self::SharedMemory => "shared memory",
+            Self::Gdrcopy => "GDRCopy",
+            Self::Rdma => "RDMA",
+            Self::CudaIpc => "CUDA IPC",
+        })
+    }
+}
