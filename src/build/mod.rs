@@ -76,7 +76,9 @@ pub fn run(
     };
     let failures = std::thread::scope(|scope| {
         scope.spawn(|| run.slots.acquire(0).map(|_slot| meanwhile()));
-        parallel::map(&pending, pending.len(), |(package, build)| package::install(&run, package, build))
+        parallel::map(&pending, pending.len(), |(package, build)| {
+            package::install(&run, package, build)
+        })
     });
     Error::gather(failures.into_iter().flatten())?;
     crate::base::interrupt::check()

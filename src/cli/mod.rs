@@ -36,7 +36,11 @@ impl Observer for Console {
 
 impl Console {
     /// Prints a command's result in the form that was asked for.
-    fn answer(&self, text: impl FnOnce() -> String, json: impl FnOnce() -> serde_json::Value) -> Result<()> {
+    fn answer(
+        &self,
+        text: impl FnOnce() -> String,
+        json: impl FnOnce() -> serde_json::Value,
+    ) -> Result<()> {
         self.progress.close();
         let output = if self.json { json_document(json()) } else { text() };
         match anstream::stdout().write_all(output.as_bytes()) {
@@ -72,7 +76,9 @@ fn run(cli: Cli, console: &Console) -> Result<ExitCode> {
         Command::Explain { log } => proving::explain(console, log)?,
         Command::Plan(args) => building::plan(&context()?, console, args)?,
         Command::Mirror { dir, stack } => building::mirror(&context()?, console, dir, stack)?,
-        Command::Remove { packages, all } => building::remove(&context()?, console, packages, *all)?,
+        Command::Remove { packages, all } => {
+            building::remove(&context()?, console, packages, *all)?
+        }
         Command::Prefix { package } => inspecting::prefix(&context()?, console, package)?,
         Command::Env { package } => inspecting::env(&context()?, console, package)?,
         Command::Exec { package, command } => inspecting::exec(&context()?, package, command)?,

@@ -66,8 +66,8 @@ pub fn run(
         context.observer.event(Event::Fetching);
         let downloads;
         (plan, downloads) = planner.fetch(plan)?;
-        let probes = &*probes.insert(Probes::new(&build_root)?);
-        let logs = context.folders.state.join("logs");
+        let probes = &*probes.insert(context.probes()?);
+        let logs = context.logs();
         let settings = build::Settings {
             jobs: context.jobs(),
             build_root,
@@ -196,7 +196,7 @@ fn prove(
     let cuda = if request.cuda == CudaChoice::None { CudaChoice::None } else { CudaChoice::Auto };
     let subject = subject::of_installs(context, roots, &cuda)
         .map_err(|error| error.with_kind(Kind::Failed))?;
-    let probes = probes.map_or_else(|| Probes::new(&context.build_root()?), Ok)?;
+    let probes = probes.map_or_else(|| context.probes(), Ok)?;
     let proof = verify::prove(&subject, settings, &context.host, &probes, context.observer)?;
     proving::file(context, roots, &proof);
     Ok(proof)

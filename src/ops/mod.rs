@@ -20,6 +20,7 @@ use crate::build::workspace;
 use crate::config::Folders;
 use crate::host::{Host, limits};
 use crate::store::Store;
+use crate::verify::probes::Probes;
 use crate::verify::records::Records;
 
 /// What every use case works with.
@@ -44,7 +45,20 @@ impl<'a> Context<'a> {
         Records::new(&self.store, &self.folders.state)
     }
 
+    fn logs(&self) -> PathBuf {
+        self.folders.state.join("logs")
+    }
+
+    fn probes(&self) -> Result<Probes> {
+        Probes::new(&self.build_root()?, &self.logs())
+    }
+
     fn build_root(&self) -> Result<PathBuf> {
-        workspace::choose_root(self.folders.build.as_deref(), &self.host, &self.folders.cache, self.jobs())
+        workspace::choose_root(
+            self.folders.build.as_deref(),
+            &self.host,
+            &self.folders.cache,
+            self.jobs(),
+        )
     }
 }

@@ -9,7 +9,7 @@ use crate::config::{CudaChoice, Level};
 use crate::recipe::Catalog;
 use crate::recipe::schema::Role;
 use crate::store::Installed;
-use crate::verify::probes::Probes;
+
 use crate::verify::{self, Cuda, Nccl, Proof, Settings, Subject, baseline};
 
 pub enum Target {
@@ -47,7 +47,7 @@ pub fn run(
     }
     let is_mpi = roots.is_empty() || roots.iter().any(is_mpi);
     let settings = Settings { required: required(&settings.required, is_mpi), ..settings };
-    let probes = Probes::new(&context.build_root()?)?;
+    let probes = context.probes()?;
     let mut proof = verify::prove(&subject, &settings, &context.host, &probes, context.observer)?;
     if let Some(baseline) = baseline {
         baseline::compare(&baseline, &mut proof);

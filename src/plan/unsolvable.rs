@@ -2,6 +2,7 @@
 
 use pubgrub::{DerivationTree, External, Ranges};
 
+use super::release::Requirement;
 use super::resolve::{Candidate, Node, Resolver};
 use crate::base::error::{Error, Result};
 use crate::base::name::PackageName;
@@ -16,18 +17,29 @@ struct Fact {
     package: Option<PackageName>,
     versions: Vec<Version>,
     statement: String,
-    /// A fact such as "a needs b" matters, but is not the cause.
-    is_cause: bool,
+    weight: Weight,
+}
+
+/// Only the weightiest facts make the headline.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Weight {
+    /// "a needs b": it matters, but is not the cause.
+    Link,
+    Conflict,
+    /// Something does not exist at all, which no other choice would mend.
+    Absence,
 }
 
 #[derive(Default)]
 struct Account {
     facts: Vec<Fact>,
-    hints: Vec<String>,
+    hints: Vec<(Weight, String)>,
+    /// The versions that the user named.
+    asked: Vec<String>,
 }
 
 impl Account {
-    fn add(&mut self, release: Option<(&PackageName, Version)>, statement: String, is_cause: bool) {
+    fn add(&mut self, release: Option<(&PackageName, Version)>, statement: String, weight: Weight) {
         let (package, version) = release.map(|(name, version)| (name.clone(), version)).unzip();
         match self
             .facts
@@ -39,13 +51,39 @@ impl Account {
                 package,
                 versions: version.into_iter().collect(),
                 statement,
-                is_cause,
+                weight,
             }),
         }
     }
 
-    fn hint(&mut self, hint: Option<String>) {
+    fn hint(&mut self, weight: Weight, hint: Option<String>) {
+        let hint = hint.map(|hint| (weight, hint));
         self.hints.extend(hint.filter(|hint| !self.hints.contains(hint)));
+    }
+
+    fn into_error(mut self) -> Error {
+        let top = self.facts.iter().map(|fact| fact.weight).max().unwrap_or(Weight::Link);
+        let (headline, lesser): (Vec<Fact>, Vec<Fact>) =
+            self.facts.into_iter().partition(|fact| fact.weight == top);
+        let headline = headline.into_iter().map(Fact::sentence).collect::<Vec<_>>().join("; ");
+        self.asked.sort();
+        let message = match top {
+            Weight::Link if !self.asked.is_empty() => {
+                format!("{} cannot be had together: {headline}", self.asked.join(" and "))
+            }
+            _ => headline,
+        };
+        let links = lesser.into_iter().filter(|fact| fact.weight == Weight::Link);
+        self.hints.retain(|(weight, _)| [top, Weight::Link].contains(weight));
+        if self.hints.is_empty() {
+            self.hints.push((
+                top,
+                "name other versions, or leave them open; `buildhpc info PKG` lists the releases"
+                    .into(),
+            ));
+        }
+        let error = Error::refused(message).details(links.map(Fact::sentence));
+        self.hints.into_iter().fold(error, |error, (_, hint)| error.hint(hint))
     }
 }
 
@@ -88,21 +126,7 @@ pub(super) fn explain(resolver: &Resolver, reasons: &Reasons) -> Result<Error> {
             _ => {}
         }
     }
-    if account.hints.is_empty() {
-        account.hints.push(
-            "name other versions, or leave them open; `buildhpc info PKG` lists the releases"
-                .into(),
-        );
-    }
-    let has_cause = account.facts.iter().any(|fact| fact.is_cause);
-    let (headline, details): (Vec<Fact>, Vec<Fact>) =
-        account.facts.into_iter().partition(|fact| fact.is_cause || !has_cause);
-    let headline: Vec<String> = headline.into_iter().map(Fact::sentence).collect();
-    let error = Error::refused(headline.join(if has_cause { "; " } else { ", but " }));
-    Ok(account
-        .hints
-        .into_iter()
-        .fold(error.details(details.into_iter().map(Fact::sentence)), Error::hint))
+    Ok(account.into_error())
 }
 
 fn conflicts(
@@ -120,9 +144,9 @@ fn conflicts(
             account.add(
                 Some((name, candidate.version())),
                 format!("cannot be used: {}", conflict.text),
-                true,
+                Weight::Conflict,
             );
-            account.hint(conflict.fix.clone());
+            account.hint(Weight::Conflict, conflict.fix.clone());
         }
     }
     Ok(())
@@ -140,7 +164,7 @@ fn requirements(
         {
             let exists = any_exists(resolver, need, wanted.version.as_ref(), account)?;
             if exists && wanted.version.is_some() {
-                account.add(None, format!("{wanted} was asked for"), false);
+                account.asked.push(wanted.to_string());
             }
         }
         return Ok(());
@@ -159,9 +183,15 @@ fn requirements(
             if let Some(reason) = &requirement.reason {
                 statement = format!("{statement} ({reason})");
             }
-            account.add(Some((name, candidate.version())), statement, false);
-            any_exists(resolver, need, versions, account)?;
+            let exists = any_exists(resolver, need, versions, account)?;
+            let is_narrowed = |other: &Requirement| {
+                other.need.name == *need && other.range != VersionRange::any()
+            };
+            if versions.is_some() || !exists || !settled.requirements.iter().any(is_narrowed) {
+                account.add(Some((name, candidate.version())), statement, Weight::Link);
+            }
             account.hint(
+                Weight::Link,
                 requirement
                     .option
                     .as_ref()
@@ -190,24 +220,31 @@ fn any_exists(
             account.add(
                 None,
                 format!("the {name} given with `--use` is {}, not {range}", text::list(versions)),
-                true,
+                Weight::Absence,
             );
-            account.hint(Some("give another copy, or leave `--use` out to have it built".into()));
+            account.hint(
+                Weight::Absence,
+                Some("give another copy, or leave `--use` out to have it built".into()),
+            );
         }
         Some(range) => {
-            account.add(None, format!("{name} has no release {range}"), true);
-            account.hint(Some(format!("choose from: {}", text::list(versions))));
+            account.add(None, format!("{name} has no release {range}"), Weight::Absence);
+            account.hint(Weight::Absence, Some(format!("choose from: {}", text::list(versions))));
         }
         None => {
             account.add(
                 None,
                 format!("{name} was not found on this machine, and buildhpc cannot build it"),
-                true,
+                Weight::Absence,
             );
             account.hint(
+                Weight::Absence,
                 resolver.inputs.recipes[name].site.as_ref().and_then(|site| site.hint.clone()),
             );
-            account.hint(Some(format!("if it is in an unusual place, add `--use {name}=PREFIX`")));
+            account.hint(
+                Weight::Absence,
+                Some(format!("if it is in an unusual place, add `--use {name}=PREFIX`")),
+            );
         }
     }
     Ok(false)

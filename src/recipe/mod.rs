@@ -51,7 +51,11 @@ impl Recipe {
 
     /// A refusal that points into this recipe.
     pub fn error(&self, span: Range<usize>, message: impl Into<String>) -> Error {
-        Error::refused(message).at(Location { path: self.path.clone(), text: self.text.clone(), span })
+        Error::refused(message).at(Location {
+            path: self.path.clone(),
+            text: self.text.clone(),
+            span,
+        })
     }
 }
 
@@ -64,7 +68,9 @@ fn syntax_error(message: &str) -> Error {
             let hint = text::suggestion(word, choices.split('`').skip(1).step_by(2));
             Error::refused(problem.replace("field", "key").replace("variant", "value")).hint(hint)
         }
-        Some((problem, "a string")) if problem.contains("floating point") || problem.contains("integer") => {
+        Some((problem, "a string"))
+            if problem.contains("floating point") || problem.contains("integer") =>
+        {
             Error::refused("this must be text, not a number")
                 .hint("put it in quotes: as a number, 1.10 would read as 1.1")
         }

@@ -57,7 +57,9 @@ impl Store {
 
     /// The folders of all entries, without reading them.
     pub fn prefixes(&self) -> Vec<PathBuf> {
-        let is_entry = |prefix: &PathBuf| !files::file_name(prefix).starts_with('.') && manifest::path(prefix).is_file();
+        let is_entry = |prefix: &PathBuf| {
+            !files::file_name(prefix).starts_with('.') && manifest::path(prefix).is_file()
+        };
         files::children(&self.root).into_iter().filter(is_entry).collect()
     }
 
@@ -84,7 +86,8 @@ impl Store {
         let folder = self.root.join(CURRENT);
         fs_err::create_dir_all(&folder)?;
         let target = Path::new("..").join(&installed.manifest.entry);
-        let link = tempfile::Builder::new().make_in(folder, |path| fs_err::os::unix::fs::symlink(&target, path))?;
+        let link = tempfile::Builder::new()
+            .make_in(folder, |path| fs_err::os::unix::fs::symlink(&target, path))?;
         link.persist(self.current_link(&installed.manifest.name)).map_err(|error| error.error)?;
         Ok(())
     }
@@ -129,13 +132,13 @@ pub fn builds_among(prefixes: &[PathBuf], name: &PackageName) -> Result<Vec<Inst
 }
 
 impl Installed {
-pub fn open(prefix: PathBuf) -> Result<Self> {
-    let manifest = Manifest::read(&prefix)?;
-    if !prefix.ends_with(&manifest.entry) {
-        return Err(Error::failed(format!("{} holds {}", prefix.display(), manifest.entry))
+    pub fn open(prefix: PathBuf) -> Result<Self> {
+        let manifest = Manifest::read(&prefix)?;
+        if !prefix.ends_with(&manifest.entry) {
+            return Err(Error::failed(format!("{} holds {}", prefix.display(), manifest.entry))
             .hint("an entry cannot be renamed or copied: give it its old name, or move it out of the store"));
+        }
+        let since = fs_err::metadata(manifest::path(&prefix))?.modified()?;
+        Ok(Self { prefix, manifest, since })
     }
-    let since = fs_err::metadata(manifest::path(&prefix))?.modified()?;
-    Ok(Self { prefix, manifest, since })
-}
 }

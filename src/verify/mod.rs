@@ -82,11 +82,18 @@ struct Trial<'a> {
     observer: &'a dyn Observer,
 }
 
-pub fn prove(subject: &Subject, settings: &Settings, host: &Host, probes: &Probes, observer: &dyn Observer) -> Result<Proof> {
+pub fn prove(
+    subject: &Subject,
+    settings: &Settings,
+    host: &Host,
+    probes: &Probes,
+    observer: &dyn Observer,
+) -> Result<Proof> {
     let trial = Trial { subject, settings, host, probes, observer };
     let mut ledger = Ledger::default();
     built::check(subject, &mut ledger)?;
-    let on_host = subject.mpi.as_ref().map(|mpi| mpi::on_host(&trial, mpi, &mut ledger)).transpose()?;
+    let on_host =
+        subject.mpi.as_ref().map(|mpi| mpi::on_host(&trial, mpi, &mut ledger)).transpose()?;
     if subject.mpi.is_some() || subject.nccl.is_some() {
         let gpus = cuda::alone(&trial, &mut ledger)?;
         if let Some(on_host) = on_host {

@@ -232,6 +232,7 @@ impl Launch<'_> {
     fn run(&self) -> Result<(Captured, Option<Setback>)> {
         self.trial.observer.event(crate::base::event::Event::Proving(self.name()));
         let (output, fault) = self.start(&[])?;
+        let log = self.trial.probes.keep_log(&self.name(), &output);
         let (task, doing) = match fault {
             None if output.ending.succeeded() => return Ok((output, None)),
             Some(Fault::Wrong { task, failure }) => {
@@ -253,6 +254,7 @@ impl Launch<'_> {
             failure =
                 cause::of_device_pointers(failure, &output.text, &self.mpi.environment, over_ucx);
         }
+        failure.evidence.extend(log);
         let is_general = has_hung || (self.level == Level::Gpu && cause::denies_cuda(&output.text));
         Ok((output, Some(Setback { task, failure, is_general })))
     }

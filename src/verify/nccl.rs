@@ -59,6 +59,7 @@ fn run(
         .in_folder(trial.probes.folder())
         .time_limit(trial.settings.time_limit);
     let output = command.capture()?;
+    let log = trial.probes.keep_log(name, &output);
     if output.ending.succeeded() {
         return Ok(Ok(output));
     }
@@ -71,6 +72,7 @@ fn run(
             .fold(command, |command, (name, value)| command.env(name, value));
         failure = suspect.judge(failure, second.capture()?.ending.succeeded());
     }
+    failure.evidence.extend(log);
     Ok(Err((output, failure)))
 }
 

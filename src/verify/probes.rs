@@ -22,12 +22,13 @@ const C_FLAGS: [&str; 2] = ["-std=gnu99", "-O2"];
 
 pub struct Probes {
     folder: TempDir,
+    logs: PathBuf,
     device_object: OnceLock<Result<PathBuf>>,
 }
 
 impl Probes {
     /// `root` must be able to run programs.
-    pub fn new(root: &Path) -> Result<Self> {
+    pub fn new(root: &Path, logs: &Path) -> Result<Self> {
         let folder = workspace::scratch(root)?;
         for name in assets::Probes::iter() {
             fs_err::write(
@@ -35,11 +36,20 @@ impl Probes {
                 assets::text::<assets::Probes>(&name).unwrap_or_default(),
             )?;
         }
-        Ok(Self { folder, device_object: OnceLock::new() })
+        Ok(Self { folder, logs: logs.join("proof"), device_object: OnceLock::new() })
     }
 
     pub(super) fn folder(&self) -> &Path {
         self.folder.path()
+    }
+
+    /// Keeps all that a launch printed, until the next proof. Says where, if that worked.
+    pub(super) fn keep_log(&self, check: &str, output: &Captured) -> Option<String> {
+        let words: Vec<&str> =
+            check.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+        let path = self.logs.join(words.join("-") + ".log");
+        crate::base::files::write_atomically(&path, &output.text).ok()?;
+        Some(format!("log: {}", path.display()))
     }
 
     /// The one file that needs nvcc. It needs no MPI, so it can be made while one builds.

@@ -32,11 +32,22 @@ pub(super) struct FlatBuild<'a> {
 
 impl<'a> FlatBuild<'a> {
     /// Makes every folder's generated sources, and learns what it builds. `None` if make cannot say.
-    pub fn survey(job: &'a Job<'a>, workspace: &Workspace, environment: &Environment) -> Result<Option<Self>> {
-        let (rules, quick_libtool) = (workspace.root().join("flat.mk"), workspace.root().join("quick-libtool.sh"));
+    pub fn survey(
+        job: &'a Job<'a>,
+        workspace: &Workspace,
+        environment: &Environment,
+    ) -> Result<Option<Self>> {
+        let (rules, quick_libtool) =
+            (workspace.root().join("flat.mk"), workspace.root().join("quick-libtool.sh"));
         fs_err::write(&rules, RULES)?;
         fs_err::write(&quick_libtool, QUICK_LIBTOOL)?;
-        let mut flat = Self { job, environment: environment.clone(), rules, quick_libtool, folders: Vec::new() };
+        let mut flat = Self {
+            job,
+            environment: environment.clone(),
+            rules,
+            quick_libtool,
+            folders: Vec::new(),
+        };
         let survey = flat.make_with_rules("buildhpc-survey").in_folder(workspace.tree());
         // Without all generated headers, a compiler might take a system header of the same name.
         if !survey.run_logged(&flat.log())?.succeeded() {
@@ -64,11 +75,22 @@ impl<'a> FlatBuild<'a> {
 
     fn objects_task(&self, folder: &Folder) -> Task {
         let command = (folder.objects > 0).then(|| {
-            let mut command = self.make_with_rules("buildhpc-objects").arg("-k").in_folder(&folder.path);
+            let mut command =
+                self.make_with_rules("buildhpc-objects").arg("-k").in_folder(&folder.path);
             if let Some(flags) = folder.pic_flags.as_ref().filter(|_| self.job.build.shortcuts) {
-                command = command.arg(format!("BUILDHPC_LIBTOOL=/bin/sh {} '{flags}'", self.quick_libtool.display()));
+                command = command.arg(format!(
+                    "BUILDHPC_LIBTOOL=/bin/sh {} '{flags}'",
+                    self.quick_libtool.display()
+                ));
             }
-            command.args(self.job.run.settings.compiler_cache.iter().map(|cache| format!("BUILDHPC_CACHE={}", cache.program.display())))
+            command.args(
+                self.job
+                    .run
+                    .settings
+                    .compiler_cache
+                    .iter()
+                    .map(|cache| format!("BUILDHPC_CACHE={}", cache.program.display())),
+            )
         });
         // An object may need a file that a later rule makes. The folder's own make gets to it.
         Task { command, after: Vec::new(), weight: folder.objects, may_fail: true }
@@ -82,13 +104,19 @@ impl<'a> FlatBuild<'a> {
 
     /// Whether that has built everything, so that plain `make` has nothing left to do.
     pub fn compile(&self) -> Result<bool> {
-        let mut tasks: Vec<Task> = self.folders.iter().map(|folder| self.objects_task(folder)).collect();
+        let mut tasks: Vec<Task> =
+            self.folders.iter().map(|folder| self.objects_task(folder)).collect();
         let count = self.folders.len();
         if self.job.build.shortcuts {
             for (index, folder) in self.folders.iter().enumerate() {
-                let after = folder.after.iter().map(|earlier| count + earlier).chain([index]).collect();
+                let after =
+                    folder.after.iter().map(|earlier| count + earlier).chain([index]).collect();
                 let make = self.make().arg("all").args(&self.job.build.procedure.make_args);
-                tasks.push(self.folder_task(folder, make.job_slots(self.job.run.slots.pool()), after));
+                tasks.push(self.folder_task(
+                    folder,
+                    make.job_slots(self.job.run.slots.pool()),
+                    after,
+                ));
             }
         }
         Ok(tasks::run(self.job, &tasks, &self.log())?.succeeded() && self.job.build.shortcuts)
@@ -98,7 +126,9 @@ impl<'a> FlatBuild<'a> {
     pub fn install(&self, args: &[String]) -> Result<()> {
         let step = Phase::Install.name();
         self.job.begin(step)?;
-        let task = |folder: &Folder| self.folder_task(folder, self.make().args(args), folder.after.clone());
+        let task = |folder: &Folder| {
+            self.folder_task(folder, self.make().args(args), folder.after.clone())
+        };
         let log = self.job.log(step);
         match tasks::run(self.job, &self.folders.iter().map(task).collect::<Vec<_>>(), &log)? {
             Ending::Exited(0) => Ok(()),
