@@ -28,7 +28,7 @@ use crate::plan::Plan;
 use crate::source::Unpacker;
 use crate::store::Store;
 use board::Board;
-use slots::Slots;
+use slots::{Slots, Urgency};
 
 /// How to build. None of it changes what is built, so none of it is hashed.
 pub struct Settings {
@@ -75,7 +75,7 @@ pub fn run(
         unpacker: Unpacker::new(scratch.path()),
     };
     let failures = std::thread::scope(|scope| {
-        scope.spawn(|| run.slots.acquire(0).map(|_slot| meanwhile()));
+        scope.spawn(|| run.slots.acquire(Urgency::Spare).map(|_slot| meanwhile()));
         parallel::map(&pending, pending.len(), |(package, build)| {
             package::install(&run, package, build)
         })

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use super::Run;
 use super::attempt::Attempt;
-use super::slots::Slot;
+use super::slots::{Slot, Urgency};
 use super::workspace::Workspace;
 use crate::base::error::{Error, Kind, Result};
 use crate::base::event::{Event, Outcome};
@@ -144,7 +144,7 @@ impl Job<'_> {
             self.run
                 .observer
                 .event(Event::Waiting { package: self.package.name.clone(), on: None });
-            *slot = Some(self.run.slots.acquire(self.urgency())?);
+            *slot = Some(self.run.slots.acquire(Urgency::Step(self.urgency()))?);
         }
         self.run
             .observer
@@ -160,7 +160,7 @@ impl Job<'_> {
     pub fn retake_slot(&self) -> Result<()> {
         let mut slot = lock(&self.slot);
         if slot.is_none() {
-            *slot = Some(self.run.slots.acquire(self.urgency())?);
+            *slot = Some(self.run.slots.acquire(Urgency::Step(self.urgency()))?);
         }
         Ok(())
     }

@@ -25,15 +25,16 @@ impl<'a> Pauses<'a> {
         let mut pauses = Self { job, signals: workspace.temporary(), pending: Vec::new() };
         let path = workspace.tree().join("configure");
         let mut script = fs_err::read(&path)?;
-        for need in job.package.needs.iter().filter(|need| !job.run.board.is_installed(&need.name))
-        {
-            if let Some(start) =
-                need.first_used.as_deref().and_then(|line| only_line(&script, line))
-            {
-                // On the same line, so that the line numbers in config.log stay true.
-                script.splice(start..start, pauses.shell_code(&need.name).into_bytes());
-                pauses.pending.push(&need.name);
-            }
+        let unbuilt =
+            job.package.needs.iter().filter(|need| !job.run.board.is_installed(&need.name));
+        let mut places: Vec<(usize, &PackageName)> = unbuilt
+            .filter_map(|need| Some((only_line(&script, need.first_used.as_deref()?)?, &need.name)))
+            .collect();
+        places.sort_unstable();
+        for (start, need) in places.into_iter().rev() {
+            // On the same line, so that the line numbers in config.log stay true.
+            script.splice(start..start, pauses.shell_code(need).into_bytes());
+            pauses.pending.push(need);
         }
         if pauses.pending.is_empty() {
             return Ok(None);

@@ -5,16 +5,48 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 use crate::base::error::Result;
 use crate::base::interrupt;
 use crate::base::parallel::lock;
 
-pub type Slot = jobserver::Acquired;
+/// A package's own steps run one after another, so they come before any flat pass's tasks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Urgency {
+    Spare,
+    /// With the length of the longest chain of packages that wait on this one.
+    Task(usize),
+    Step(usize),
+}
+
+pub struct Slot {
+    shared: Arc<Shared>,
+    urgency: Urgency,
+    token: Option<jobserver::Acquired>,
+}
+
+impl Drop for Slot {
+    /// A running make would win a token that went back to the pool, however urgent our waiter.
+    fn drop(&mut self) {
+        let mut queue = lock(&self.shared.queue);
+        let unserved = queue.waiting.iter().nth(queue.drawn.len());
+        if unserved.is_some_and(|(Reverse(waiter), _)| *waiter > self.urgency) {
+            queue.drawn.extend(self.token.take());
+            self.shared.changed.notify_all();
+        }
+    }
+}
 
 pub struct Slots {
     pool: jobserver::Client,
+    shared: Arc<Shared>,
+    /// Reads the pool for us, so that a waiter is free to take a slot that is handed to it.
+    reader: jobserver::HelperThread,
+}
+
+#[derive(Default)]
+struct Shared {
     queue: Mutex<Queue>,
     changed: Condvar,
 }
@@ -22,58 +54,51 @@ pub struct Slots {
 #[derive(Default)]
 struct Queue {
     /// Most urgent first, then first come.
-    waiting: BTreeSet<(Reverse<usize>, u64)>,
+    waiting: BTreeSet<(Reverse<Urgency>, u64)>,
     tickets: u64,
-    /// Whether one of the waiters is reading the pool.
-    drawing: bool,
-    /// Drawn, and due to whoever heads the queue by now.
-    drawn: Option<Slot>,
+    /// Tokens that the reader has been asked for, and has not brought yet.
+    ordered: usize,
+    /// Due to whoever heads the queue by now. Never more than there are waiters.
+    drawn: Vec<jobserver::Acquired>,
 }
 
 impl Slots {
     pub fn new(jobs: usize) -> Result<Self> {
-        Ok(Self {
-            pool: jobserver::Client::new(jobs)?,
-            queue: Mutex::default(),
-            changed: Condvar::new(),
-        })
+        let (pool, shared) = (jobserver::Client::new(jobs)?, Arc::<Shared>::default());
+        let readers = shared.clone();
+        let reader = pool.clone().into_helper_thread(move |token| {
+            let mut queue = lock(&readers.queue);
+            queue.ordered -= 1;
+            if queue.drawn.len() < queue.waiting.len() {
+                queue.drawn.extend(token);
+            }
+            readers.changed.notify_all();
+        })?;
+        Ok(Self { pool, shared, reader })
     }
 
     pub fn pool(&self) -> &jobserver::Client {
         &self.pool
     }
 
-    pub fn acquire(&self, urgency: usize) -> Result<Slot> {
-        let mut queue = lock(&self.queue);
+    pub fn acquire(&self, urgency: Urgency) -> Result<Slot> {
+        let mut queue = lock(&self.shared.queue);
         queue.tickets += 1;
         let place = (Reverse(urgency), queue.tickets);
         queue.waiting.insert(place);
-        let slot = loop {
-            if queue.waiting.first() == Some(&place)
-                && let Some(slot) = queue.drawn.take()
-            {
-                break Ok(slot);
+        while queue.drawn.is_empty() || queue.waiting.first() != Some(&place) {
+            if queue.drawn.len() + queue.ordered < queue.waiting.len() {
+                queue.ordered += 1;
+                self.reader.request_token();
             }
-            if queue.drawing || queue.drawn.is_some() {
-                queue = self.changed.wait(queue).unwrap_or_else(PoisonError::into_inner);
-                continue;
-            }
-            queue.drawing = true;
-            drop(queue);
-            let drawn = self.pool.acquire();
-            queue = lock(&self.queue);
-            queue.drawing = false;
-            match drawn {
-                Ok(slot) => queue.drawn = Some(slot),
-                Err(error) => break Err(error),
-            }
-            self.changed.notify_all();
-        };
+            queue = self.shared.changed.wait(queue).unwrap_or_else(PoisonError::into_inner);
+        }
         queue.waiting.remove(&place);
-        self.changed.notify_all();
+        let token = queue.drawn.pop();
+        self.shared.changed.notify_all();
         drop(queue);
-        interrupt::check()?;
-        Ok(slot?)
+        let slot = Slot { shared: self.shared.clone(), urgency, token };
+        interrupt::check().map(|()| slot)
     }
 }
 
@@ -86,14 +111,14 @@ mod tests {
         let slots = Slots::new(1).unwrap();
         let served = Mutex::new(Vec::new());
         std::thread::scope(|scope| {
-            let held = slots.acquire(0).unwrap();
+            let held = slots.acquire(Urgency::Step(9)).unwrap();
             for (queued, urgency) in [1, 5, 3].into_iter().enumerate() {
                 let (slots, served) = (&slots, &served);
                 scope.spawn(move || {
-                    let _slot = slots.acquire(urgency).unwrap();
+                    let _slot = slots.acquire(Urgency::Task(urgency)).unwrap();
                     lock(served).push(urgency);
                 });
-                while lock(&slots.queue).waiting.len() <= queued {
+                while lock(&slots.shared.queue).waiting.len() <= queued {
                     std::thread::yield_now();
                 }
             }

@@ -13,7 +13,7 @@ use crate::config;
 use crate::diagnose::{self, Diagnosis};
 use crate::ops::verify::{Proved, Target};
 use crate::ops::{self, Context};
-use crate::report::findings::{self, Finding};
+use crate::report::findings::{self, Finding, Standing};
 use crate::report::style::{STRONG, paint};
 use crate::report::{self, html, junit};
 use crate::verify::{Proof, Verdict};
@@ -65,6 +65,9 @@ pub fn report(console: &Console, args: &ReportArgs) -> Result<ExitCode> {
     Error::gather(read.iter().filter_map(|finding| finding.as_ref().err().cloned()))?;
     let all: Vec<Finding> = read.into_iter().flatten().collect();
     let text = |finding: &Finding| match finding {
+        Finding::Proof(proof) if finding.failed(args.min_busbw) && !proof.has_failure() => {
+            format!("{}{}\n", report::proof::text(proof), finding.headline(args.min_busbw))
+        }
         Finding::Proof(proof) => report::proof::text(proof),
         Finding::Log { name, tables } => findings::log_text(name, tables, args.min_busbw),
     };
@@ -73,8 +76,13 @@ pub fn report(console: &Console, args: &ReportArgs) -> Result<ExitCode> {
         || findings::json(&all, args.min_busbw),
     )?;
     write_files(&args.files, &all, args.min_busbw)?;
-    let has_failed = all.iter().any(|finding| finding.failed(args.min_busbw));
-    Ok(if has_failed { Kind::Failed.exit_code().into() } else { ExitCode::SUCCESS })
+    let any =
+        |standing: Standing| all.iter().any(|finding| finding.standing(args.min_busbw) == standing);
+    Ok(match (any(Standing::Failed), any(Standing::Incomplete)) {
+        (true, _) => Kind::Failed.exit_code().into(),
+        (false, true) => Kind::Unproven.exit_code().into(),
+        (false, false) => ExitCode::SUCCESS,
+    })
 }
 
 fn write_files(wanted: &ReportFiles, findings: &[Finding], min_busbw: Option<f64>) -> Result<()> {

@@ -37,7 +37,7 @@ pub(super) fn of_ending(output: &Captured, doing: &str) -> Failure {
     }
 }
 
-/// What we know beyond the log when MPI fails on its first device pointer, having passed all else.
+/// What we know beyond the log when MPI fails on device pointers, having passed host staging.
 pub(super) fn of_device_pointers(
     failure: Failure,
     output: &str,
@@ -48,7 +48,7 @@ pub(super) fn of_device_pointers(
         environment.get(std::ffi::OsStr::new("UCX_TLS")).map(|value| value.to_string_lossy());
     let (detail, fix) = match transports.filter(|value| over_ucx && !allows_gpu_copies(value)) {
         _ if denies_cuda(output) => (
-            "this MPI is not CUDA-aware: MPIX_Query_cuda_support() says no, and MPI_Allreduce fails on device pointers".into(),
+            "this MPI is not CUDA-aware: MPIX_Query_cuda_support() says no, and it fails on device pointers".into(),
             "use an MPI built with CUDA, such as from `buildhpc install openmpi`, or copy GPU buffers to the host first",
         ),
         Some(value) => (

@@ -9,7 +9,8 @@ use super::ledger::{Failure, Ledger};
 use super::{Transport, Trial, cause, facts, path};
 use crate::base::error::Result;
 use crate::base::process::{Captured, Ending};
-use crate::base::text;
+use crate::base::{files, text};
+use crate::host::installation::library_in;
 use crate::config::Level;
 use crate::site::launcher::Mpi;
 
@@ -190,7 +191,9 @@ fn note_library(mpi: &Mpi, output: &str, ledger: &mut Ledger) {
         .insert("libmpi".into(), format!("{} ({digest})", loaded.display()))
         .is_none();
     let real = |path: &Path| path.canonicalize().unwrap_or_default();
-    if is_new && !loaded.starts_with(&mpi.prefix) && !real(loaded).starts_with(real(&mpi.prefix)) {
+    // A prefix of wrappers has no library of its own to compare with.
+let own = library_in(&mpi.prefix, &files::file_name(loaded));
+if is_new && own.is_some_and(|own| real(&own) != real(loaded)) {
         let detail = format!(
             "the ranks loaded {}, which is not in {}",
             loaded.display(),
@@ -249,7 +252,7 @@ impl Launch<'_> {
                 if self.level == Level::Gpu { cause::CUDA_IPC } else { cause::INTERFACES };
             let (second, fault) = self.start(suspect.settings)?;
             failure = suspect.judge(failure, second.ending.succeeded() && fault.is_none());
-        } else if self.level == Level::Gpu && task == Some(1) {
+        } else if self.level == Level::Gpu && task > Some(0) {
             let over_ucx = path::pml(&output.text) != Some("ob1");
             failure =
                 cause::of_device_pointers(failure, &output.text, &self.mpi.environment, over_ucx);

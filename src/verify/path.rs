@@ -80,7 +80,11 @@ fn transport(lanes: &BTreeSet<&str>, on_device: bool) -> Option<Transport> {
 fn samples(output: &str, staged: bool) -> Vec<Sample> {
     let sample = |fact: facts::Fact| {
         let bytes: u64 = fact.get("bytes")?;
-        let seconds = |key: &str| fact.get::<f64>(key).map(|seconds| seconds.max(1e-9));
+        let seconds = |key: &str| {
+            fact.get::<f64>(key)
+                .filter(|seconds| seconds.is_finite())
+                .map(|seconds| seconds.max(1e-9))
+        };
         let rate = |seconds: f64| bytes as f64 / seconds / 1e9;
         let median = seconds("median")?;
         Some(Sample {

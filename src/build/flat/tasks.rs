@@ -8,6 +8,7 @@ use crate::base::error::Result;
 use crate::base::parallel::lock;
 use crate::base::process::{Command, Ending};
 use crate::build::package::Job;
+use crate::build::slots::Urgency;
 
 pub(super) struct Task {
     pub command: Option<Command>,
@@ -77,7 +78,7 @@ impl<'a> Graph<'a> {
     fn work(&self, job: &Job, log: &Path) {
         while self.claim() {
             // The task is chosen only once the slot is ours: a better one may be ready by then.
-            let slot = job.run.slots.acquire(job.urgency());
+            let slot = job.run.slots.acquire(Urgency::Task(job.urgency()));
             let Some(index) = self.take() else { return };
             let task = &self.tasks[index];
             let run = |_slot| {

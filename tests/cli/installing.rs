@@ -1,0 +1,286 @@
+//! Building and publishing.
+
+use std::process::Stdio;
+
+use crate::support::{Ran, Site, have, is_running, wait_until};
+
+const CHECK: &str = "[[check]]\nrun = [\"{{ prefix }}/bin/demo\"]\nexpect = \"demo 1\\\\.0\"";
+
+fn library(site: &Site) {
+    let makefile = "include settings.mk\nlibdep.so:\n\t$(CC) -shared -fPIC -Wl,-soname,$@ main.c -o $@\n\
+                    install:\n\tmkdir -p $(DESTDIR)$(prefix)/lib\n\tcp libdep.so $(DESTDIR)$(prefix)/lib\n";
+    site.package("dep", "1.0")
+        .file("main.c", "int answer(void) { return 42; }")
+        .file("Makefile", makefile)
+        .publish("");
+}
+
+fn user_of_library(site: &Site, link_flags: &str) {
+    let makefile = format!(
+        "include settings.mk\napp:\n\t$(CC) main.c -o $@ -ldep {link_flags}\n\
+         install:\n\tmkdir -p $(DESTDIR)$(prefix)/bin\n\tcp app $(DESTDIR)$(prefix)/bin\n"
+    );
+    let program =
+        "#include <stdio.h>\nint answer(void);\nint main(void) { printf(\"%d\", answer()); }";
+    site.package("app", "1.0")
+        .file("main.c", program)
+        .file("Makefile", &makefile)
+        .publish("[[needs]]\npackage = \"dep\"");
+}
+
+#[test]
+fn the_smallest_recipe_installs_and_a_second_run_builds_nothing() {
+    let site = Site::new();
+    site.package("demo", "1.0").publish(CHECK);
+    assert_eq!(site.run("plan demo --json").code(0).package("demo")["installed"], false);
+    assert_eq!(site.listing("store"), [""; 0]);
+
+    let first = site.run("install demo --json").code(0);
+    assert_eq!(first.json()["level"], "built");
+    let hash = first.package("demo")["hash"].as_str().unwrap().to_owned();
+    assert_eq!(site.prefix("demo"), site.path(&format!("store/demo-1.0-{hash}")));
+    assert_eq!(site.run("exec demo -- demo").code(0).stdout, "demo 1.0\n");
+
+    std::fs::remove_dir_all(site.path("sources")).unwrap();
+    std::fs::remove_dir_all(site.path("home/.cache")).unwrap();
+    site.run("install demo").code(0).says("already installed").says("The stored proof, of 20");
+    assert_eq!(site.read("journal"), "configure demo\n");
+    assert_eq!(site.run("plan demo --json").package("demo")["installed"], true);
+}
+
+#[test]
+fn a_library_is_found_by_an_rpath_that_ld_library_path_cannot_override() {
+    let site = Site::new();
+    library(&site);
+    user_of_library(&site, "");
+    site.shared_library("other/libdep.so", "int answer(void) { return 7; }");
+    site.run("install app").code(0);
+    assert_eq!(
+        site.run_with(&[("LD_LIBRARY_PATH", "$SITE/other")], "exec app -- app").code(0).stdout,
+        "42"
+    );
+}
+
+#[test]
+fn a_library_that_resolves_to_another_file_or_through_stubs_fails_the_install() {
+    for (folder, complaint) in [("other", "which resolves to"), ("stubs", "would hide the driver")]
+    {
+        let site = Site::new();
+        library(&site);
+        user_of_library(&site, &format!("-Wl,-rpath,$SITE/{folder}"));
+        site.shared_library(&format!("{folder}/libdep.so"), "int answer(void) { return 7; }");
+        site.run("install app").code(1).says(complaint);
+        site.run("prefix app").code(2);
+    }
+}
+
+#[test]
+fn a_failed_build_shows_its_first_error_and_leaves_the_store_as_it_was() {
+    let site = Site::new();
+    site.package("demo", "1.0").publish("");
+    site.run("install demo").code(0);
+    let before = site.listing("store");
+    site.package("demo", "2.0").file("main.c", "#include <absent.h>\n").publish("");
+    site.package("user", "1.0").publish("[[needs]]\npackage = \"demo\"");
+
+    let ran = site
+        .run("install user")
+        .code(1)
+        .says("demo 2.0: compile failed")
+        .says("absent.h: No such file")
+        .says("user: not built");
+    let log = ran.stderr.lines().find_map(|line| line.trim().strip_prefix("log: ")).unwrap();
+    assert!(std::fs::read_to_string(log).unwrap().contains("absent.h"));
+    assert_eq!(site.listing("store"), before);
+    assert_eq!(site.run("exec demo -- demo").stdout, "demo 1.0\n");
+}
+
+#[test]
+fn a_feature_that_was_dropped_fails_the_install() {
+    let site = Site::new();
+    site.package("demo", "1.0").publish(
+        "[[check]]\nshows = \"CUDA\"\nrun = [\"{{ prefix }}/bin/demo\"]\nexpect = \"cuda\"",
+    );
+    site.run("install demo --no-verify").code(1).says("check failed (CUDA)").says("| demo 1.0");
+    assert_eq!(site.listing("store"), [""; 0]);
+}
+
+#[test]
+fn a_rerun_keeps_finished_packages_and_resumes_the_failed_one() {
+    let site = Site::new();
+    site.package("dep", "1.0").publish("");
+    site.package("demo", "1.0")
+        .before_compiling("test -e $SITE/mended")
+        .publish("[[needs]]\npackage = \"dep\"");
+    site.run("install demo").code(1);
+    site.write("mended", "");
+    site.run("install demo").code(0).says("demo 1.0: resuming at compile");
+    assert_eq!(site.read("journal"), "configure dep\nconfigure demo\n");
+    assert_eq!(site.shell("find tmp -type f"), "");
+}
+
+#[test]
+fn packages_share_one_pool_of_job_slots() {
+    for jobs in [1, 3] {
+        let site = Site::new();
+        // Each job stays until `jobs` are in, or two seconds have passed, and then a little longer.
+        let job = format!(
+            "#!/bin/sh\necho + >> $SITE/load\nfor _ in $(seq 100); do [ $(grep -c + $SITE/load) -lt {jobs} ] || break; sleep 0.02; done\n\
+             sleep 0.1\necho - >> $SITE/load\n"
+        );
+        for name in ["left", "right"] {
+            let makefile = "include settings.mk\nall: 1 2 3 4\n1 2 3 4:\n\t./job\ninstall:\n\tmkdir -p $(DESTDIR)$(prefix)\n";
+            site.package(name, "1.0").file("job", &job).file("Makefile", makefile).publish("");
+        }
+        site.run_with(&[("MAKEFLAGS", "-j64")], &format!("install left right --jobs {jobs}"))
+            .code(0);
+        let load = site.read("load");
+        let running = load.lines().scan(0, |count, line| {
+            *count += if line == "+" { 1 } else { -1 };
+            Some(*count)
+        });
+        assert_eq!(running.max(), Some(jobs));
+    }
+}
+
+#[test]
+fn a_polluted_shell_does_not_reach_the_build_and_no_build_path_reaches_the_result() {
+    let site = Site::new();
+    let record = "env >> arguments; echo $(CURDIR) >> arguments";
+    site.package("demo", "1.0").before_compiling(record).publish("");
+    let pollution = [
+        ("CFLAGS", "-Dpolluted"),
+        ("LD_LIBRARY_PATH", "/polluted"),
+        ("CONDA_PREFIX", "/polluted"),
+        ("LC_ALL", "polluted"),
+    ];
+    site.run_with(&pollution, "install demo").code(0);
+    let recorded = std::fs::read_to_string(site.prefix("demo").join("arguments")).unwrap();
+    assert!(recorded.contains("USER=buildhpc") && !recorded.contains("polluted"), "{recorded}");
+    assert_eq!(site.shell("grep -rl -e $SITE/tmp -e .staging store || true"), "");
+}
+
+#[test]
+fn make_and_cmake_projects_install() {
+    let site = Site::new();
+    let makefile = "made:\n\t$(CC) main.c -o made\ninstall:\n\tmkdir -p $(PREFIX)/bin\n\tcp made $(PREFIX)/bin\n";
+    site.package("made", "1.0").file("Makefile", makefile).publish("system = \"make\"");
+    site.run("install made").code(0);
+    assert_eq!(site.run("exec made -- made").stdout, "made 1.0\n");
+    if have(&["cmake"]) {
+        let project = "cmake_minimum_required(VERSION 3.13)\nproject(NAME C)\nadd_executable(NAME main.c)\ninstall(TARGETS NAME)\n";
+        site.package("cmade", "1.0").file("CMakeLists.txt", project).publish("system = \"cmake\"");
+        site.run("install cmade").code(0);
+        assert_eq!(site.run("exec cmade -- cmade").stdout, "cmade 1.0\n");
+    }
+}
+
+#[test]
+fn patches_apply_or_stop_the_build() {
+    let site = Site::new();
+    site.package("demo", "1.0").publish("[[patch]]\nfile = \"demo/fix.patch\"");
+    let patch = |file: &str, old: &str| {
+        let text = format!(
+            "Why.\n--- a/{file}\n+++ b/{file}\n@@ -3,2 +3,2 @@\n {{\n-    puts(\"{old}\");\n+    puts(\"patched\");\n"
+        );
+        site.write("recipes/demo/fix.patch", &text.replace('\n', "\r\n"));
+    };
+    patch("main.c", "other 2.0");
+    site.run("install demo").code(1).says("patch demo/fix.patch");
+    patch("../../../main.c", "demo 1.0");
+    site.run("install demo").code(1).says("leads out of the source tree");
+    patch("main.c", "demo 1.0");
+    site.run("install demo").code(0);
+    assert_eq!(site.run("exec demo -- demo").stdout, "patched\n");
+}
+
+#[test]
+fn a_users_text_stays_one_word_and_stays_text() {
+    let site = Site::new();
+    let rest = "args = [\"--label={{ options.label }}\"]\n[options.label]\nsummary = \"Any text\"\ndefault = \"\"\n\
+                [env]\nLABEL = \"{{ options.label }}\"";
+    site.package("demo", "1.0").publish(rest);
+    let label = "a b' $(touch owned) \"{{ 1 + 1 }}\"";
+    Ran::from(
+        site.command("install demo --set").arg(format!("demo.label={label}")).output().unwrap(),
+    )
+    .code(0);
+    assert!(
+        std::fs::read_to_string(site.prefix("demo").join("arguments"))
+            .unwrap()
+            .ends_with(&format!("\n--label={label}\n"))
+    );
+    assert_eq!(
+        site.shell(r#"eval "$($BUILDHPC env demo)"; demo; printf %s "$LABEL"; test ! -e owned"#),
+        format!("demo 1.0\n{label}")
+    );
+}
+
+#[test]
+fn a_store_that_makefiles_cannot_take_is_refused_before_any_work() {
+    let site = Site::new();
+    site.package("demo", "1.0").publish("");
+    site.run("install demo --store 'my store'").code(2).says("holds a space");
+    assert_eq!(site.read("journal"), "");
+}
+
+fn start_stuck_build(site: &Site) -> std::process::Child {
+    site.package("demo", "1.0").before_compiling("test -e $SITE/go || { echo $$$$ > $SITE/stuck; while test ! -e $SITE/release; do sleep 0.05; done; }").publish("");
+    let child =
+        site.command("install demo").stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    wait_until("the build has started", || site.read("stuck").ends_with('\n'));
+    child
+}
+
+#[test]
+fn ctrl_c_ends_the_build_and_leaves_nothing() {
+    let site = Site::new();
+    let child = start_stuck_build(&site);
+    site.shell(&format!("kill -INT {}", child.id()));
+    Ran::from(child.wait_with_output().unwrap()).code(130);
+    assert!(!is_running(&site.read("stuck")));
+    assert_eq!(site.listing("store"), [""; 0]);
+}
+
+#[test]
+fn the_run_after_kill_9_needs_no_clean_up() {
+    let site = Site::new();
+    let mut child = start_stuck_build(&site);
+    child.kill().unwrap();
+    child.wait().unwrap();
+    site.run("prefix demo").code(2);
+    site.write("go", "");
+    site.run("install demo").code(0);
+    site.write("release", "");
+    wait_until("the orphan has ended", || !is_running(&site.read("stuck")));
+    assert_eq!(site.run("exec demo -- demo").stdout, "demo 1.0\n");
+}
+
+#[test]
+fn a_second_run_waits_for_the_first_and_names_it() {
+    let site = Site::new();
+    let first = start_stuck_build(&site);
+    let log = std::fs::File::create(site.path("second.log")).unwrap();
+    let mut second =
+        site.command("install demo").stdout(Stdio::null()).stderr(log).spawn().unwrap();
+    wait_until("the second run waits", || {
+        site.read("second.log").contains(&format!("waiting for process {}", first.id()))
+    });
+    site.write("release", "");
+    Ran::from(first.wait_with_output().unwrap()).code(0);
+    assert!(second.wait().unwrap().success());
+    assert_eq!(site.read("journal"), "configure demo\n");
+}
+
+#[test]
+fn timings_give_the_critical_path_and_a_page() {
+    let site = Site::new();
+    site.package("dep", "1.0").before_compiling("sleep 0.5").publish("");
+    site.package("demo", "1.0")
+        .before_compiling("sleep 0.1")
+        .publish("[[needs]]\npackage = \"dep\"");
+    let ran = site.run("install --timings demo").code(0);
+    let path = ran.stderr.lines().find(|line| line.starts_with("critical path: ")).unwrap();
+    assert!(path.find("dep compile").unwrap() < path.find("demo compile").unwrap(), "{path}");
+    assert!(site.read("buildhpc-timings.html").contains("span compile critical"));
+}

@@ -1,0 +1,213 @@
+//! `Site`: a temporary home, store, recipe folder and machine, with a cleared environment.
+
+pub mod machine;
+pub mod package;
+pub mod server;
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+
+use serde_json::Value;
+
+pub struct Site {
+    _folder: tempfile::TempDir,
+    root: PathBuf,
+    variables: Vec<(String, String)>,
+}
+
+impl Site {
+    pub fn new() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path().canonicalize().unwrap();
+        for name in ["home", "recipes", "tmp", "machine/usr/bin"] {
+            fs::create_dir_all(root.join(name)).unwrap();
+        }
+        Self { _folder: folder, root, variables: Vec::new() }
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.root.join(name)
+    }
+
+    pub fn set(&mut self, name: &str, value: impl AsRef<Path>) {
+        self.variables.push((name.into(), value.as_ref().display().to_string()));
+    }
+
+    /// `$SITE` in the text stands for the site's folder.
+    pub fn write(&self, name: &str, text: &str) -> PathBuf {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, self.expand(text)).unwrap();
+        if text.starts_with("#!") {
+            fs::set_permissions(&path, PermissionsExt::from_mode(0o755)).unwrap();
+        }
+        path
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap_or_default()
+    }
+
+    pub fn expand(&self, text: &str) -> String {
+        text.replace("$SITE", self.root.to_str().unwrap())
+    }
+
+    fn in_site(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command
+            .env_clear()
+            .current_dir(&self.root)
+            .env("PATH", "/usr/bin:/bin")
+            .env("BUILDHPC_ORIGIN", "upstream");
+        for (name, folder) in [
+            ("HOME", "home"),
+            ("TMPDIR", "tmp"),
+            ("BUILDHPC_STORE", "store"),
+            ("BUILDHPC_RECIPES", "recipes"),
+            ("BUILDHPC_SYSROOT", "machine"),
+        ] {
+            command.env(name, self.path(folder));
+        }
+        command.envs(self.variables.iter().cloned());
+        command
+    }
+
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = self.in_site(env!("CARGO_BIN_EXE_buildhpc"));
+        command.args(shlex::split(&self.expand(arguments)).unwrap());
+        command
+    }
+
+    pub fn run(&self, arguments: &str) -> Ran {
+        Ran::from(self.command(arguments).output().unwrap())
+    }
+
+    pub fn run_with(&self, variables: &[(&str, &str)], arguments: &str) -> Ran {
+        let variables = variables.iter().map(|(name, value)| (name, self.expand(value)));
+        Ran::from(self.command(arguments).envs(variables).output().unwrap())
+    }
+
+    /// Runs a script that must succeed. `$BUILDHPC` is the binary.
+    pub fn shell(&self, script: &str) -> String {
+        let mut shell = self.in_site("/bin/sh");
+        shell.env("PATH", "/usr/bin:/bin").env("BUILDHPC", env!("CARGO_BIN_EXE_buildhpc"));
+        Ran::from(shell.args(["-ec", &self.expand(script)]).output().unwrap()).code(0).stdout
+    }
+
+    pub fn prefix(&self, selector: &str) -> PathBuf {
+        self.run(&format!("prefix {selector}")).code(0).stdout.trim().into()
+    }
+
+    /// The names in a folder, hidden ones too.
+    pub fn listing(&self, folder: &str) -> Vec<String> {
+        let entries = fs::read_dir(self.path(folder)).into_iter().flatten();
+        let mut names: Vec<String> =
+            entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        names.sort();
+        names
+    }
+}
+
+pub struct Ran {
+    exit: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl From<Output> for Ran {
+    fn from(output: Output) -> Self {
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Self {
+            exit: output.status.code(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
+    }
+}
+
+impl Ran {
+    fn both(&self) -> String {
+        format!("{}\n{}", self.stderr, self.stdout)
+    }
+
+    #[track_caller]
+    pub fn code(self, expected: i32) -> Self {
+        assert_eq!(self.exit, Some(expected), "\n{}", self.both());
+        self
+    }
+
+    #[track_caller]
+    pub fn says(self, words: &str) -> Self {
+        assert!(self.both().contains(words), "`{words}` is not in:\n{}", self.both());
+        self
+    }
+
+    #[track_caller]
+    pub fn never_says(self, words: &str) -> Self {
+        assert!(!self.both().contains(words), "`{words}` is in:\n{}", self.both());
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        let document: Value = serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|error| panic!("{error}\n{}", self.both()));
+        assert_eq!(document["schema"], 1);
+        document
+    }
+
+    #[track_caller]
+    fn named(&self, list: &str, name: &str) -> Value {
+        let found =
+            self.json()[list].as_array().unwrap().iter().find(|item| item["name"] == name).cloned();
+        found.unwrap_or_else(|| panic!("no `{name}` among the {list} of:\n{}", self.both()))
+    }
+
+    #[track_caller]
+    pub fn package(&self, name: &str) -> Value {
+        self.named("packages", name)
+    }
+
+    #[track_caller]
+    pub fn check(&self, name: &str) -> Value {
+        self.named("checks", name)
+    }
+
+    #[track_caller]
+    pub fn version(&self, package: &str) -> String {
+        self.package(package)["version"].as_str().unwrap().to_owned()
+    }
+}
+
+/// Whether a test can run. On a user's machine one that cannot is skipped aloud; in CI it fails.
+#[track_caller]
+pub fn have(programs: &[&str]) -> bool {
+    let Some(missing) = programs.iter().find(|name| !Path::new("/usr/bin").join(name).exists())
+    else {
+        return true;
+    };
+    assert!(std::env::var_os("CI").is_none(), "{missing} is needed; scripts/test installs it");
+    // Past the test harness's capture, so that it is seen.
+    std::io::Write::write_all(
+        &mut std::io::stderr(),
+        format!("SKIPPED: a test needs {missing}\n").as_bytes(),
+    )
+    .unwrap();
+    false
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, condition: impl Fn() -> bool) {
+    let start = std::time::Instant::now();
+    while !condition() {
+        assert!(start.elapsed().as_secs() < 60, "gave up waiting until {what}");
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
+}
+
+pub fn is_running(process: &str) -> bool {
+    fs::read_to_string(format!("/proc/{}/stat", process.trim()))
+        .is_ok_and(|stat| !stat.contains(") Z "))
+}
