@@ -18,6 +18,7 @@ buildhpc_children = $(addprefix buildhpc-enter/,$(sort $(filter-out .,$(buildhpc
 buildhpc-survey: $(buildhpc_children)
 	@printf '%s\n' 'automake: $(buildhpc_automake)' 'top: $(top_builddir)' \
 		'subdirs: $(strip $(buildhpc_subdirs))' 'objects: $(words $(buildhpc_objects))' \
+		'sources: $(filter %.c %.cc %.cpp %.cxx,$(call buildhpc_each,SOURCES))' \
 		'products: $(strip $(buildhpc_products))' 'inputs: $(buildhpc_inputs)' >.buildhpc-folder
 
 # As in plain make, a folder's generated sources come before those of the folders below it.

@@ -27,6 +27,10 @@ impl Digest {
         }
     }
 
+    pub fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+
     /// The first 12 digits, as used in folder names.
     pub fn short(&self) -> String {
         hex::encode(&self.0[..6])

@@ -54,3 +54,12 @@ pub fn linkage(path: &Path) -> Option<Linkage> {
 pub fn constants(path: &Path) -> Option<Vec<u8>> {
     with_elf(path, |file| Some(file.section_by_name(".rodata")?.data().ok()?.to_vec()))
 }
+
+/// Where the build id is in the file, and its length.
+pub fn build_id_range(path: &Path) -> Option<(u64, usize)> {
+    with_elf(path, |file| {
+        let length = file.build_id().ok()??.len();
+        let (start, size) = file.section_by_name(".note.gnu.build-id")?.file_range()?;
+        Some(((start + size).checked_sub(length as u64)?, length))
+    })
+}

@@ -6,6 +6,7 @@ use std::path::Path;
 use aho_corasick::AhoCorasick;
 
 use super::workspace::NEUTRAL_PATH;
+use crate::base::digest::Digest;
 use crate::base::error::{Error, Result};
 use crate::base::{elf, files, parallel};
 
@@ -35,13 +36,21 @@ pub(super) fn tidy(prefix: &Path, workspace: &Path, destdir: &Path, threads: usi
                 replacements[found.pattern().as_usize()].as_bytes().to_vec(),
             ));
         }
+        let build_id = if edits.is_empty() { None } else { elf::build_id_range(path) };
+        edits.extend(build_id.map(|(at, length)| (at, vec![0; length])));
         // Unlike a RUNPATH, an RPATH cannot be overridden by another MPI on LD_LIBRARY_PATH.
         edits.extend(
             elf::linkage(path)
                 .and_then(|linkage| linkage.runpath_to_rpath)
                 .map(|(at, tag)| (at, tag.to_vec())),
         );
-        overwrite(path, &edits)
+        overwrite(path, &edits)?;
+        // The linker's id was a hash of the file as it was, build path and all.
+        let Some((at, length)) = build_id else { return Ok(()) };
+        overwrite(
+            path,
+            &[(at, Digest::of_file(path)?.bytes().iter().copied().take(length).collect())],
+        )
     };
     parallel::map(&files::files_and_links(prefix)?, threads, tidy_one).into_iter().collect()
 }

@@ -75,6 +75,7 @@ fn package_json(package: &Package) -> Value {
         "needs": package.needs.iter().map(|need| &need.name).collect::<Vec<_>>(),
         "source": build.map(|build| &build.source),
         "patches": build.map(|build| build.patches.iter().map(|patch| &patch.name).collect::<Vec<_>>()),
+        "build_env": build.map(|build| &build.procedure.build_env),
         "steps": build.map(|build| &build.procedure.steps),
     })
 }

@@ -24,7 +24,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(1800);
 
 #[derive(Default)]
 pub struct Debian {
-    indexes: Mutex<HashMap<(String, String), Result<Arc<Index>>>>,
+    indexes: Mutex<HashMap<String, Result<Arc<Index>>>>,
 }
 
 /// The list of one component of one suite.
@@ -38,7 +38,7 @@ impl Debian {
     }
 
     fn index(&self, source: &DebianSource) -> Result<Arc<Index>> {
-        let key = (source.suite.clone(), source.component.clone());
+        let key = format!("{} {}", source.suite, source.component);
         lock(&self.indexes).entry(key).or_insert_with(|| Index::fetch(source).map(Arc::new)).clone()
     }
 

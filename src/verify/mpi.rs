@@ -10,8 +10,8 @@ use super::{Transport, Trial, cause, facts, path};
 use crate::base::error::Result;
 use crate::base::process::{Captured, Ending};
 use crate::base::{files, text};
-use crate::host::installation::library_in;
 use crate::config::Level;
+use crate::host::installation::library_in;
 use crate::site::launcher::Mpi;
 
 /// Open MPI takes UCX by itself only where it sees an InfiniBand adapter.
@@ -192,8 +192,8 @@ fn note_library(mpi: &Mpi, output: &str, ledger: &mut Ledger) {
         .is_none();
     let real = |path: &Path| path.canonicalize().unwrap_or_default();
     // A prefix of wrappers has no library of its own to compare with.
-let own = library_in(&mpi.prefix, &files::file_name(loaded));
-if is_new && own.is_some_and(|own| real(&own) != real(loaded)) {
+    let own = library_in(&mpi.prefix, &files::file_name(loaded));
+    if is_new && own.is_some_and(|own| real(&own) != real(loaded)) {
         let detail = format!(
             "the ranks loaded {}, which is not in {}",
             loaded.display(),

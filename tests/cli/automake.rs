@@ -21,11 +21,11 @@ const FILES: [(&str, &str); 8] = [
     ("part/part.c", "#include \"made.h\"\nint part(void) { return MADE; }\n"),
     (
         "lib/Makefile.am",
-        "lib_LTLIBRARIES = libflat.la\nlibflat_la_SOURCES = flat.c\nlibflat_la_CPPFLAGS = -DTEXT='\"a  b\"'\nlibflat_la_LIBADD = ../part/libpart.la\n",
+        "lib_LTLIBRARIES = libflat.la\nlibflat_la_SOURCES = flat.c\nlibflat_la_CPPFLAGS = -DTEXT='\"a  b\"' -DHERE='\"$(abs_builddir)\"'\nlibflat_la_LIBADD = ../part/libpart.la\n",
     ),
     (
         "lib/flat.c",
-        "#include \"../part/made.h\"\nint part(void);\nint flat(void) { return part() - MADE + sizeof TEXT; }\n",
+        "#include \"../part/made.h\"\nconst char *here = HERE;\nint part(void);\nint flat(void) { return part() - MADE + sizeof TEXT; }\n",
     ),
     (
         "tool/Makefile.am",

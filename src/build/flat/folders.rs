@@ -11,6 +11,8 @@ pub(super) struct Folder {
     pub path: PathBuf,
     pub is_automake: bool,
     pub objects: usize,
+    /// The time to compile it, in rough tenths of a second.
+    pub compile_weight: usize,
     /// What its libtool adds to a C compilation, if that is all it does.
     pub pic_flags: Option<String>,
     /// The earlier folders that must be finished first.
@@ -20,7 +22,7 @@ pub(super) struct Folder {
 }
 
 impl Folder {
-    /// The time to link it, roughly, in compilations.
+    /// The time to link it, in the same unit.
     pub fn link_weight(&self) -> usize {
         if self.products.is_empty() { 0 } else { 2 + self.inputs.len() }
     }
@@ -82,10 +84,13 @@ impl Reader {
             words(key).map(|word| files::normalize(&path.join(word))).collect::<Vec<_>>()
         };
         let top = paths("top:").pop().unwrap_or_default();
+        let objects: usize = words("objects:").next()?.parse().ok()?;
         let mut own = Some(Folder {
             path: path.to_owned(),
             is_automake: words("automake:").next().is_some(),
-            objects: words("objects:").next()?.parse().ok()?,
+            objects,
+            compile_weight: objects / 2
+                + paths("sources:").iter().map(|file| source_weight(file)).max().unwrap_or(0),
             pic_flags: self
                 .pic_flags
                 .entry(top)
@@ -101,6 +106,17 @@ impl Reader {
         }
         self.folders.extend(own);
         Some(())
+    }
+}
+
+/// A folder's files compile at once, so it takes as long as its slowest, which should start early.
+fn source_weight(file: &Path) -> usize {
+    let kilobytes =
+        usize::try_from(file.metadata().map_or(0, |data| data.len()) >> 10).unwrap_or(0);
+    if file.extension().is_some_and(|extension| extension == "c") {
+        kilobytes
+    } else {
+        8 * kilobytes
     }
 }
 

@@ -75,8 +75,7 @@ impl<'a> FlatBuild<'a> {
 
     fn objects_task(&self, folder: &Folder) -> Task {
         let command = (folder.objects > 0).then(|| {
-            let mut command =
-                self.make_with_rules("buildhpc-objects").arg("-k").in_folder(&folder.path);
+            let mut command = self.make_with_rules("buildhpc-objects").arg("-k");
             if let Some(flags) = folder.pic_flags.as_ref().filter(|_| self.job.build.shortcuts) {
                 command = command.arg(format!(
                     "BUILDHPC_LIBTOOL=/bin/sh {} '{flags}'",
@@ -93,13 +92,25 @@ impl<'a> FlatBuild<'a> {
             )
         });
         // An object may need a file that a later rule makes. The folder's own make gets to it.
-        Task { command, after: Vec::new(), weight: folder.objects, may_fail: true }
+        Task {
+            folder: folder.path.clone(),
+            command,
+            after: Vec::new(),
+            weight: folder.compile_weight,
+            may_fail: true,
+        }
     }
 
     /// One folder's share of a recursive goal.
     fn folder_task(&self, folder: &Folder, make: Command, after: Vec<usize>) -> Task {
-        let command = make.args(folder.is_automake.then_some("SUBDIRS=")).in_folder(&folder.path);
-        Task { command: Some(command), after, weight: folder.link_weight(), may_fail: false }
+        let command = make.args(folder.is_automake.then_some("SUBDIRS="));
+        Task {
+            folder: folder.path.clone(),
+            command: Some(command),
+            after,
+            weight: folder.link_weight(),
+            may_fail: false,
+        }
     }
 
     /// Whether that has built everything, so that plain `make` has nothing left to do.

@@ -1,8 +1,10 @@
 //! Runs a graph of commands on the job slots, those with the longest road ahead first.
 
 use std::collections::BinaryHeap;
-use std::path::Path;
+use std::io::Write;
+use std::path::{Path, PathBuf};
 use std::sync::{Condvar, Mutex, PoisonError};
+use std::time::Instant;
 
 use crate::base::error::Result;
 use crate::base::parallel::lock;
@@ -11,6 +13,7 @@ use crate::build::package::Job;
 use crate::build::slots::Urgency;
 
 pub(super) struct Task {
+    pub folder: PathBuf,
     pub command: Option<Command>,
     /// Tasks that come earlier in the list.
     pub after: Vec<usize>,
@@ -31,6 +34,7 @@ struct Progress {
 
 struct Graph<'a> {
     tasks: &'a [Task],
+    start: Instant,
     dependants: Vec<Vec<usize>>,
     road_ahead: Vec<usize>,
     progress: Mutex<Progress>,
@@ -72,7 +76,14 @@ impl<'a> Graph<'a> {
             unfinished: tasks.len(),
             failure: None,
         });
-        Self { tasks, dependants, road_ahead, progress, changed: Condvar::new() }
+        Self {
+            tasks,
+            start: Instant::now(),
+            dependants,
+            road_ahead,
+            progress,
+            changed: Condvar::new(),
+        }
     }
 
     fn work(&self, job: &Job, log: &Path) {
@@ -80,14 +91,21 @@ impl<'a> Graph<'a> {
             // The task is chosen only once the slot is ours: a better one may be ready by then.
             let slot = job.run.slots.acquire(Urgency::Task(job.urgency()));
             let Some(index) = self.take() else { return };
-            let task = &self.tasks[index];
-            let run = |_slot| {
-                task.command
-                    .as_ref()
-                    .map_or(Ok(Ending::Exited(0)), |command| command.run_logged(log))
-            };
-            self.finish(index, slot.and_then(run));
+            self.finish(index, slot.and_then(|_slot| self.run_task(&self.tasks[index], log)));
         }
+    }
+
+    fn run_task(&self, task: &Task, log: &Path) -> Result<Ending> {
+        let Some(command) = task.command.clone() else { return Ok(Ending::Exited(0)) };
+        let from = self.start.elapsed().as_secs_f64();
+        let ending = command.in_folder(&task.folder).run_logged(log)?;
+        let line = format!(
+            "# {from:.1} s to {:.1} s: {}\n",
+            self.start.elapsed().as_secs_f64(),
+            task.folder.display()
+        );
+        fs_err::OpenOptions::new().append(true).open(log)?.write_all(line.as_bytes())?;
+        Ok(ending)
     }
 
     fn claim(&self) -> bool {

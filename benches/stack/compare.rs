@@ -1,0 +1,115 @@
+//! Lists what each install is made of, and fails on a difference for which there is no reason.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use duct::cmd;
+use regex::Regex;
+
+use crate::{Bench, Result, hand, items, text};
+
+/// A pattern over `SIDE: FACT`, and why that side alone has such facts.
+const REASONS: [(&str, &str); 0] = [];
+
+pub fn installs(bench: &Bench) -> Result<()> {
+    let plan = bench.plan("fast")?;
+    let ours = items(&plan["packages"]).filter(|package| package["site"] == false);
+    let ours: Vec<PathBuf> = ours.map(|package| text(&package["prefix"]).into()).collect();
+    let driver = stand_in_for_the_driver(bench, text(&plan["cuda"]["root"]))?;
+    let by_hand = facts(&["ucx", "openmpi"].map(|name| hand::prefix(bench, name)), &driver)?;
+    let fast = facts(&ours, &driver)?;
+
+    let only = |side: &str, own: &BTreeSet<String>, other| {
+        own.difference(other).map(|fact| format!("{side}: {fact}")).collect::<Vec<_>>()
+    };
+    let mut differences =
+        [only("hand", &by_hand, &fast), only("buildhpc", &fast, &by_hand)].concat();
+    for kind in ["component", "module", "symbol", "loads"] {
+        let count = by_hand.intersection(&fast).filter(|fact| fact.starts_with(kind)).count();
+        println!("the same in both: {count} x {kind}");
+        differences.extend((count == 0).then(|| format!("no {kind} was found to compare")));
+    }
+    for (pattern, reason) in REASONS {
+        let (pattern, before) = (Regex::new(pattern)?, differences.len());
+        differences.retain(|difference| !pattern.is_match(difference));
+        println!("{} differences because {reason}", before - differences.len());
+    }
+    differences.extend(
+        fast.intersection(&by_hand).filter(|fact| fact.starts_with("does not load")).cloned(),
+    );
+    differences.iter().for_each(|difference| println!("UNEXPLAINED {difference}"));
+    if differences.is_empty() {
+        Ok(())
+    } else {
+        Err(format!("{} unexplained differences", differences.len()).into())
+    }
+}
+
+/// A search path on which CUDA's plug-ins link where there is no driver. The hand build also needs
+/// it to find the CUDA runtime.
+fn stand_in_for_the_driver(bench: &Bench, toolkit: &str) -> Result<String> {
+    let folder = bench.work.join("driver");
+    std::fs::create_dir_all(&folder)?;
+    for stub in glob::glob(&format!("{toolkit}/lib*/stubs/lib*.so"))?.flatten() {
+        let name = stub.file_name().unwrap_or_default().to_string_lossy();
+        if ["libcuda.so", "libnvidia-ml.so"].contains(&&*name) {
+            let _ = std::os::unix::fs::symlink(&stub, folder.join(format!("{name}.1")));
+        }
+    }
+    Ok(format!("{}:{toolkit}/lib64:{toolkit}/lib", folder.display()))
+}
+
+fn facts(prefixes: &[PathBuf], library_path: &str) -> Result<BTreeSet<String>> {
+    let output = |program: &Path, arguments: &[&str]| {
+        cmd(program, arguments)
+            .env("LD_LIBRARY_PATH", library_path)
+            .stderr_to_stdout()
+            .unchecked()
+            .read()
+    };
+    let component = Regex::new(r"(?m)MCA (\w+: \w+) \(")?;
+    let mut facts = BTreeSet::new();
+    for prefix in prefixes {
+        for name in ["ompi_info", "oshmem_info", "prte_info", "pmix_info"] {
+            let program = prefix.join("bin").join(name);
+            if program.exists() {
+                facts.extend(
+                    component
+                        .captures_iter(&output(&program, &[])?)
+                        .map(|found| format!("component {name} {}", &found[1])),
+                );
+            }
+        }
+        if prefix.join("bin/ucx_info").exists() {
+            let defines = output(&prefix.join("bin/ucx_info"), &["-b"])?;
+            let settings = defines.lines().filter(|line| {
+                ["_MODULES", "HAVE_", "ENABLE_"].iter().any(|word| line.contains(word))
+            });
+            facts.extend(settings.map(|line| format!("module {line}")));
+        }
+        for library in glob::glob(&format!("{}/lib/**/*.so", prefix.display()))?.flatten() {
+            let (path, name) =
+                (library.to_string_lossy(), library.strip_prefix(prefix.join("lib"))?.display());
+            let symbols = output(
+                "/usr/bin/nm".as_ref(),
+                &["--dynamic", "--defined-only", "--format=posix", &path],
+            );
+            facts.extend(
+                symbols?
+                    .lines()
+                    .filter_map(|line| line.split(' ').next())
+                    .map(|symbol| format!("symbol {name} {symbol}")),
+            );
+            let linked = output("/usr/bin/ldd".as_ref(), &["-r", &path])?;
+            let fault = linked
+                .lines()
+                .find(|line| line.contains("not found") || line.contains("undefined symbol"));
+            let fault = fault.and_then(|line| line.trim().split('\t').next());
+            facts.insert(fault.map_or_else(
+                || format!("loads {name}"),
+                |fault| format!("does not load {name}: {fault}"),
+            ));
+        }
+    }
+    Ok(facts)
+}
