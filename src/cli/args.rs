@@ -80,6 +80,9 @@ pub enum Command {
         after_help = "Example: buildhpc verify --mpi /opt/openmpi --require gpu --html proof.html"
     )]
     Verify(VerifyArgs),
+    /// Say what this machine has, and what would go wrong here
+    #[command(after_help = "Example: buildhpc doctor --cuda 12.6 --bundle ticket.tar.gz")]
+    Doctor(DoctorArgs),
     /// Give the cause and the fix of a failed build or run
     #[command(after_help = "Example: mpirun ./app 2>&1 | buildhpc explain -")]
     Explain {
@@ -257,6 +260,16 @@ pub struct VerifyArgs {
     pub proof: ProofArgs,
     #[command(flatten)]
     pub files: ReportFiles,
+}
+
+#[derive(Args)]
+pub struct DoctorArgs {
+    /// The one toolkit to judge: a version, a path or none; auto judges all that are found
+    #[arg(long, default_value = "auto", value_name = "TOOLKIT")]
+    pub cuda: CudaChoice,
+    /// Also write a .tar.gz for a support ticket, without secrets
+    #[arg(long, value_name = "FILE")]
+    pub bundle: Option<PathBuf>,
 }
 
 #[derive(Args)]

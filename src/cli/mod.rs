@@ -2,6 +2,7 @@
 
 mod args;
 mod building;
+mod doctor;
 mod inspecting;
 mod proving;
 
@@ -73,6 +74,7 @@ fn run(cli: Cli, console: &Console) -> Result<ExitCode> {
         Command::Install(args) => return building::install(&context()?, console, args),
         Command::Verify(args) => return proving::verify(&context()?, console, args),
         Command::Report(args) => return proving::report(console, args),
+        Command::Doctor(args) => return doctor::run(&context()?, console, args),
         Command::Explain { log } => proving::explain(console, log)?,
         Command::Plan(args) => building::plan(&context()?, console, args)?,
         Command::Mirror { dir, stack } => building::mirror(&context()?, console, dir, stack)?,

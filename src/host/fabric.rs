@@ -22,6 +22,18 @@ pub struct Port {
     pub rate: String,
 }
 
+impl Adapter {
+    pub fn is_active(&self) -> bool {
+        self.ports.iter().any(Port::is_active)
+    }
+}
+
+impl Port {
+    pub fn is_active(&self) -> bool {
+        self.state == "ACTIVE"
+    }
+}
+
 pub fn adapters(host: &Host) -> Vec<Adapter> {
     let port = |folder: std::path::PathBuf| {
         let read = |name: &str| read_trimmed(&folder.join(name)).unwrap_or_default();

@@ -3,10 +3,16 @@
 pub mod compiler;
 pub mod cuda_limits;
 pub mod fabric;
+pub mod finding;
 pub mod gpu;
+mod gpu_deadline;
 pub mod installation;
+pub mod kernel_features;
 pub mod limits;
+pub mod scheduler;
+pub mod search_paths;
 pub mod toolkit;
+pub mod topology;
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;

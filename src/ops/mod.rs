@@ -1,5 +1,6 @@
 //! One file for each use case. They gather what the layers below need, and put them in order.
 
+pub mod doctor;
 mod fetch_cuda;
 pub mod install;
 pub mod mirror;

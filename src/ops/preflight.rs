@@ -2,16 +2,18 @@
 
 use std::path::Path;
 
-use super::Context;
+use super::{Context, doctor};
 use crate::base::error::{Error, Result};
 use crate::base::process::Command;
 use crate::base::text;
 use crate::build::{self, workspace};
+use crate::host::compiler::Compiler;
 use crate::host::{self, limits};
 use crate::plan::{Plan, Remark};
+use crate::recipe::schema::Role;
 
 /// Open MPI, the largest install, takes about this.
-const ROOM_PER_PACKAGE: u64 = 100 << 20;
+pub const ROOM_PER_PACKAGE: u64 = 100 << 20;
 
 pub fn obstacles(context: &Context, plan: &Plan, build_root: &Path) -> Result<Vec<Remark>> {
     let count = plan.to_build().count() as u64;
@@ -25,8 +27,23 @@ pub fn obstacles(context: &Context, plan: &Plan, build_root: &Path) -> Result<Ve
     {
         found.push(awkward_path("toolkit's", &cuda.toolkit.root, "move it, or mount it elsewhere"));
     }
-    found.extend(compiler_fault(plan, build_root)?);
+    found.extend(compiler_fault(&plan.toolchain.compiler, workspace::scratch(build_root)?.path())?);
+    warn_of_threats_to_the_proof(context, plan);
     Ok(found)
+}
+
+/// They stop nothing: the build may be meant for other nodes.
+fn warn_of_threats_to_the_proof(context: &Context, plan: &Plan) {
+    if !plan.packages.iter().any(|package| matches!(package.role, Some(Role::Mpi | Role::Nccl))) {
+        return;
+    }
+    for threat in doctor::threats_to_a_proof(&context.host, plan.toolchain.cuda.is_some()) {
+        context.observer.warn(format!(
+            "{}; fix: {}",
+            threat.detail,
+            threat.fix.unwrap_or_default()
+        ));
+    }
 }
 
 pub fn refuse(obstacles: Vec<Remark>) -> Result<()> {
@@ -73,16 +90,11 @@ pub fn store_fault(store: &Path, room_needed: u64) -> Option<Remark> {
 }
 
 /// In the build's clean environment, where a compiler that leans on the user's shell fails.
-fn compiler_fault(plan: &Plan, build_root: &Path) -> Result<Option<Remark>> {
-    let compiler = &plan.toolchain.compiler;
-    let scratch = workspace::scratch(build_root)?;
-    fs_err::write(
-        scratch.path().join("trial.c"),
-        "#include <stdio.h>\nint main(void) { return 0; }\n",
-    )?;
+pub fn compiler_fault(compiler: &Compiler, scratch: &Path) -> Result<Option<Remark>> {
+    fs_err::write(scratch.join("trial.c"), "#include <stdio.h>\nint main(void) { return 0; }\n")?;
     let environment = build::base_environment(compiler.cc.parent().map(Path::to_owned));
     let trial = Command::from_words([&compiler.cc], environment).args(["trial.c", "-o", "trial"]);
-    let output = trial.env("TMPDIR", scratch.path()).in_folder(scratch.path()).capture()?;
+    let output = trial.env("TMPDIR", scratch).in_folder(scratch).capture()?;
     Ok((!output.ending.succeeded()).then(|| {
         let said = text::last_lines(&output.text, 4).join(" ");
         remark(

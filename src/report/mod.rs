@@ -1,6 +1,7 @@
 //! Views of events, plans, proofs and errors. They work out nothing that a command depends on.
 
 pub mod catalog;
+pub mod doctor;
 pub mod error;
 pub mod findings;
 pub mod html;

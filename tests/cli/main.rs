@@ -2,6 +2,7 @@
 
 mod automake;
 mod builtin_recipes;
+mod doctor;
 mod fetching;
 mod installing;
 mod machines;

@@ -1,0 +1,29 @@
+//! Asks for the GPUs with a time limit, as a wedged driver blocks its callers for ever.
+
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use super::Host;
+use super::gpu::{self, Gpus};
+use crate::base::interrupt;
+
+impl Host {
+    /// Later calls of [`Host::gpus`] give the same answer, and so do not hang either.
+    pub fn gpus_within(&self, limit: Duration) -> &Gpus {
+        self.gpus.get_or_init(|| {
+            let (answer, answered) = mpsc::channel();
+            let host = Self::rooted_at(self.root.clone());
+            std::thread::spawn(move || answer.send(gpu::query(&host)).is_ok());
+            let start = Instant::now();
+            while start.elapsed() < limit && interrupt::check().is_ok() {
+                match answered.recv_timeout(interrupt::POLL) {
+                    Ok(gpus) => return gpus,
+                    Err(RecvTimeoutError::Timeout) => {}
+                    Err(RecvTimeoutError::Disconnected) => break,
+                }
+            }
+            let fault = format!("it was silent for {} s", start.elapsed().as_secs());
+            Gpus { fault: Some(fault), ..Gpus::default() }
+        })
+    }
+}

@@ -1,0 +1,60 @@
+//! What this machine has, and what would go wrong here.
+
+pub mod bundle;
+mod fabric;
+mod folders;
+mod gpus;
+mod runtime;
+mod secrets;
+mod toolkits;
+mod topology;
+
+use std::time::Duration;
+
+use super::Context;
+use crate::base::error::Result;
+use crate::base::interrupt;
+use crate::config::CudaChoice;
+use crate::host::Host;
+use crate::host::compiler::Compiler;
+use crate::host::finding::{Finding, Status};
+
+/// Waking eight idle GPUs takes several seconds.
+const DRIVER_PATIENCE: Duration = Duration::from_secs(20);
+
+pub fn examine(context: &Context, cuda: &CudaChoice) -> Result<Vec<Finding>> {
+    let host = &context.host;
+    let gpus = host.gpus_within(DRIVER_PATIENCE);
+    let compiler = Compiler::default_on_path();
+    let mut findings = vec![toolkits::compiler(context, compiler.as_ref())];
+    findings.extend(toolkits::examine(context, cuda, compiler.as_ref())?);
+    findings.push(gpus::presence(host, gpus));
+    findings.extend(gpus::compute_mode(gpus));
+    findings.extend(topology::examine(host));
+    findings.extend([
+        fabric::ports(host),
+        fabric::verbs_headers(host),
+        fabric::peer_memory(host),
+        fabric::gdrdrv(host),
+        fabric::memlock(host),
+        runtime::shared_memory(host),
+        runtime::ptrace(host),
+        runtime::other_mpis(context.store.root()),
+        runtime::stubs(host),
+        runtime::scheduler(host),
+        folders::store(context),
+        folders::build(context),
+    ]);
+    interrupt::check()?;
+    Ok(findings)
+}
+
+/// What would let a build succeed and then spoil its proof. It does not wake the GPUs.
+pub(super) fn threats_to_a_proof(host: &Host, uses_cuda: bool) -> Vec<Finding> {
+    let mut findings = vec![runtime::shared_memory(host), fabric::memlock(host)];
+    if uses_cuda {
+        findings.extend([runtime::stubs(host), fabric::peer_memory(host)]);
+    }
+    findings.retain(|finding| finding.status >= Status::Warning);
+    findings
+}
