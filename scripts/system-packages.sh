@@ -1,0 +1,48 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: installs the Debian or Ubuntu packages that they need.
+
+# What building buildhpc and the stack takes. buildhpc could build the autotools itself.
+# shellcheck disable=SC2034
+BUILD_PACKAGES=(build-essential ca-certificates pkg-config perl python3 autoconf automake libtool
+    libibverbs-dev librdmacm-dev libnuma-dev zlib1g-dev)
+
+as_root() {
+    if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+is_installed() {
+    [ "$(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null)" = installed ]
+}
+
+refresh_package_lists() {
+    # One unreachable vendor repository must not stop us.
+    [ -n "${lists_are_fresh:-}" ] || as_root apt-get update -qq || true
+    lists_are_fresh=yes
+}
+
+need_packages() {
+    if ! command -v apt-get >/dev/null; then
+        echo "This is not Debian or Ubuntu; make sure that you have the likes of: $*" >&2
+        return
+    fi
+    local package missing=()
+    for package; do
+        is_installed "$package" || missing+=("$package")
+    done
+    [ ${#missing[@]} -gt 0 ] || return 0
+    echo "Installing ${missing[*]}"
+    refresh_package_lists
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# For packages that only some releases of Debian and Ubuntu have.
+want_package() {
+    command -v apt-get >/dev/null || return 0
+    is_installed "$1" && return
+    refresh_package_lists
+    if apt-get install --simulate "$1" >/dev/null 2>&1; then need_packages "$1"; fi
+}
+
+has_conda() {
+    command -v micromamba mamba conda >/dev/null || [ -n "${MAMBA_EXE:-}${CONDA_EXE:-}" ]
+}
