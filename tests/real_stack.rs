@@ -19,7 +19,9 @@ impl Home {
         let has_conda = cmd!("bash", "-c", ". scripts/system-packages.sh; has_conda").run().is_ok();
         if !has_conda {
             assert!(std::env::var_os("CI").is_none(), "micromamba, mamba or conda is needed");
-            eprintln!("SKIPPED: all of CUDA, as there is no micromamba, mamba or conda to fetch it with");
+            eprintln!(
+                "SKIPPED: all of CUDA, as there is no micromamba, mamba or conda to fetch it with"
+            );
         }
         let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
         Self { folder, cuda: if has_conda { "--cuda 12.6 --fetch-cuda" } else { "--cuda none" } }
@@ -37,9 +39,12 @@ impl Home {
     #[track_caller]
     fn shell(&self, script: &str) -> String {
         let shell = cmd!("bash", "-euo", "pipefail", "-c", script).dir(self.folder.path());
-        let folders = [("BUILDHPC_STORE", "store"), ("XDG_CACHE_HOME", "cache"), ("XDG_STATE_HOME", "state")];
-        let shell = folders.iter().fold(shell, |shell, (name, folder)| shell.env(name, self.path(folder)));
-        let shell = shell.env("BUILDHPC", env!("CARGO_BIN_EXE_buildhpc")).env("BUILDHPC_ORIGIN", "debian");
+        let folders =
+            [("BUILDHPC_STORE", "store"), ("XDG_CACHE_HOME", "cache"), ("XDG_STATE_HOME", "state")];
+        let shell =
+            folders.iter().fold(shell, |shell, (name, folder)| shell.env(name, self.path(folder)));
+        let shell =
+            shell.env("BUILDHPC", env!("CARGO_BIN_EXE_buildhpc")).env("BUILDHPC_ORIGIN", "debian");
         let output = shell.stdout_capture().unchecked().run().unwrap();
         let text = String::from_utf8_lossy(&output.stdout).trim().to_owned();
         assert!(output.status.success(), "`{script}` failed:\n{text}");
@@ -48,8 +53,15 @@ impl Home {
 
     #[track_caller]
     fn install(&self, request: &str) -> Value {
-        let outcome = serde_json::from_str(&self.shell(&format!("$BUILDHPC install {request} {} --json", self.cuda))).unwrap();
-        assert_eq!(self.shell("find state/buildhpc/logs -name '*.first-try'"), "", "a speed-up did not suit");
+        let outcome = serde_json::from_str(
+            &self.shell(&format!("$BUILDHPC install {request} {} --json", self.cuda)),
+        )
+        .unwrap();
+        assert_eq!(
+            self.shell("find state/buildhpc/logs -name '*.first-try'"),
+            "",
+            "a speed-up did not suit"
+        );
         outcome
     }
 
@@ -76,11 +88,19 @@ fn the_stack_builds_from_a_cold_store_and_is_proved() {
     }
     for path in ["default", "ucx"] {
         let check = named(&outcome, "checks", &format!("host: {path}, 2 ranks"));
-        assert!(check["status"] == "passed" && check["detail"].as_str().unwrap().contains("524288512000"));
+        assert!(
+            check["status"] == "passed"
+                && check["detail"].as_str().unwrap().contains("524288512000")
+        );
     }
     if home.has_cuda() {
         assert_eq!(named(&outcome, "checks", "cuda: probe")["status"], "passed");
-        assert!(named(&outcome, "checks", "built: openmpi")["detail"].as_str().unwrap().contains("the CUDA plug-in"));
+        assert!(
+            named(&outcome, "checks", "built: openmpi")["detail"]
+                .as_str()
+                .unwrap()
+                .contains("the CUDA plug-in")
+        );
     }
     home.assert_configure_knew_every_flag();
     assert_eq!(home.shell("grep -rlE '/buildhpc-[0-9]+/|[.]staging-' store/*-*/ || true"), "");
@@ -100,14 +120,22 @@ fn plain_gives_the_same_files() {
     home.install(STACK);
     home.shell("mkdir fast; mv store/*-*/ fast");
     home.install(&format!("{STACK} --plain"));
-    assert_eq!(home.shell("for entry in fast/*; do diff -r --no-dereference $entry store/${entry#fast/}; done"), "");
+    assert_eq!(
+        home.shell(
+            "for entry in fast/*; do diff -r --no-dereference $entry store/${entry#fast/}; done"
+        ),
+        ""
+    );
 }
 
 #[test]
 #[ignore = "scripts/test-slow runs it"]
 fn open_mpi_4_builds_and_is_proved() {
     let home = Home::new();
-    assert_eq!(named(&home.install("openmpi@4.1.4 ucx@1.13.1"), "checks", "host: ucx, 2 ranks")["status"], "passed");
+    assert_eq!(
+        named(&home.install("openmpi@4.1.4 ucx@1.13.1"), "checks", "host: ucx, 2 ranks")["status"],
+        "passed"
+    );
     home.assert_configure_knew_every_flag();
 }
 
@@ -124,7 +152,10 @@ fn ucx_builds_with_our_own_autotools() {
 fn nccl_builds() {
     let home = Home::new();
     if home.has_cuda() {
-        assert_eq!(named(&home.install("nccl@2.29.7 --gpu-arch 90"), "checks", "built: nccl")["status"], "passed");
+        assert_eq!(
+            named(&home.install("nccl@2.29.7 --gpu-arch 90"), "checks", "built: nccl")["status"],
+            "passed"
+        );
     }
 }
 
@@ -134,6 +165,8 @@ fn conda_forges_open_mpi_is_proved() {
     let home = Home::new();
     if home.has_cuda() {
         home.shell("conda=$(command -v micromamba mamba conda | head -1 || true); $conda create -yq -p ./mpi -c conda-forge openmpi ucx");
-        assert!(home.shell("$BUILDHPC verify --mpi mpi --cuda none").contains("passed, at level host"));
+        assert!(
+            home.shell("$BUILDHPC verify --mpi mpi --cuda none").contains("passed, at level host")
+        );
     }
 }

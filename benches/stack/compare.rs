@@ -9,7 +9,10 @@ use regex::Regex;
 use crate::{Bench, Result, hand, items, text};
 
 /// A pattern over `SIDE: FACT`, and why that side alone has such facts.
-const REASONS: [(&str, &str); 0] = [];
+const REASONS: [(&str, &str); 1] = [(
+    r"^hand: symbol (libpmix\.so|pmix/\S+) ",
+    "Open MPI builds its bundled PMIx with --disable-visibility, which exports private symbols",
+)];
 
 pub fn installs(bench: &Bench) -> Result<()> {
     let plan = bench.plan("fast")?;
@@ -87,24 +90,37 @@ fn facts(prefixes: &[PathBuf], library_path: &str) -> Result<BTreeSet<String>> {
             });
             facts.extend(settings.map(|line| format!("module {line}")));
         }
-        for library in glob::glob(&format!("{}/lib/**/*.so", prefix.display()))?.flatten() {
-            let (path, name) =
-                (library.to_string_lossy(), library.strip_prefix(prefix.join("lib"))?.display());
-            let symbols = output(
+        let exports = |file: &Path| -> Result<Vec<String>> {
+            let listing = output(
                 "/usr/bin/nm".as_ref(),
-                &["--dynamic", "--defined-only", "--format=posix", &path],
-            );
-            facts.extend(
-                symbols?
-                    .lines()
-                    .filter_map(|line| line.split(' ').next())
-                    .map(|symbol| format!("symbol {name} {symbol}")),
-            );
-            let linked = output("/usr/bin/ldd".as_ref(), &["-r", &path])?;
-            let fault = linked
+                &["--dynamic", "--defined-only", "--format=posix", &file.to_string_lossy()],
+            )?;
+            Ok(listing
                 .lines()
-                .find(|line| line.contains("not found") || line.contains("undefined symbol"));
-            let fault = fault.and_then(|line| line.trim().split('\t').next());
+                .filter_map(|line| line.split(' ').next())
+                .map(str::to_owned)
+                .collect())
+        };
+        let files = |pattern: &str| {
+            glob::glob(&format!("{}/{pattern}", prefix.display()))
+                .map(|paths| paths.flatten().collect::<Vec<_>>())
+        };
+        let libraries = files("lib/**/*.so")?;
+        // A plug-in may take symbols from the library or program that loads it.
+        let mut hosts = BTreeSet::new();
+        for file in libraries.iter().chain(&files("bin/*")?) {
+            hosts.extend(exports(file)?);
+        }
+        for library in &libraries {
+            let name = library.strip_prefix(prefix.join("lib"))?.display();
+            facts.extend(exports(library)?.iter().map(|symbol| format!("symbol {name} {symbol}")));
+            let linked = output("/usr/bin/ldd".as_ref(), &["-r", &library.to_string_lossy()])?;
+            let is_fault = |line: &&str| match line.strip_prefix("undefined symbol: ") {
+                Some(symbol) => !hosts.contains(symbol),
+                None => line.contains("not found"),
+            };
+            let fault =
+                linked.lines().filter_map(|line| line.trim().split('\t').next()).find(is_fault);
             facts.insert(fault.map_or_else(
                 || format!("loads {name}"),
                 |fault| format!("does not load {name}: {fault}"),

@@ -51,7 +51,7 @@ pub fn read_json<T: DeserializeOwned>(path: &Path, newest: u32) -> Result<T> {
     let bytes = fs_err::read(path)?;
     let damaged = |error: serde_json::Error| {
         Error::failed(format!("{} is damaged: {error}", path.display()))
-            .hint("restore it from a backup, or delete it")
+            .hint("restore it from a backup, or delete it; an install without its manifest counts as absent")
     };
     let Header { format } = serde_json::from_slice(&bytes).map_err(damaged)?;
     if format > newest {

@@ -175,7 +175,11 @@ impl Command {
         let mark = format!("{}.{}", run_id(), CHILDREN.fetch_add(1, Ordering::Relaxed));
         let program = self.locate_program()?;
         let job_slots = self.job_slots.clone();
-        let mut expression = duct::cmd(&program, &self.words[1..])
+        let (program, arguments) = match lacks_interpreter(&program) {
+            true => ("/bin/sh".into(), [&[program.into()], &self.words[1..]].concat()),
+            false => (program, self.words[1..].to_vec()),
+        };
+        let mut expression = duct::cmd(&program, arguments)
             .env(MARK_VARIABLE, &mark)
             .full_env(&self.environment)
             .stdin_null()
@@ -218,6 +222,13 @@ impl Command {
             }
         }
     }
+}
+
+/// A script with no `#!` line, which any shell would run but the kernel will not.
+fn lacks_interpreter(program: &Path) -> bool {
+    let mut start = [0; 2];
+    let read = File::open(program).and_then(|mut file| file.read_exact(&mut start));
+    read.is_ok() && files::is_executable(program) && ![*b"#!", *b"\x7fE"].contains(&start)
 }
 
 /// A script that we have just written is "busy" while another thread's fork still holds it open.

@@ -7,7 +7,7 @@ use super::package::{Job, step_failure};
 use super::pauses::Pauses;
 use super::workspace::Workspace;
 use super::{audit, checks, environment, finish};
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, Kind, Result};
 use crate::base::process::{Command, Ending, Environment};
 use crate::plan::{DESTDIR, Phase, Step};
 use crate::recipe::schema::System;
@@ -135,7 +135,20 @@ impl<'a> Attempt<'a> {
                 return Ok(());
             }
         }
-        self.run_step(step.phase, &self.command(&step.words).job_slots(job.run.slots.pool()))
+        let command = self.command(&step.words);
+        match self.run_step(step.phase, &command.clone().job_slots(job.run.slots.pool())) {
+            // A hand-written makefile may not be safe to run in parallel. Make goes on where it stopped.
+            Err(error)
+                if error.kind == Kind::Failed
+                    && job.run.settings.jobs > 1
+                    && !self.is_automake() =>
+            {
+                job.run.observer.note(format!("{}: trying again one job at a time", job.package));
+                fs_err::rename(job.log(step.phase.name()), job.log("compile-in-parallel"))?;
+                self.run_step(step.phase, &command)
+            }
+            other => other,
+        }
     }
 
     fn install(&self, step: &Step, staging: Staging) -> Result<()> {
@@ -155,6 +168,15 @@ impl<'a> Attempt<'a> {
         let manifest = Manifest::new(job.run.plan, job.package, job.build);
         audit::linkage(prefix, &manifest)?;
         checks::run_all(prefix, &manifest, Some(&job.log("check")))?;
+        if let Some(gone) = manifest
+            .needs
+            .iter()
+            .filter_map(|need| need.entry.as_ref())
+            .find(|entry| !job.run.store.has(entry))
+        {
+            return Err(Error::failed(format!("{gone}, which it needs, was removed meanwhile"))
+                .hint("run the command again"));
+        }
         staging.publish(&manifest, threads)
     }
 }

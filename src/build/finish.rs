@@ -26,7 +26,7 @@ pub(super) fn tidy(prefix: &Path, workspace: &Path, destdir: &Path, threads: usi
             return Ok(fs_err::remove_file(path)?);
         }
         if entry.path_is_symlink() {
-            return unstage_link(path, destdir);
+            return mend_link(path, workspace, destdir);
         }
         let mut edits = Vec::new();
         for found in finder.stream_find_iter(fs_err::File::open(path)?) {
@@ -61,8 +61,16 @@ fn is_libtool_archive(path: &Path) -> bool {
         && std::fs::read(path).map_or(true, says_so)
 }
 
-fn unstage_link(link: &Path, destdir: &Path) -> Result<()> {
-    if let Ok(target) = fs_err::read_link(link)?.strip_prefix(destdir) {
+fn mend_link(link: &Path, workspace: &Path, destdir: &Path) -> Result<()> {
+    let target = fs_err::read_link(link)?;
+    if target.starts_with(workspace) {
+        return Err(Error::failed(format!(
+            "{} is a link into the build folder, which is about to go",
+            link.display()
+        ))
+        .hint("make the install step copy that file"));
+    }
+    if let Ok(target) = target.strip_prefix(destdir) {
         fs_err::remove_file(link)?;
         fs_err::os::unix::fs::symlink(Path::new("/").join(target), link)?;
     }

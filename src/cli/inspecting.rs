@@ -45,6 +45,7 @@ pub fn exec(context: &Context, selector: &str, words: &[OsString]) -> Result<()>
 fn listed(context: &Context, entries: Vec<Installed>) -> Vec<Listed> {
     let describe = |installed: Installed| Listed {
         is_current: context.store.is_current(&installed),
+        has_failed: context.records().has_failed(&installed.manifest),
         proof: context.records().latest(&installed.manifest.entry),
         installed,
     };

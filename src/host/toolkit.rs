@@ -26,6 +26,7 @@ pub struct Toolkit {
     pub lib: PathBuf,
     /// Holds a `libcuda.so` to link against where there is no driver. Never searched at run time.
     pub stubs: PathBuf,
+    pub has_headers: bool,
     pub has_stubs: bool,
     pub has_nvml: bool,
     pub limits: CudaLimits,
@@ -43,7 +44,9 @@ impl Toolkit {
         let nvcc = Some(root.join("bin/nvcc")).filter(|nvcc| files::is_executable(nvcc))?;
         let targets = [format!("targets/{arch}-linux"), "targets/sbsa-linux".into()];
         let mut homes = [root.clone()].into_iter().chain(targets.iter().map(|t| root.join(t)));
-        let home = homes.find(|home| home.join("include/cuda.h").is_file())?;
+        let home = homes
+            .find(|home| home.join("include/cuda.h").is_file())
+            .unwrap_or_else(|| root.clone());
         let libs =
             ["lib64".into(), "lib".into(), format!("lib/{arch}-linux-gnu")].map(|l| home.join(l));
         let has_runtime = |lib: &&PathBuf| !files::matching(lib, "libcudart*").is_empty();
@@ -54,19 +57,33 @@ impl Toolkit {
         limits.gcc = newest_gcc_in_header(&include).unwrap_or(limits.gcc);
         let stubs = lib.join("stubs");
         let has_stubs = stubs.join("libcuda.so").exists();
+        let has_headers = include.join("cuda.h").exists();
         let has_nvml = include.join("nvml.h").exists();
-        Some(Self { version, root, home, nvcc, include, lib, stubs, has_stubs, has_nvml, limits })
+        Some(Self {
+            version,
+            root,
+            home,
+            nvcc,
+            include,
+            lib,
+            stubs,
+            has_headers,
+            has_stubs,
+            has_nvml,
+            limits,
+        })
     }
 
     /// The toolkits at a path that the user gave: itself, or those of an HPC SDK, newest first.
     pub fn under(path: &Path) -> Vec<Self> {
         let folder = if path.ends_with("bin/nvcc") { path.ancestors().nth(2) } else { Some(path) };
         let Some(folder) = folder else { return Vec::new() };
-        if let Some(toolkit) = Self::at(folder) {
-            return vec![toolkit];
-        }
         let sdk = if folder.ends_with("compilers") { folder.parent() } else { Some(folder) };
-        newest_first(sdk.map(|sdk| files::matching(sdk, "cuda/*")).unwrap_or_default())
+        let in_sdk =
+            newest_first(sdk.map(|sdk| files::matching(sdk, "cuda/*")).unwrap_or_default());
+        // The SDK's compilers/bin/nvcc is only a wrapper.
+        let itself = Self::at(folder).filter(|toolkit| toolkit.has_headers || in_sdk.is_empty());
+        itself.map_or(in_sdk, |toolkit| vec![toolkit])
     }
 
     /// A toolkit of which only the version is known, to plan for another machine.
@@ -79,6 +96,7 @@ impl Toolkit {
             include: root.join("include"),
             lib: root.join("lib64"),
             stubs: root.join("lib64/stubs"),
+            has_headers: true,
             has_stubs: true,
             has_nvml: true,
             limits: cuda_limits::of(version).clone(),

@@ -55,6 +55,7 @@ pub fn run(
         if options.fetch_cuda { IfAbsent::Fetch } else { IfAbsent::Refuse },
     )?;
     let mut plan = planner.plan()?;
+    check_store_unmoved(context, &plan)?;
     let mut probes = None;
     if plan.to_build().next().is_some() {
         let build_root = context.build_root()?;
@@ -76,7 +77,7 @@ pub fn run(
             compiler_cache,
         };
         let (cuda, host) = (
-            plan.toolchain.cuda.as_ref().filter(|_| options.proof.is_some() && runs_on_gpus(&plan)),
+            plan.toolchain.cuda.as_ref().filter(|_| options.proof.is_some() && plan.runs_on_gpus()),
             &context.host,
         );
         // Its error is kept, and reported by the proof.
@@ -89,7 +90,7 @@ pub fn run(
     } else {
         plan.notes.iter().for_each(|note| context.observer.note(note.clone()));
     }
-    let roots = entries(context, &plan, true)?;
+    let roots = requested_entries(context, &plan)?;
     let mut outcome = Outcome { plan, proved: None, proof_is_stored: false };
     if let Some(settings) = options.proof.as_ref().filter(|_| !roots.is_empty()) {
         let is_mpi = roots.iter().any(|root| root.manifest.role == Some(Role::Mpi));
@@ -116,12 +117,7 @@ pub fn run(
         )
         .hint("`buildhpc verify --mpi PREFIX` proves the site's MPI"));
     }
-    update_current(
-        context,
-        &outcome.plan,
-        &roots,
-        outcome.proved.as_ref().map(|proved| &proved.proof),
-    )?;
+    update_current(context, &outcome.plan, &roots)?;
     Ok(outcome)
 }
 
@@ -134,13 +130,9 @@ fn compiler_cache(context: &Context, name: &str) -> Result<CompilerCache> {
     Ok(CompilerCache { program, user_cache })
 }
 
-fn runs_on_gpus(plan: &Plan) -> bool {
-    plan.packages.iter().any(|package| matches!(package.role, Some(Role::Mpi | Role::Nccl)))
-}
-
 /// Why the proof on this machine's GPUs is bound to fail, if it is.
 fn doomed_proof(context: &Context, request: &Request, plan: &Plan) -> Option<Remark> {
-    if !runs_on_gpus(plan) || request.cuda == CudaChoice::None {
+    if !plan.runs_on_gpus() || request.cuda == CudaChoice::None {
         return None;
     }
     let gpus = context.host.gpus();
@@ -162,13 +154,19 @@ fn doomed_proof(context: &Context, request: &Request, plan: &Plan) -> Option<Rem
     })
 }
 
-fn entries(context: &Context, plan: &Plan, only_requested: bool) -> Result<Vec<Installed>> {
-    let packages = plan
+fn requested_entries(context: &Context, plan: &Plan) -> Result<Vec<Installed>> {
+    let requested = plan.packages.iter().rev().filter(|package| package.requested);
+    requested.filter_map(|package| Some(context.store.open(&package.build()?.entry))).collect()
+}
+
+/// What is installed already must be where it was built to be.
+fn check_store_unmoved(context: &Context, plan: &Plan) -> Result<()> {
+    let mut installed = plan
         .packages
         .iter()
-        .rev()
-        .filter(|package| package.needed && (package.requested || !only_requested));
-    packages.filter_map(|package| Some(context.store.open(&package.build()?.entry))).collect()
+        .filter(|package| package.needed && package.installed)
+        .filter_map(|package| package.build());
+    installed.try_for_each(|build| context.store.open(&build.entry)?.check_unmoved())
 }
 
 /// An earlier proof, if every root has one that passed and is enough.
@@ -202,26 +200,19 @@ fn prove(
     Ok(proof)
 }
 
-fn update_current(
-    context: &Context,
-    plan: &Plan,
-    roots: &[Installed],
-    proof: Option<&Proof>,
-) -> Result<()> {
-    let failed_before = |root: &Installed| {
-        context.records().latest(&root.manifest.entry).is_some_and(|proof| proof.has_failure())
-    };
-    let updated = match proof.map_or_else(|| roots.iter().any(failed_before), Proof::has_failure) {
-        true if proof.is_some() => {
-            roots.iter().try_for_each(|root| context.store.withdraw_as_current(root))
+/// Only what was asked for: a need must not displace the build that the user chose.
+fn update_current(context: &Context, plan: &Plan, roots: &[Installed]) -> Result<()> {
+    let update = |root: &Installed| {
+        if !context.records().has_failed(&root.manifest) {
+            return context.store.make_current(root);
         }
-        true => Ok(()),
-        false => entries(context, plan, false)?
-            .iter()
-            .try_for_each(|entry| context.store.make_current(entry)),
+        context
+            .observer
+            .warn(format!("{} is not made current, as its proof has failed", root.manifest.entry));
+        context.store.withdraw_as_current(root)
     };
     // The users of a read-only store can still install what it holds.
-    match updated {
+    match roots.iter().try_for_each(update) {
         Err(error) if plan.to_build().next().is_none() => context.observer.warn(error.to_string()),
         other => other?,
     }

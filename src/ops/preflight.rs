@@ -10,7 +10,6 @@ use crate::build::{self, workspace};
 use crate::host::compiler::Compiler;
 use crate::host::{self, limits};
 use crate::plan::{Plan, Remark};
-use crate::recipe::schema::Role;
 
 /// Open MPI, the largest install, takes about this.
 pub const ROOM_PER_PACKAGE: u64 = 100 << 20;
@@ -34,7 +33,7 @@ pub fn obstacles(context: &Context, plan: &Plan, build_root: &Path) -> Result<Ve
 
 /// They stop nothing: the build may be meant for other nodes.
 fn warn_of_threats_to_the_proof(context: &Context, plan: &Plan) {
-    if !plan.packages.iter().any(|package| matches!(package.role, Some(Role::Mpi | Role::Nccl))) {
+    if !plan.runs_on_gpus() {
         return;
     }
     for threat in doctor::threats_to_a_proof(&context.host, plan.toolchain.cuda.is_some()) {

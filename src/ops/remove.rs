@@ -22,7 +22,7 @@ pub fn run(context: &Context, selectors: &[String], all_matches: bool) -> Result
         (std::cmp::Reverse(build.manifest.needs.len()), build.manifest.entry.clone())
     });
     doomed.dedup_by(|a, b| a.prefix == b.prefix);
-    let mut staying = context.store.entries().into_iter().collect::<Result<Vec<_>>>()?;
+    let mut staying = select::all(context);
     staying.retain(|other| doomed.iter().all(|build| build.prefix != other.prefix));
     Error::gather(doomed.iter().filter_map(|build| still_needed(&build.manifest.entry, &staying)))?;
     for build in &doomed {

@@ -39,9 +39,7 @@ pub fn matching(context: &Context, selector: &str) -> Result<Vec<Installed>> {
 
 /// The current build, else the newest whose proof has not failed.
 fn best(context: &Context, builds: &[Installed]) -> Option<Installed> {
-    let has_failed = |build: &&Installed| {
-        context.records().latest(&build.manifest.entry).is_some_and(|proof| proof.has_failure())
-    };
+    let has_failed = |build: &&Installed| context.records().has_failed(&build.manifest);
     let current = builds.iter().find(|build| context.store.is_current(build));
     current.or_else(|| builds.iter().find(|build| !has_failed(build))).cloned()
 }
@@ -66,6 +64,7 @@ pub fn to_verify(context: &Context, selector: &str) -> Result<Installed> {
 
 /// An install, then the entries that it needs.
 pub fn with_needs(context: &Context, installed: Installed) -> Result<Vec<Installed>> {
+    installed.check_unmoved()?;
     let dependant = installed.manifest.entry.clone();
     let entries: Vec<_> =
         installed.manifest.needs.iter().filter_map(|need| need.entry.clone()).collect();

@@ -63,6 +63,8 @@ pub fn all_toolkits(context: &Context) -> Vec<Toolkit> {
             all.push(toolkit);
         }
     }
+    // A lone nvcc is often a wrapper around one of the others.
+    all.sort_by_key(|toolkit| !toolkit.has_headers);
     all
 }
 
@@ -121,10 +123,11 @@ fn automatic(context: &Context, compiler: &Compiler) -> Option<Toolkit> {
             ));
         }
     }
-    toolkit::in_shell().into_iter().next().or_else(|| {
+    toolkit::in_shell().into_iter().find(|toolkit| toolkit.has_headers).or_else(|| {
         let mut all = all_toolkits(context);
         all.sort_by_key(|toolkit| {
             (
+                !toolkit.has_headers,
                 rules::cannot_run(toolkit, context.host.gpus()).is_some(),
                 !rules::accepts(toolkit, compiler),
             )

@@ -51,6 +51,11 @@ pub(super) fn expand(inputs: &Inputs, resolution: Resolution) -> Result<Plan> {
         plan.packages.push(package);
     }
     mark_needed(&mut plan);
+    if let Some(cuda) = plan.toolchain.cuda.as_ref().filter(|cuda| !cuda.toolkit.has_headers) {
+        let text = format!("there is no cuda.h in {}", cuda.toolkit.include.display());
+        plan.obstacles
+            .push(Remark { text, fix: Some("add the toolkit's cuda-cudart-dev package".into()) });
+    }
     let stranded =
         plan.to_build().filter(|(package, _)| resolution.out_of_reach.contains(&package.name));
     let stranded: Vec<Remark> = stranded
@@ -86,7 +91,7 @@ fn site_package(inputs: &Inputs, recipe: &Recipe, copy: SiteCopy, plan: &mut Pla
     Package {
         name: name.clone(),
         version: copy.version.clone(),
-        hash: Digest::of(identity::of_site_copy(name, &copy)),
+        hash: Digest::of(identity::of_site_copy(name, recipe.role, &copy)),
         prefix: copy.prefix.clone(),
         role: recipe.role,
         requested,

@@ -8,13 +8,19 @@ use super::release::Settled;
 use super::{Package, Patch, Procedure, SiteCopy, Toolchain};
 use crate::base::digest::Digest;
 use crate::base::name::PackageName;
+use crate::host::installation::is_system_folder;
+use crate::recipe::schema::Role;
 
 const FORMAT: u32 = 1;
 
-pub(super) fn of_site_copy(name: &PackageName, copy: &SiteCopy) -> String {
+pub(super) fn of_site_copy(name: &PackageName, role: Option<Role>, copy: &SiteCopy) -> String {
     let mut lines = vec![format!("format {FORMAT}"), format!("site {name}")];
     lines.extend(copy.version.iter().map(|version| format!("version {version}")));
     lines.extend(copy.cuda.iter().map(|cuda| format!("cuda {cuda}")));
+    // Its path reaches the result, unless it only runs during the build or is found unaided.
+    if role != Some(Role::Tool) && !copy.lib.as_deref().is_some_and(is_system_folder) {
+        lines.push(format!("prefix {}", json(&copy.prefix)));
+    }
     lines.join("\n") + "\n"
 }
 

@@ -193,6 +193,11 @@ impl Plan {
         self.packages.iter().find(|package| package.name == *name)
     }
 
+    /// Whether its proof will use the GPUs, if there are any.
+    pub fn runs_on_gpus(&self) -> bool {
+        self.packages.iter().any(|package| matches!(package.role, Some(Role::Mpi | Role::Nccl)))
+    }
+
     /// What an install has left to do.
     pub fn to_build(&self) -> impl Iterator<Item = (&Package, &Build)> {
         let pending = self.packages.iter().filter(|package| package.needed && !package.installed);

@@ -76,6 +76,20 @@ impl<'r> Scope<'r> {
         self.set(name, both.collect::<BTreeMap<_, _>>());
     }
 
+    /// Reads `needs.nccl-tests` as a name, where MiniJinja would see a subtraction.
+    fn with_plain_names(&self, source: &str) -> String {
+        let needs = self.recipe.possible_needs().map(|need| format!("needs.{}", need.get_ref()));
+        let options = self.recipe.options.keys().flat_map(|name| {
+            ["options", "found"].map(|table| format!("{table}.{}", name.get_ref()))
+        });
+        let mut names: Vec<String> =
+            needs.chain(options).filter(|name| name.contains('-')).collect();
+        names.sort_by_key(|name| std::cmp::Reverse(name.len()));
+        names
+            .iter()
+            .fold(source.to_owned(), |source, name| source.replace(name, &name.replace('-', "_")))
+    }
+
     fn context(&self) -> Value {
         Value::from_pairs(self.names.iter().map(|(name, value)| (*name, value.clone())))
     }
@@ -84,7 +98,7 @@ impl<'r> Scope<'r> {
         let Some(condition) = condition else { return Ok(true) };
         let evaluate = || {
             let value = ENGINE
-                .compile_expression_owned(condition.get_ref().clone())?
+                .compile_expression_owned(self.with_plain_names(condition.get_ref()))?
                 .eval(self.context())?;
             if value.is_undefined() {
                 Err(ErrorKind::UndefinedError.into())
@@ -102,6 +116,7 @@ impl<'r> Scope<'r> {
         if !is_template(source) {
             return Ok(source.clone());
         }
+        let source = &self.with_plain_names(source);
         ENGINE
             .render_str(source, self.context())
             .map_err(|error| self.failure(template, source, &error))

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::style::{STRONG, columns, header, paint};
 use crate::base::text;
+use crate::config::Level;
 use crate::recipe::Recipe;
 use crate::store::Installed;
 use crate::verify::Proof;
@@ -11,6 +12,7 @@ use crate::verify::Proof;
 pub struct Listed {
     pub installed: Installed,
     pub is_current: bool,
+    pub has_failed: bool,
     pub proof: Option<Proof>,
 }
 
@@ -19,8 +21,11 @@ impl Listed {
         match &self.proof {
             None => "none".into(),
             Some(proof) => {
-                let level =
-                    if proof.has_failure() { "FAILED".into() } else { text::list(proof.level) };
+                let level = if self.has_failed {
+                    "FAILED".into()
+                } else {
+                    proof.level.unwrap_or(Level::Built).to_string()
+                };
                 format!("{level}, {}", proof.date.strftime("%Y-%m-%d"))
             }
         }
@@ -47,7 +52,7 @@ pub fn entries_text(entries: &[Listed]) -> String {
 }
 
 pub fn entries_json(entries: &[Listed]) -> Value {
-    let entry = |Listed { installed, is_current, proof }: &Listed| {
+    let entry = |Listed { installed, is_current, has_failed, proof }: &Listed| {
         let manifest = &installed.manifest;
         json!({
             "name": manifest.name,
@@ -58,7 +63,7 @@ pub fn entries_json(entries: &[Listed]) -> Value {
             "current": is_current,
             "options": manifest.options,
             "cuda": manifest.cuda.as_ref().map(|cuda| &cuda.version),
-            "proof": proof.as_ref().map(|proof| json!({ "level": proof.level, "failed": proof.has_failure(), "date": proof.date })),
+            "proof": proof.as_ref().map(|proof| json!({ "level": proof.level, "failed": has_failed, "date": proof.date })),
         })
     };
     entries.iter().map(entry).collect()

@@ -29,6 +29,8 @@ pub struct Manifest {
     pub version: Version,
     pub hash: Digest,
     pub entry: EntryName,
+    /// Where it was built to be.
+    pub prefix: PathBuf,
     pub role: Option<Role>,
     pub source: Digest,
     pub options: BTreeMap<String, OptionValue>,
@@ -101,6 +103,7 @@ impl Manifest {
             version: build.version.clone(),
             hash: package.hash,
             entry: build.entry.clone(),
+            prefix: package.prefix.clone(),
             role: package.role,
             source: build.source.sha256,
             options: package.options.clone(),
@@ -111,6 +114,13 @@ impl Manifest {
             checks: build.procedure.checks.clone(),
             identity: build.identity.clone(),
         }
+    }
+
+    /// This package and all that it needs, each with its role.
+    pub fn with_needs(&self) -> impl Iterator<Item = (&PackageName, Option<Role>)> {
+        [(&self.name, self.role)]
+            .into_iter()
+            .chain(self.needs.iter().map(|need| (&need.name, need.role)))
     }
 
     pub fn needs_entry(&self, entry: &EntryName) -> bool {

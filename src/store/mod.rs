@@ -141,4 +141,20 @@ impl Installed {
         let since = fs_err::metadata(manifest::path(&prefix))?.modified()?;
         Ok(Self { prefix, manifest, since })
     }
+
+    /// Its files hold its path, so a copy elsewhere would use the original's libraries, or none.
+    pub fn check_unmoved(&self) -> Result<()> {
+        let built_for = &self.manifest.prefix;
+        if *built_for == self.prefix
+            || built_for.canonicalize().ok() == self.prefix.canonicalize().ok()
+        {
+            return Ok(());
+        }
+        Err(Error::refused(format!(
+            "{} was built for {}, and does not work elsewhere",
+            self.prefix.display(),
+            built_for.display()
+        ))
+        .hint("move the store back, or `buildhpc remove` what it holds and install again"))
+    }
 }

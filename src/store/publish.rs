@@ -1,5 +1,6 @@
 //! Publishes a finished build: stage, rename, check at the final path, write the manifest.
 
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
@@ -60,7 +61,12 @@ impl Staging<'_> {
             .hint("pass the package's own setting for that folder, below {{ prefix }}"));
         }
         match (staged.exists(), prefix.exists()) {
-            (true, false) => Ok(fs_err::rename(staged, prefix)?),
+            (true, false) => {
+                // A read-only folder could be neither moved nor given its manifest.
+                let mode = fs_err::metadata(&staged)?.permissions().mode();
+                fs_err::set_permissions(&staged, PermissionsExt::from_mode(mode | 0o700))?;
+                Ok(fs_err::rename(staged, prefix)?)
+            }
             // A makefile that knows no DESTDIR has put them there already.
             (false, true) => Ok(()),
             (true, true) => {

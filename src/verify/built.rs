@@ -17,6 +17,7 @@ pub(super) fn check(subject: &Subject, ledger: &mut Ledger) -> Result<()> {
     interrupt::check()?;
     for (Installed { manifest, .. }, result) in subject.entries.iter().zip(results) {
         let name = format!("built: {}", manifest.name);
+        ledger.on_trial = Some(manifest.name.clone());
         ledger.libraries.insert(
             manifest.name.to_string(),
             format!("{} ({})", manifest.version, manifest.hash.short()),

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Check, DataPath, FORMAT, Machine, Proof, Status, Trial, tables::Table};
+use crate::base::name::PackageName;
 use crate::config::Level;
 use crate::host;
 
@@ -15,6 +16,8 @@ pub(super) struct Ledger {
     pub libraries: BTreeMap<String, String>,
     /// Levels whose deciding check has passed. Any failure at that level still withholds it.
     pub shown: Vec<Level>,
+    /// The package that the checks from here on are about.
+    pub on_trial: Option<PackageName>,
 }
 
 impl Ledger {
@@ -28,7 +31,19 @@ impl Ledger {
 
     pub fn fail(&mut self, name: &str, level: impl Into<Option<Level>>, failure: Failure) {
         let check = Check::new(name, level.into(), Status::Failed, failure.detail);
-        self.checks.push(Check { fix: failure.fix, evidence: failure.evidence, ..check });
+        self.checks.push(Check {
+            fix: failure.fix,
+            evidence: failure.evidence,
+            package: self.on_trial.clone(),
+            ..check
+        });
+    }
+
+    /// A failure that says nothing against the install itself.
+    pub fn fail_blameless(&mut self, name: &str, failure: Failure) {
+        let on_trial = self.on_trial.take();
+        self.fail(name, None, failure);
+        self.on_trial = on_trial;
     }
 
     pub fn close(mut self, trial: &Trial) -> Proof {

@@ -26,13 +26,15 @@ use std::time::Duration;
 
 use crate::base::error::Result;
 use crate::base::event::Observer;
+use crate::base::name::PackageName;
 use crate::config::Level;
 use crate::host::Host;
 use crate::host::compiler::Compiler;
 use crate::host::toolkit::Toolkit;
+use crate::recipe::schema::Role;
 use crate::site::launcher::Mpi;
 use crate::store::Installed;
-use ledger::Ledger;
+use ledger::{Failure, Ledger};
 use probes::Probes;
 
 /// What is to be proved.
@@ -46,6 +48,14 @@ pub struct Subject {
     pub nccl_tests: Option<Installed>,
     pub compiler: Compiler,
     pub cuda: Cuda,
+}
+
+impl Subject {
+    /// Ours, or the site's copy that one of ours needs.
+    fn package_in(&self, role: Role) -> Option<PackageName> {
+        let mut all = self.entries.iter().flat_map(|entry| entry.manifest.with_needs());
+        all.find(|(_, its_role)| *its_role == Some(role)).map(|(name, _)| name.clone())
+    }
 }
 
 pub struct Nccl {
@@ -92,6 +102,7 @@ pub fn prove(
     let trial = Trial { subject, settings, host, probes, observer };
     let mut ledger = Ledger::default();
     built::check(subject, &mut ledger)?;
+    ledger.on_trial = subject.package_in(Role::Mpi).or_else(|| subject.package_in(Role::Nccl));
     let on_host =
         subject.mpi.as_ref().map(|mpi| mpi::on_host(&trial, mpi, &mut ledger)).transpose()?;
     if subject.mpi.is_some() || subject.nccl.is_some() {
@@ -100,6 +111,13 @@ pub fn prove(
             mpi::on_device(&trial, on_host, &gpus, &mut ledger)?;
         }
         nccl::check(&trial, &gpus, &mut ledger)?;
+    }
+    if settings.min_busbw.is_some() && subject.nccl_tests.is_none() {
+        let failure = Failure::new(
+            "`--min-busbw` cannot be checked without nccl-tests",
+            "run `buildhpc install nccl-tests`",
+        );
+        ledger.fail_blameless("bus bandwidth", failure);
     }
     crate::base::interrupt::check()?;
     Ok(ledger.close(&trial))

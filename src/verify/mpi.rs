@@ -294,7 +294,14 @@ impl Launch<'_> {
                     evidence: vec![text::list(&path.lanes)],
                     ..Failure::new(slow, "remove that setting, or leave `--strict` out")
                 };
-                ledger.fail(&format!("{}, path", path.name), None, failure);
+                ledger.fail_blameless(&format!("{}, path", path.name), failure);
+            }
+            None if self.trial.settings.strict && path.transport.is_none() => {
+                ledger.skip(
+                    &format!("{}, path", path.name),
+                    None,
+                    "this MPI does not report its transport",
+                );
             }
             slow => ledger.warnings.extend(slow),
         }

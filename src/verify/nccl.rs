@@ -9,6 +9,7 @@ use crate::base::error::Result;
 use crate::base::event::Event;
 use crate::base::process::{Captured, Command, Ending};
 use crate::recipe::OptionValue;
+use crate::recipe::schema::Role;
 use crate::store::Installed;
 
 const OWN: &str = "nccl: allreduce";
@@ -18,6 +19,7 @@ const ONE_GPU: &str = "one GPU shows nothing of the links between GPUs";
 
 pub(super) fn check(trial: &Trial, gpus: &Gpus, ledger: &mut Ledger) -> Result<()> {
     let subject = trial.subject;
+    ledger.on_trial = subject.package_in(Role::Nccl);
     if let Some(nccl) = &subject.nccl {
         let compiled =
             gpus.code.as_ref().map(|code| trial.probes.nccl(nccl, code, &subject.compiler));
@@ -29,19 +31,10 @@ pub(super) fn check(trial: &Trial, gpus: &Gpus, ledger: &mut Ledger) -> Result<(
             (_, why) => ledger.skip(OWN, None, why.as_ref().err().cloned().unwrap_or_default()),
         }
     }
+    ledger.on_trial = subject.package_in(Role::NcclTests);
     match (&subject.nccl_tests, &gpus.usable) {
         (Some(tests), Ok(usable)) => nccl_tests(trial, tests, *usable, ledger)?,
         (Some(_), Err(why)) => ledger.skip(TESTS, None, why),
-        (None, _) if trial.settings.min_busbw.is_some() => {
-            ledger.fail(
-                TESTS,
-                None,
-                Failure::new(
-                    "`--min-busbw` cannot be checked without nccl-tests",
-                    "run `buildhpc install nccl-tests`",
-                ),
-            );
-        }
         (None, _) => {}
     }
     Ok(())

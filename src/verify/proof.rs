@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::tables::Table;
 use crate::base::error::Result;
 use crate::base::files;
+use crate::base::name::PackageName;
 use crate::config::Level;
 
 pub const FORMAT: u32 = 1;
@@ -44,6 +45,8 @@ pub struct Check {
     pub name: String,
     /// The level that cannot be reached without it.
     pub level: Option<Level>,
+    /// The package that a failure counts against. None for one that judges only the machine's speed.
+    pub package: Option<PackageName>,
     pub status: Status,
     pub detail: String,
     pub fix: Option<String>,
@@ -165,6 +168,7 @@ impl Check {
         Self {
             name: name.into(),
             level,
+            package: None,
             status,
             detail: detail.into(),
             fix: None,

@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Proof;
+use super::{Check, Proof, Status};
 use crate::base::error::Result;
 use crate::base::files;
+use crate::config::Level;
 use crate::plan::EntryName;
-use crate::store::Store;
+use crate::store::{Manifest, Store};
 
 pub struct Records<'a> {
     store: &'a Store,
@@ -32,12 +33,34 @@ impl<'a> Records<'a> {
     }
 
     /// An entry's proofs, newest first, each read only when it is reached.
-    pub fn history(&self, entry: &EntryName) -> impl Iterator<Item = Proof> {
+    fn history(&self, entry: &EntryName) -> impl Iterator<Item = Proof> {
         let folders = [self.store.proofs_folder(entry), self.own.join(entry)];
         let mut paths: Vec<PathBuf> =
             folders.iter().flat_map(|folder| files::matching(folder, "*.json")).collect();
         paths.sort_by_key(|path| std::cmp::Reverse(files::file_name(path)));
         paths.into_iter().filter_map(|path| Proof::read(&path).ok())
+    }
+
+    /// Whether a failure of this install, or of what it needs, still stands. One on a GPU stands
+    /// until a proof passes on a GPU: a login node's cannot clear it.
+    pub fn has_failed(&self, manifest: &Manifest) -> bool {
+        let is_about_it = |check: &&Check| {
+            check.status == Status::Failed
+                && manifest.with_needs().any(|(name, _)| check.package.as_ref() == Some(name))
+        };
+        let mut has_passed_since = false;
+        for proof in self.history(&manifest.entry) {
+            let mut failures = proof.checks.iter().filter(is_about_it).peekable();
+            if failures.peek().is_none() {
+                if proof.levels.contains(&Level::Gpu) || manifest.cuda.is_none() {
+                    return false;
+                }
+                has_passed_since = true;
+            } else if !has_passed_since || failures.any(|check| check.level == Some(Level::Gpu)) {
+                return true;
+            }
+        }
+        false
     }
 
     pub fn latest(&self, entry: &EntryName) -> Option<Proof> {

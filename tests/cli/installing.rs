@@ -284,3 +284,24 @@ fn timings_give_the_critical_path_and_a_page() {
     assert!(path.find("dep compile").unwrap() < path.find("demo compile").unwrap(), "{path}");
     assert!(site.read("buildhpc-timings.html").contains("span compile critical"));
 }
+
+#[test]
+fn a_configure_with_no_first_line_and_a_makefile_that_is_not_parallel_safe_build() {
+    let site = Site::new();
+    let makefile = "include settings.mk\nall: first second\nfirst:\n\tsleep 0.5; touch $@\nsecond:\n\tcp first $@\n\
+                    install:\n\tmkdir -p $(DESTDIR)$(prefix)\n\tcp second $(DESTDIR)$(prefix)\n";
+    let package = site.package("demo", "1.0").file("Makefile", makefile);
+    site.shell("sed -i 1d sources/demo-1.0/configure");
+    package.publish("");
+    site.run("install demo --jobs 4").code(0);
+    assert!(site.prefix("demo").join("second").exists());
+}
+
+#[test]
+fn a_link_into_the_build_folder_fails_the_install() {
+    let site = Site::new();
+    site.package("demo", "1.0").publish(
+        r#"install = ["sh", "-c", "mkdir -p $0; ln -s $PWD/demo $0", "{{ destdir }}{{ prefix }}"]"#,
+    );
+    site.run("install demo").code(1).says("a link into the build folder");
+}

@@ -213,3 +213,12 @@ fn fetch_cuda_asks_the_users_conda_once_and_keeps_nothing_of_a_failure() {
     site.run("install demo --cuda 13.1 --fetch-cuda").code(0).says("already installed");
     assert_eq!(site.read("asked").matches("cuda-version=13.1 cuda-nvcc-tools").count(), 2);
 }
+
+#[test]
+fn a_toolkit_without_its_headers_is_planned_for_but_not_built_with() {
+    let site = Site::with_gcc("8.5.0");
+    site.toolkit("usr/local/cuda", "10.2.89");
+    site.shell("rm -r machine/usr/local/cuda/include");
+    site.run("plan ucx --cuda 10.2").code(0).says("there is no cuda.h");
+    site.run("install ucx --cuda 10.2 --offline").code(2).says("there is no cuda.h");
+}

@@ -71,3 +71,20 @@ fn the_sites_copy_stands_in_for_a_package() {
         site.expand("--with-low=$SITE/site-low")
     );
 }
+
+#[test]
+fn another_copy_of_the_sites_is_another_build_and_names_may_hold_dashes() {
+    let site = Site::new();
+    site.recipe("lib-a", "", &paper_releases(&["1.0"]), "");
+    site.recipe(
+        "top",
+        "",
+        &paper_releases(&["1.0"]),
+        "args = [\"{{ needs.lib-a.prefix }}\"]\n[[needs]]\npackage = \"lib-a\"",
+    );
+    let [one, two] = ["home", "tmp"].map(|folder| {
+        site.run(&format!("plan top --use lib-a={folder} --json")).code(0).package("top")
+    });
+    assert_ne!(one["hash"], two["hash"]);
+    assert_eq!(one["steps"][0]["words"][2], site.expand("$SITE/home"));
+}

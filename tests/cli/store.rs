@@ -25,7 +25,7 @@ fn a_bare_name_is_the_last_install_and_needs_no_recipe() {
     let listed = site.run("list --json").json()["packages"].as_array().unwrap().clone();
     assert_eq!(
         listed.iter().map(|entry| entry["current"] == true).collect::<Vec<_>>(),
-        [true, false, true]
+        [true, false, false]
     );
     assert_eq!(site.prefix(listed[1]["entry"].as_str().unwrap()), site.prefix("demo@2"));
     site.run("verify demo").code(0).says("built: dep");
@@ -74,4 +74,60 @@ fn a_store_of_format_1_opens_and_a_newer_one_is_refused() {
     site.shell("$BUILDHPC report store/proofs/*/*.json | grep -q 'CUDA IPC'");
     site.shell("sed -i 's/\"format\": 1/\"format\": 2/' store/ucx-*/.buildhpc/manifest.json");
     site.run("prefix ucx").code(2).says("from a newer buildhpc");
+}
+
+#[test]
+fn one_packages_failure_does_not_count_against_another() {
+    let site = Site::new();
+    for name in ["sound", "broken"] {
+        site.package(name, "1.0")
+            .publish(&format!("[[check]]\nrun = [\"{{{{ prefix }}}}/bin/{name}\"]"));
+    }
+    site.run("install sound broken").code(0);
+    site.shell("rm store/broken-*/bin/broken");
+    site.run("verify").code(1);
+    site.run("install sound broken").code(1);
+    site.run("prefix sound").code(0);
+    site.run("prefix broken").code(1);
+    site.run("verify sound --min-busbw 1").code(1).says("cannot be checked without nccl-tests");
+    assert_eq!(site.run("list --json").package("sound")["proof"]["failed"], false);
+}
+
+#[test]
+fn a_need_does_not_displace_the_build_that_the_user_chose() {
+    let site = two_versions_on_one_need();
+    site.package("user", "1.0").publish("[[needs]]\npackage = \"demo\"\nversion = \"2\"");
+    site.run("install user").code(0);
+    assert_eq!(site.run("exec demo -- demo").stdout, "demo 1.0\n");
+}
+
+#[test]
+fn a_moved_store_is_refused_but_a_link_to_it_works() {
+    let site = Site::new();
+    site.package("demo", "1.0").publish("");
+    site.run("install demo").code(0);
+    site.shell("ln -s store link; cp -a store copy");
+    site.run("install demo --store link").code(0).says("already installed");
+    for command in ["install demo --store copy", "env demo --store copy"] {
+        site.run(command).code(2).says("does not work elsewhere");
+    }
+    site.run("remove demo --store copy").code(0);
+}
+
+#[test]
+fn a_failure_on_a_gpu_is_not_cleared_by_a_pass_on_a_login_node() {
+    let site = Site::new();
+    site.shell(&format!("cp -R {FIXTURES}/store-format-1 store"));
+    let folder = format!("store/proofs/{}", site.listing("store/proofs")[0]);
+    let passed: serde_json::Value =
+        serde_json::from_str(&site.shell(&format!("cat {folder}/*"))).unwrap();
+    let (mut on_login_node, mut failed) = (passed.clone(), passed.clone());
+    on_login_node["levels"] = serde_json::json!(["built", "host"]);
+    failed["checks"] = serde_json::json!([
+        { "name": "gpu", "level": "gpu", "package": "openmpi", "status": "failed", "detail": "", "evidence": [] }
+    ]);
+    for (name, proof, code) in [("3", failed, 1), ("4", on_login_node, 1), ("5", passed, 0)] {
+        site.write(&format!("{folder}/{name}.json"), &proof.to_string());
+        site.run("prefix openmpi").code(code);
+    }
 }
