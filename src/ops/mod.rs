@@ -12,6 +12,7 @@ mod site_copies;
 mod subject;
 mod toolchain;
 pub mod verify;
+mod version_cache;
 
 use std::path::PathBuf;
 

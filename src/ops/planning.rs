@@ -188,7 +188,9 @@ impl Survey for Planner<'_> {
         let copy =
             match self.request.site_choices.iter().rfind(|choice| choice.package == *recipe.name())
             {
-                Some(choice) => Some(site_copies::given(recipe, &choice.prefix, toolkit)?),
+                Some(choice) => {
+                    Some(site_copies::given(self.context, recipe, &choice.prefix, toolkit)?)
+                }
                 None if self.for_another_host && !recipe.releases.is_empty() => None,
                 None => site_copies::find(self.context, recipe, toolkit)?,
             };

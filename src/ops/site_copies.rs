@@ -2,9 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Context;
+use super::{Context, version_cache};
 use crate::base::error::{Error, Result};
-use crate::base::process::Command;
 use crate::base::version::Version;
 use crate::base::{elf, files};
 use crate::host::toolkit::Toolkit;
@@ -14,7 +13,12 @@ use crate::recipe::Recipe;
 use crate::recipe::schema::{Site, Template};
 
 /// The copy that the user gave with `--use`.
-pub fn given(recipe: &Recipe, prefix: &Path, toolkit: Option<&Toolkit>) -> Result<SiteCopy> {
+pub fn given(
+    context: &Context,
+    recipe: &Recipe,
+    prefix: &Path,
+    toolkit: Option<&Toolkit>,
+) -> Result<SiteCopy> {
     let name = recipe.name();
     let refuse =
         |why: String| Error::refused(format!("`--use {name}={}`: {why}", prefix.display()));
@@ -36,7 +40,7 @@ pub fn given(recipe: &Recipe, prefix: &Path, toolkit: Option<&Toolkit>) -> Resul
                 .hint("give the folder that holds its include and lib"))
         };
     };
-    let copy = at(recipe, site, prefix)?.ok_or_else(|| {
+    let copy = at(context, recipe, site, prefix)?.ok_or_else(|| {
         let wanted = [("include", &site.header), ("lib", &site.library), ("bin", &site.program)];
         let wanted = wanted
             .into_iter()
@@ -85,7 +89,7 @@ pub fn find(
     });
     prefixes.dedup();
     for prefix in prefixes {
-        let Some(copy) = at(recipe, site, &prefix)? else { continue };
+        let Some(copy) = at(context, recipe, site, &prefix)? else { continue };
         match misfit(&copy, toolkit) {
             Some(why) => context.observer.note(format!(
                 "the {} in {} is not used: {why}",
@@ -110,7 +114,7 @@ fn misfit(copy: &SiteCopy, toolkit: Option<&Toolkit>) -> Option<String> {
     }
 }
 
-fn at(recipe: &Recipe, site: &Site, prefix: &Path) -> Result<Option<SiteCopy>> {
+fn at(context: &Context, recipe: &Recipe, site: &Site, prefix: &Path) -> Result<Option<SiteCopy>> {
     let header = site.header.as_ref().map(|header| prefix.join("include").join(header));
     let program = site.program.as_ref().map(|program| prefix.join("bin").join(program));
     let library =
@@ -123,7 +127,8 @@ fn at(recipe: &Recipe, site: &Site, prefix: &Path) -> Result<Option<SiteCopy>> {
     let version = if site.version.is_empty() {
         library.as_deref().and_then(version_in_file_name)
     } else {
-        let from_program = || Command::new(program.as_ref()?).arg("--version").answer();
+        let from_program =
+            || version_cache::version_text(program.as_ref()?, &context.folders.cache);
         let text = header.as_deref().and_then(host::read_trimmed).or_else(from_program);
         // A program that cannot say its version is broken.
         let Some(text) = text else { return Ok(None) };

@@ -53,12 +53,18 @@ pub fn run(
         baseline::compare(&baseline, &mut proof);
     }
     file(context, &roots, &proof);
-    Ok(with_next_step(
+    let mut proved = with_next_step(
         context,
         proof,
         &roots,
         matches!(subject.cuda, Cuda::Toolkit(_) | Cuda::Missing(_)),
-    ))
+    );
+    if let (Some(command), Cuda::Toolkit(toolkit), false) =
+        (&mut proved.on_a_gpu_node, &subject.cuda, *cuda == CudaChoice::Auto)
+    {
+        *command += &format!(" --cuda {}", text::quote(&toolkit.root.to_string_lossy()));
+    }
+    Ok(proved)
 }
 
 fn is_mpi(installed: &Installed) -> bool {

@@ -1,0 +1,29 @@
+//! Remembers what the system's tools print for `--version`. automake alone takes longer to say it
+//! than the rest of a plan takes.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use crate::base::digest::Digest;
+use crate::base::files;
+use crate::base::process::Command;
+use crate::host::installation::is_system_folder;
+
+pub fn version_text(program: &Path, cache: &Path) -> Option<String> {
+    let ask = || Command::new(program).arg("--version").answer();
+    // Elsewhere it may be a shim, whose answer changes while its file does not.
+    let Some(data) =
+        program.metadata().ok().filter(|_| program.parent().is_some_and(is_system_folder))
+    else {
+        return ask();
+    };
+    // Hosts that share a home folder have different files at the same path.
+    let file_identity =
+        format!("{} {} {} {}", program.display(), data.ino(), data.size(), data.ctime());
+    let remembered = cache.join("versions").join(Digest::of(file_identity).short());
+    std::fs::read_to_string(&remembered).ok().or_else(|| {
+        let text = ask()?;
+        let _ = files::write_atomically(&remembered, &text);
+        Some(text)
+    })
+}
