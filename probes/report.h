@@ -18,9 +18,15 @@ __attribute__((format(printf, 1, 2))) static inline void report(const char *form
     va_start(values, format);
     vsnprintf(fact, sizeof fact, format, values);
     va_end(values);
-    /* In one write, so that the lines of different ranks do not mix. */
-    printf("BUILDHPC %s\n", fact);
-    fflush(stdout);
+    /* A launcher forwards output in blocks, and so can cut one rank's line with another's. One
+     * write to the end of a file stays whole. */
+    const char *path = getenv("BUILDHPC_FACTS");
+    FILE *file = path ? fopen(path, "a") : NULL;
+    fprintf(file ? file : stdout, "BUILDHPC %s\n", fact);
+    if (file)
+        fclose(file);
+    else
+        fflush(stdout);
 }
 
 /* A probe whose host is cut off from the launcher must still end. */

@@ -227,7 +227,10 @@ impl Launch<'_> {
             .arg(self.program);
         let command =
             command.args(self.tasks.iter().map(Task::word)).in_folder(self.trial.probes.folder());
-        let output = command.time_limit(limit).capture()?;
+        let facts = tempfile::NamedTempFile::new_in(self.trial.probes.folder())?;
+        let mut output = command.env("BUILDHPC_FACTS", facts.path()).time_limit(limit).capture()?;
+        output.text =
+            format!("{}\n{}", output.text, String::from_utf8_lossy(&fs_err::read(facts.path())?));
         let fault = grade::first_fault(&output.text, &self.tasks, self.ranks as u64);
         Ok((output, fault))
     }

@@ -143,5 +143,5 @@ fn ccache_is_used_on_request_and_serves_another_store() {
     assert_eq!(site.run("exec flat --store two -- flat").stdout, "5");
     let hits = site.shell("CCACHE_DIR=home/.cache/ccache ccache --print-stats | awk '/^(direct|preprocessed)_cache_hit/ { n += $2 } END { print n }'");
     // The third file compiles its build folder in.
-assert_eq!(hits, "2\n");
+    assert_eq!(hits, "2\n");
 }

@@ -246,3 +246,12 @@ fn explain_reads_a_file_or_standard_input_and_knows_nothing_of_a_healthy_log() {
         serde_json::json!([])
     );
 }
+
+#[test]
+fn a_launcher_that_cuts_lines_does_not_lose_results() {
+    if have(&OPEN_MPI) {
+        let site = Site::new();
+        prefix_of(&site, "mpicc.openmpi", "mpirun.openmpi \"$@\" | fold -w 40");
+        assert_eq!(site.run("verify --mpi mpi --json").code(0).json()["level"], "host");
+    }
+}
