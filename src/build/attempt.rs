@@ -26,7 +26,8 @@ pub(super) struct Attempt<'a> {
 
 impl<'a> Attempt<'a> {
     pub fn new(job: &'a Job<'a>, workspace: &'a mut Workspace, with_tricks: bool) -> Self {
-        let environment = environment::for_build(job.run.plan, job.package, job.build, workspace);
+        let environment =
+            environment::for_build(job.run.plan, job.package, job.build, workspace.root());
         // A resumed tree has already failed without them.
         let with_tricks = with_tricks && workspace.steps_done == 0;
         Self { job, workspace, environment, with_tricks, used_a_trick: false, flat: None }

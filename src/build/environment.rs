@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::workspace::{NEUTRAL_PATH, Workspace};
+use super::workspace::{self, NEUTRAL_PATH, Workspace};
 use crate::base::process::Environment;
 use crate::host::compiler::{Compiler, Family};
 use crate::host::{self, installation::is_system_folder};
@@ -38,12 +38,7 @@ pub fn base_environment(first: impl IntoIterator<Item = PathBuf>) -> Environment
     environment
 }
 
-pub(super) fn for_build(
-    plan: &Plan,
-    package: &Package,
-    build: &Build,
-    workspace: &Workspace,
-) -> Environment {
+pub fn for_build(plan: &Plan, package: &Package, build: &Build, workspace: &Path) -> Environment {
     let compiler = &plan.toolchain.compiler;
     let toolkit =
         plan.toolchain.cuda.as_ref().filter(|_| build.uses_cuda).map(|cuda| &cuda.toolkit);
@@ -67,8 +62,8 @@ pub(super) fn for_build(
             environment.insert(name.into(), value);
         }
     };
-    set("HOME", workspace.temporary().into());
-    set("TMPDIR", workspace.temporary().into());
+    set("HOME", workspace::temporary_in(workspace).into());
+    set("TMPDIR", workspace::temporary_in(workspace).into());
     set("SOURCE_DATE_EPOCH", BUILD_DATE.into());
     // Under dash, Open MPI's configure fails or silently builds a broken plug-in.
     set(
@@ -84,8 +79,7 @@ pub(super) fn for_build(
     // Not CFLAGS, which would replace the package's own optimisation flags.
     set(
         "CPPFLAGS",
-        format!("{}={}={NEUTRAL_PATH}", prefix_map_flag(compiler), workspace.root().display())
-            .into(),
+        format!("{}={}={NEUTRAL_PATH}", prefix_map_flag(compiler), workspace.display()).into(),
     );
     set(
         "LDFLAGS",
@@ -106,6 +100,7 @@ pub(super) fn for_build(
     set("CMAKE_PREFIX_PATH", joined(linked.iter().map(|need| need.prefix.clone())));
     let macros = with_tools.iter().filter(|need| need.build().is_some());
     set("ACLOCAL_PATH", joined(macros.map(|need| need.prefix.join("share/aclocal"))));
+    plan.toolchain.modules.apply(&mut environment);
     for (name, value) in &build.procedure.build_env {
         environment.insert(name.into(), value.into());
     }

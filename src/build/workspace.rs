@@ -113,6 +113,10 @@ pub(super) struct Workspace {
     keep: bool,
 }
 
+pub fn temporary_in(workspace: &Path) -> PathBuf {
+    workspace.join("tmp")
+}
+
 fn name_start(prefix: &Path) -> String {
     // A configured tree holds its prefix, so it is no use to another store.
     format!(
@@ -168,7 +172,7 @@ impl Workspace {
     }
 
     pub fn temporary(&self) -> PathBuf {
-        self.root.join("tmp")
+        temporary_in(&self.root)
     }
 }
 

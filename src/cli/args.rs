@@ -1,14 +1,14 @@
 //! Commands and flags. Scripts rely on them: add, but never rename or remove.
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::base::name::PackageName;
+use super::{inspecting, proving};
 use crate::config::{
-    CudaChoice, GpuArch, Level, Mirror, Network, Origin, Request, Setting, SiteChoice, Wanted,
+    CompilerChoice, CudaChoice, GpuArch, Level, Mirror, ModuleChoice, Network, Origin, Request,
+    RocmChoice, SchedulerName, Setting, SiteChoice, SourceChoice, Wanted,
 };
 use crate::verify;
 
@@ -75,49 +75,10 @@ pub enum Command {
     /// Show what `install` would build, and build nothing
     #[command(after_help = "Example: buildhpc plan openmpi@4.1.0 ucx@1.10.0 --cuda 10.2")]
     Plan(InstallArgs),
-    /// Prove one of our installs, or anybody's MPI
-    #[command(
-        after_help = "Example: buildhpc verify --mpi /opt/openmpi --require gpu --html proof.html"
-    )]
-    Verify(VerifyArgs),
-    /// Say what this machine has, and what would go wrong here
-    #[command(after_help = "Example: buildhpc doctor --cuda 12.6 --bundle ticket.tar.gz")]
-    Doctor(DoctorArgs),
-    /// Give the cause and the fix of a failed build or run
-    #[command(after_help = "Example: mpirun ./app 2>&1 | buildhpc explain -")]
-    Explain {
-        /// The log, or - for standard input
-        log: PathBuf,
-    },
-    /// Make tables and charts from saved proofs, and nccl-tests or OSU logs
-    #[command(after_help = "Example: buildhpc report proof.json all_reduce.log --html report.html")]
-    Report(ReportArgs),
-    /// Print an install's path
-    #[command(after_help = "Example: cmake -DMPI_HOME=\"$(buildhpc prefix openmpi)\" .")]
-    Prefix {
-        /// PKG, PKG@VERSION, or an entry's full name
-        package: String,
-    },
-    /// Print the shell lines that put an install to use
-    #[command(after_help = "Example: eval \"$(buildhpc env openmpi)\"")]
-    Env {
-        /// PKG, PKG@VERSION, or an entry's full name
-        package: String,
-    },
-    /// Run a command with an install in use
-    #[command(after_help = "Example: buildhpc exec openmpi -- mpirun -n 2 ./app")]
-    Exec {
-        /// PKG, PKG@VERSION, or an entry's full name
-        package: String,
-        #[arg(last = true, required = true)]
-        command: Vec<OsString>,
-    },
-    /// List the store's installs and their proofs
-    #[command(after_help = "Example: buildhpc list --json")]
-    List,
-    /// Show a recipe's releases, options and installs, or list the recipes
-    #[command(after_help = "Example: buildhpc info ucx")]
-    Info { package: Option<PackageName> },
+    #[command(flatten)]
+    Proving(proving::Command),
+    #[command(flatten)]
+    Inspecting(inspecting::Command),
     /// Take installs out of the store
     #[command(after_help = "Example: buildhpc remove openmpi@4.1")]
     Remove {
@@ -144,6 +105,21 @@ pub struct StackArgs {
     /// The CUDA toolkit: a version, a path, auto or none
     #[arg(long, default_value = "auto", value_name = "TOOLKIT")]
     cuda: CudaChoice,
+    /// Build for AMD GPUs, with this ROCm: a version or a path
+    #[arg(long, value_name = "TOOLKIT")]
+    rocm: Option<RocmChoice>,
+    /// The C compiler: a name such as gcc-11 or clang, or a path [default: $CC, else gcc]
+    #[arg(long, value_name = "NAME|PATH")]
+    compiler: Option<CompilerChoice>,
+    /// Load one of the site's modules for the build; OLD=NEW swaps
+    #[arg(long = "module", value_name = "NAME|OLD=NEW")]
+    modules: Vec<ModuleChoice>,
+    /// The scheduler to build for: slurm, pbs or sge [default: the one found]
+    #[arg(long, value_name = "NAME")]
+    scheduler: Option<SchedulerName>,
+    /// Build a package from your own archive or folder
+    #[arg(long = "source", value_name = "PKG=PATH", help_heading = "Sources")]
+    sources: Vec<SourceChoice>,
     /// GPUs to compile for, such as 70,80 or native [default: the toolkit's data-centre GPUs]
     #[arg(long, value_name = "LIST")]
     gpu_arch: Option<GpuArch>,
@@ -179,6 +155,11 @@ impl StackArgs {
         Request {
             packages: self.packages.clone(),
             cuda: self.cuda.clone(),
+            rocm: self.rocm.clone(),
+            compiler: self.compiler.clone(),
+            modules: self.modules.clone(),
+            scheduler: self.scheduler,
+            sources: self.sources.clone(),
             gpu_arch: self.gpu_arch.clone().unwrap_or_default(),
             settings: self.settings.clone(),
             site_choices: self.site_choices.clone(),
@@ -213,6 +194,8 @@ pub struct InstallArgs {
     /// Run only the recipes' checks, and no proof
     #[arg(long, conflicts_with_all = ["require", "strict", "min_busbw"], help_heading = "Proof")]
     pub no_verify: bool,
+    #[command(flatten)]
+    pub submit: proving::SubmitArgs,
 }
 
 #[derive(Args)]
@@ -243,58 +226,7 @@ impl ProofArgs {
     }
 }
 
-#[derive(Args)]
-pub struct VerifyArgs {
-    /// PKG, PKG@VERSION, or an entry's full name [default: the store's MPI]
-    pub package: Option<String>,
-    /// Prove the MPI in this folder; it needs no store
-    #[arg(long, value_name = "PREFIX", conflicts_with = "package")]
-    pub mpi: Option<PathBuf>,
-    /// The toolkit for the probes: a version, a path, auto or none
-    #[arg(long, default_value = "auto", value_name = "TOOLKIT")]
-    pub cuda: CudaChoice,
-    /// Say what has changed since this proof, and fail on a regression
-    #[arg(long, value_name = "FILE", help_heading = "Proof")]
-    pub baseline: Option<PathBuf>,
-    #[command(flatten)]
-    pub proof: ProofArgs,
-    #[command(flatten)]
-    pub files: ReportFiles,
-}
-
-#[derive(Args)]
-pub struct DoctorArgs {
-    /// The one toolkit to judge: a version, a path or none; auto judges all that are found
-    #[arg(long, default_value = "auto", value_name = "TOOLKIT")]
-    pub cuda: CudaChoice,
-    /// Also write a .tar.gz for a support ticket, without secrets
-    #[arg(long, value_name = "FILE")]
-    pub bundle: Option<PathBuf>,
-}
-
-#[derive(Args)]
-pub struct ReportArgs {
-    /// Proofs and logs, or - for standard input
-    #[arg(required = true, value_name = "FILE")]
-    pub inputs: Vec<PathBuf>,
-    /// Fail if an average bus bandwidth is under this many GB/s
-    #[arg(long, value_name = "GBPS", value_parser = bandwidth)]
-    pub min_busbw: Option<f64>,
-    #[command(flatten)]
-    pub files: ReportFiles,
-}
-
-#[derive(Args)]
-pub struct ReportFiles {
-    /// Also write one self-contained page
-    #[arg(long, value_name = "FILE")]
-    pub html: Option<PathBuf>,
-    /// Also write JUnit XML
-    #[arg(long, value_name = "FILE")]
-    pub junit: Option<PathBuf>,
-}
-
-fn bandwidth(text: &str) -> Result<f64, String> {
+pub fn bandwidth(text: &str) -> Result<f64, String> {
     let rate = text.parse().ok().filter(|rate: &f64| rate.is_finite() && *rate >= 0.0);
     rate.ok_or_else(|| "give a number of GB/s, such as 150 or 12.5".into())
 }

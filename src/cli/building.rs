@@ -24,12 +24,19 @@ fn options(args: &InstallArgs) -> Options {
 }
 
 pub fn plan(context: &Context, console: &Console, args: &InstallArgs) -> Result<()> {
+    ops::modules::enter(context, &args.stack.request())?;
     let plan = install::plan(context, &args.stack.request(), &options(args))?;
     console.progress.print(&report::plan::remarks(&plan));
     console.answer(|| report::plan::text(&plan), || report::plan::json(&plan))
 }
 
 pub fn install(context: &Context, console: &Console, args: &InstallArgs) -> Result<ExitCode> {
+    let request = args.stack.request();
+    if let Some(code) = proving::submit_if_asked(context, console, &args.submit, request.scheduler)?
+    {
+        return Ok(code);
+    }
+    ops::modules::enter(context, &request)?;
     let announce = |plan: &_| {
         console.progress.print(&format!(
             "{}{}\n",

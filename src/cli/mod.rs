@@ -2,7 +2,6 @@
 
 mod args;
 mod building;
-mod doctor;
 mod inspecting;
 mod proving;
 
@@ -72,20 +71,13 @@ fn run(cli: Cli, console: &Console) -> Result<ExitCode> {
     };
     match &cli.command {
         Command::Install(args) => return building::install(&context()?, console, args),
-        Command::Verify(args) => return proving::verify(&context()?, console, args),
-        Command::Report(args) => return proving::report(console, args),
-        Command::Doctor(args) => return doctor::run(&context()?, console, args),
-        Command::Explain { log } => proving::explain(console, log)?,
+        Command::Proving(command) => return proving::run(command, context, console),
+        Command::Inspecting(command) => return inspecting::run(command, &context()?, console),
         Command::Plan(args) => building::plan(&context()?, console, args)?,
         Command::Mirror { dir, stack } => building::mirror(&context()?, console, dir, stack)?,
         Command::Remove { packages, all } => {
             building::remove(&context()?, console, packages, *all)?
         }
-        Command::Prefix { package } => inspecting::prefix(&context()?, console, package)?,
-        Command::Env { package } => inspecting::env(&context()?, console, package)?,
-        Command::Exec { package, command } => inspecting::exec(&context()?, package, command)?,
-        Command::List => inspecting::list(&context()?, console)?,
-        Command::Info { package } => inspecting::info(&context()?, console, package.as_ref())?,
     }
     Ok(ExitCode::SUCCESS)
 }

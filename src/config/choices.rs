@@ -11,7 +11,7 @@ use crate::base::range::VersionRange;
 use crate::base::text;
 use crate::base::version::Version;
 
-fn path(text: &str) -> Result<PathBuf, String> {
+pub(super) fn path(text: &str) -> Result<PathBuf, String> {
     super::absolute(text.as_ref()).map_err(|error| error.to_string())
 }
 
@@ -64,38 +64,6 @@ impl FromStr for CudaChoice {
                 }
             },
         }
-    }
-}
-
-/// The GPUs to compile for, as the NN of `sm_NN`.
-#[derive(Debug, Clone, Default)]
-pub enum GpuArch {
-    /// The toolkit's data-centre GPUs, so that login and compute nodes agree.
-    #[default]
-    DataCentre,
-    Native,
-    Listed(Vec<u32>),
-}
-
-impl FromStr for GpuArch {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let text = text.trim().to_ascii_lowercase();
-        if text == "native" {
-            return Ok(Self::Native);
-        }
-        let target = |word: &str| {
-            let digits = word.trim().trim_start_matches("sm_").trim_start_matches("compute_");
-            let number = digits.replace('.', "").parse::<u32>().ok().filter(|number| *number >= 10);
-            number.ok_or_else(|| {
-                format!("`{word}` is not a GPU target; write 80, sm_80, 8.0 or native")
-            })
-        };
-        let mut targets = text.split([',', ';']).map(target).collect::<Result<Vec<_>, _>>()?;
-        targets.sort_unstable();
-        targets.dedup();
-        Ok(Self::Listed(targets))
     }
 }
 
@@ -176,19 +144,5 @@ impl FromStr for Mirror {
             }
             other => Err(format!("a mirror is a folder or an http(s) URL, not {other}://")),
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn gpu_targets_read_in_every_usual_spelling() {
-        let Ok(GpuArch::Listed(targets)) = "sm_80, 7.0,90;compute_80,10.0".parse() else {
-            panic!()
-        };
-        assert_eq!(targets, [70, 80, 90, 100]);
-        assert!("8".parse::<GpuArch>().is_err());
     }
 }

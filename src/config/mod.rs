@@ -3,16 +3,27 @@
 mod choices;
 mod folders;
 mod level;
+mod module_choice;
+mod scheduler_name;
+mod tool_choices;
 
-pub use choices::{CudaChoice, GpuArch, Mirror, Origin, Setting, SiteChoice, Wanted};
+pub use choices::{CudaChoice, Mirror, Origin, Setting, SiteChoice, Wanted};
 pub use folders::{Folders, absolute};
 pub use level::Level;
+pub use module_choice::ModuleChoice;
+pub use scheduler_name::SchedulerName;
+pub use tool_choices::{CompilerChoice, GpuArch, RocmChoice, SourceChoice};
 
 /// Which stack to plan.
 #[derive(Debug, Clone, Default)]
 pub struct Request {
     pub packages: Vec<Wanted>,
     pub cuda: CudaChoice,
+    pub rocm: Option<RocmChoice>,
+    pub compiler: Option<CompilerChoice>,
+    pub modules: Vec<ModuleChoice>,
+    pub scheduler: Option<SchedulerName>,
+    pub sources: Vec<SourceChoice>,
     pub gpu_arch: GpuArch,
     pub settings: Vec<Setting>,
     pub site_choices: Vec<SiteChoice>,

@@ -9,6 +9,7 @@ mod gpu_deadline;
 pub mod installation;
 pub mod kernel_features;
 pub mod limits;
+pub mod modules;
 pub mod scheduler;
 pub mod search_paths;
 pub mod toolkit;

@@ -118,6 +118,7 @@ pub fn run(
         .hint("`buildhpc verify --mpi PREFIX` proves the site's MPI"));
     }
     update_current(context, &outcome.plan, &roots)?;
+    super::modules::refresh(context);
     Ok(outcome)
 }
 

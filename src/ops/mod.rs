@@ -1,9 +1,13 @@
 //! One file for each use case. They gather what the layers below need, and put them in order.
 
+pub mod authoring;
+pub mod cluster;
+pub mod compat;
 pub mod doctor;
 mod fetch_cuda;
 pub mod install;
 pub mod mirror;
+pub mod modules;
 pub mod planning;
 mod preflight;
 pub mod remove;

@@ -12,7 +12,6 @@ use crate::base::name::PackageName;
 use crate::base::parallel;
 use crate::base::version::Version;
 use crate::config::{Mirror, Request};
-use crate::host::{fabric, gpu};
 use crate::plan::{
     self, Access, EntryName, Hardware, Inputs, Plan, SiteCopy, Source, Survey, Toolchain,
 };
@@ -49,13 +48,7 @@ impl<'a> Planner<'a> {
         let recipes =
             catalog.load_with_needs(request.packages.iter().map(|wanted| &wanted.name))?;
         let toolchain = toolchain::choose(context, request, &recipes, if_absent)?;
-        let adapters = fabric::adapters(&context.host);
-        let hardware = Hardware {
-            arch: toolchain.platform.arch.clone(),
-            infiniband: !adapters.is_empty(),
-            mlx5: adapters.iter().any(|adapter| adapter.name.starts_with("mlx5")),
-            driver: gpu::kernel_driver(&context.host),
-        };
+        let hardware = toolchain::hardware(context, request, &toolchain);
         let for_another_host = if_absent == IfAbsent::Assume;
         Ok(Self {
             context,
@@ -216,6 +209,14 @@ impl Survey for Planner<'_> {
         sources
             .filter(|digest| self.access.borrow().get(digest) != Some(&Access::Impossible))
             .collect()
+    }
+
+    fn pin(&self, _: &PackageName) -> Option<&plan::Pin> {
+        None
+    }
+
+    fn is_cached(&self, _: &EntryName) -> bool {
+        false
     }
 
     fn is_installed(&self, entry: &EntryName) -> bool {

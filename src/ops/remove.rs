@@ -34,6 +34,7 @@ pub fn run(context: &Context, selectors: &[String], all_matches: bool) -> Result
             context.store.remove(build)?;
         }
     }
+    super::modules::refresh(context);
     Ok(doomed.into_iter().map(|build| build.manifest.entry).collect())
 }
 

@@ -8,7 +8,7 @@ use crate::config::{CudaChoice, Request};
 use crate::host::compiler::Compiler;
 use crate::host::toolkit::{self, Toolkit};
 use crate::host::{self, cuda_limits};
-use crate::plan::{Toolchain, toolchain as rules};
+use crate::plan::{Hardware, Toolchain, toolchain as rules};
 use crate::recipe::RecipeSet;
 use crate::recipe::schema::Use;
 
@@ -44,7 +44,22 @@ pub fn choose(
     let cuda = toolkit
         .map(|toolkit| rules::with_targets(toolkit, &request.gpu_arch, || context.host.gpus()))
         .transpose()?;
-    Ok(Toolchain { platform: context.host.platform(), compiler, cuda })
+    Ok(Toolchain {
+        platform: context.host.platform(),
+        compiler,
+        cuda,
+        modules: host::modules::Loaded::for_this_run(),
+    })
+}
+
+pub fn hardware(context: &Context, _request: &Request, toolchain: &Toolchain) -> Hardware {
+    let adapters = host::fabric::adapters(&context.host);
+    Hardware {
+        arch: toolchain.platform.arch.clone(),
+        infiniband: !adapters.is_empty(),
+        mlx5: adapters.iter().any(|adapter| adapter.name.starts_with("mlx5")),
+        driver: host::gpu::kernel_driver(&context.host),
+    }
 }
 
 pub fn default_compiler() -> Result<Compiler> {

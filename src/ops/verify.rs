@@ -53,6 +53,7 @@ pub fn run(
         baseline::compare(&baseline, &mut proof);
     }
     file(context, &roots, &proof);
+    super::modules::refresh(context);
     let mut proved = with_next_step(
         context,
         proof,

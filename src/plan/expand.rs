@@ -96,6 +96,7 @@ fn site_package(inputs: &Inputs, recipe: &Recipe, copy: SiteCopy, plan: &mut Pla
         role: recipe.role,
         requested,
         installed: true,
+        cached: false,
         needed: true,
         options: BTreeMap::new(),
         needs: Vec::new(),
@@ -142,11 +143,12 @@ fn built_package(
     let prefix = inputs.store.join(&entry);
     let procedure = steps::procedure(recipe, build, &scope, &prefix.to_string_lossy())?;
     let installed = inputs.survey.is_installed(&entry);
+    let cached = !installed && inputs.survey.is_cached(&entry);
 
     let about_this =
         |remark: Remark| Remark { text: format!("{name} {version}: {}", remark.text), ..remark };
     plan.warnings.extend(remarks(&scope, &recipe.warnings)?.into_iter().map(about_this));
-    if !installed {
+    if !installed && !cached {
         plan.obstacles.extend(remarks(&scope, &recipe.obstacles)?.into_iter().map(about_this));
         plan.obstacles.extend(missing_cxx(inputs, recipe).map(about_this));
     }
@@ -158,6 +160,8 @@ fn built_package(
         role: recipe.role,
         requested: is_requested(inputs, recipe),
         installed,
+        cached,
+
         needed: true,
         options: settled.options.clone(),
         needs,
@@ -237,8 +241,10 @@ fn mark_needed(plan: &mut Plan) {
     for package in plan.packages.iter_mut().rev() {
         package.needed = package.requested || needed.contains(&package.name);
         if package.needed {
-            let in_use =
-                package.needs.iter().filter(|need| !(need.build_only && package.installed));
+            let in_use = package
+                .needs
+                .iter()
+                .filter(|need| !(need.build_only && (package.installed || package.cached)));
             needed.extend(in_use.map(|need| need.name.clone()));
         }
     }

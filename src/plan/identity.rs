@@ -38,7 +38,7 @@ pub(super) struct Ingredients<'a> {
 
 pub(super) fn of_build(ingredients: &Ingredients) -> String {
     let Ingredients { name, settled, toolchain, procedure, .. } = ingredients;
-    let Toolchain { platform, compiler, cuda } = toolchain;
+    let Toolchain { platform, compiler, cuda, .. } = toolchain;
     let mut lines = vec![
         format!("format {FORMAT}"),
         format!("package {name} {}", settled.release.version.get_ref()),

@@ -4,6 +4,7 @@
 
 mod expand;
 mod identity;
+pub mod lock;
 mod release;
 mod resolve;
 mod settings;
@@ -31,6 +32,19 @@ pub trait Survey {
     /// The sources that installed builds of a release were made from, newest first.
     fn installed_sources(&self, name: &PackageName, version: &Version) -> Vec<Digest>;
     fn is_installed(&self, entry: &EntryName) -> bool;
+    /// Whether a binary cache offers the entry.
+    fn is_cached(&self, entry: &EntryName) -> bool;
+    fn pin(&self, name: &PackageName) -> Option<&Pin>;
+}
+
+/// What a lock chose for a package. It is tried first, and gives way only to the request.
+#[derive(Debug, Clone)]
+pub struct Pin {
+    pub version: Option<Version>,
+    /// Absent for the site's own copy.
+    pub source: Option<Digest>,
+    /// What each option left on `auto` came to.
+    pub options: std::collections::BTreeMap<String, crate::recipe::OptionValue>,
 }
 
 /// Whether a source can be had. Better sorts first.

@@ -44,14 +44,21 @@ pub(super) fn machine_scope<'a>(inputs: &Inputs, recipe: &'a Recipe) -> Scope<'a
     scope
 }
 
-/// An installed build's source, else a mirror's, else the first that can be had.
+/// The lock's source, else an installed build's, else a mirror's, else the first that can be had.
 pub(super) fn pin_source(
     inputs: &Inputs,
     name: &PackageName,
     release: &Release,
 ) -> (Source, Access) {
     let mut sources = distinct_sources(release);
-    for digest in inputs.survey.installed_sources(name, release.version.get_ref()) {
+    let locked = inputs
+        .survey
+        .pin(name)
+        .filter(|pin| pin.version.as_ref() == Some(release.version.get_ref()))
+        .and_then(|pin| pin.source);
+    for digest in
+        locked.into_iter().chain(inputs.survey.installed_sources(name, release.version.get_ref()))
+    {
         if let Some(index) = sources.iter().position(|source| source.sha256 == digest) {
             return (sources.swap_remove(index), Access::Possible);
         }
@@ -99,7 +106,11 @@ pub(super) fn settle<'a>(
     scope.set("version", release.version.get_ref());
     let from_debian = source.copies.iter().all(|copy| matches!(copy, SourceCopy::Debian(_)));
     scope.set("source", BTreeMap::from([("debian", from_debian)]));
-    let options = settle_options(inputs, recipe, &mut scope)?;
+    let pin = inputs
+        .survey
+        .pin(recipe.name())
+        .filter(|pin| pin.version.as_ref() == Some(release.version.get_ref()));
+    let options = settle_options(inputs, recipe, pin, &mut scope)?;
     let conflict = remarks(&scope, &recipe.conflicts)?.into_iter().next();
     let requirements = requirements(recipe, &scope, &options)?;
     Ok(Settled { release, source, options, requirements, conflict, scope })
@@ -108,6 +119,7 @@ pub(super) fn settle<'a>(
 fn settle_options(
     inputs: &Inputs,
     recipe: &Recipe,
+    pin: Option<&super::Pin>,
     scope: &mut Scope,
 ) -> Result<BTreeMap<String, OptionValue>> {
     let rules = recipe.options_in_order();
@@ -128,7 +140,10 @@ fn settle_options(
             .rfind(|setting| setting.package == *recipe.name() && setting.option == name);
         let value = match rule.read(setting.map(|setting| setting.value.as_str())) {
             Ok(Some(value)) => value,
-            _ => OptionValue::Switch(scope.holds(&rule.auto)?),
+            _ => match pin.and_then(|pin| pin.options.get(name)) {
+                Some(locked) => locked.clone(),
+                None => OptionValue::Switch(scope.holds(&rule.auto)?),
+            },
         };
         options.insert(name.to_owned(), value);
         scope.set_table("options", &options);

@@ -111,6 +111,8 @@ impl<'a> Resolver<'a> {
         let wanted = self.inputs.request.packages.iter().find(|wanted| wanted.name == *name);
         let wants_a_build = wanted
             .is_some_and(|wanted| wanted.version.is_some() || recipe.role == Some(Role::Tool));
+        let wants_a_build =
+            self.inputs.survey.pin(name).map_or(wants_a_build, |pin| pin.source.is_some());
         let all: Rc<[Candidate]> = match (self.is_given_by_user(name), wants_a_build) {
             (true, _) => copies.collect(),
             (false, true) => releases.chain(copies).collect(),
@@ -275,6 +277,9 @@ impl DependencyProvider for Resolver<'_> {
             self.preferred_by_dependant.borrow().get(name).filter(|_| !site_comes_first)
         {
             allowed.sort_by_key(|candidate| !preferred.contains(&candidate.version()));
+        }
+        if let Some(pin) = self.inputs.survey.pin(name).filter(|pin| pin.source.is_some()) {
+            allowed.sort_by_key(|candidate| Some(candidate.version()) != pin.version);
         }
         let chosen = if self.inputs.request.network.passes_over_unreachable() {
             self.first_within_reach(name, &allowed)

@@ -40,6 +40,7 @@ pub struct Remark {
 pub struct Toolchain {
     pub platform: Platform,
     pub compiler: Compiler,
+    pub modules: crate::host::modules::Loaded,
     pub cuda: Option<Cuda>,
 }
 
@@ -62,6 +63,8 @@ pub struct Package {
     pub role: Option<Role>,
     pub requested: bool,
     pub installed: bool,
+    /// Not installed, but to be unpacked from a binary cache.
+    pub cached: bool,
     /// False for a tool that only packages which are already installed were built with.
     pub needed: bool,
     pub options: BTreeMap<String, OptionValue>,
@@ -198,9 +201,12 @@ impl Plan {
         self.packages.iter().any(|package| matches!(package.role, Some(Role::Mpi | Role::Nccl)))
     }
 
-    /// What an install has left to do.
+    /// What an install must build from source.
     pub fn to_build(&self) -> impl Iterator<Item = (&Package, &Build)> {
-        let pending = self.packages.iter().filter(|package| package.needed && !package.installed);
+        let pending = self
+            .packages
+            .iter()
+            .filter(|package| package.needed && !package.installed && !package.cached);
         pending.filter_map(|package| Some((package, package.build()?)))
     }
 

@@ -1,11 +1,13 @@
 //! Views of events, plans, proofs and errors. They work out nothing that a command depends on.
 
 pub mod catalog;
+pub mod compat;
 pub mod doctor;
 pub mod error;
 pub mod findings;
 pub mod html;
 pub mod junit;
+pub mod nodes;
 pub mod plan;
 pub mod progress;
 pub mod proof;

@@ -6,21 +6,20 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use aho_corasick::AhoCorasick;
 use serde::{Deserialize, Serialize};
 
 use crate::base::digest::Digest;
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
+use crate::base::files;
 use crate::base::name::PackageName;
 use crate::base::version::Version;
-use crate::base::{files, parallel};
 use crate::host::compiler::Compiler;
 use crate::plan::{Build, Check, EntryName, Package, Plan};
 use crate::recipe::OptionValue;
 use crate::recipe::schema::Role;
 
 const FORMAT: u32 = 1;
-const FOLDER: &str = ".buildhpc";
+pub(super) const FOLDER: &str = ".buildhpc";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Manifest {
@@ -36,6 +35,9 @@ pub struct Manifest {
     pub options: BTreeMap<String, OptionValue>,
     pub compiler: Compiler,
     pub cuda: Option<ToolkitRecord>,
+    /// The site's modules that the build used, as `--module` takes them.
+    #[serde(default)]
+    pub modules: Vec<String>,
     /// All that it needs at run time, nearest first.
     pub needs: Vec<NeedRecord>,
     pub env: BTreeMap<String, String>,
@@ -60,20 +62,6 @@ pub struct NeedRecord {
     pub lib: Option<PathBuf>,
     /// Absent for the site's own copy.
     pub entry: Option<EntryName>,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(untagged)]
-pub enum FileRecord {
-    File { sha256: Digest, holds_prefix: bool },
-    Link { link: PathBuf },
-}
-
-/// Kept apart from the manifest, which every command reads.
-#[derive(Serialize)]
-struct FileList {
-    format: u32,
-    files: BTreeMap<String, FileRecord>,
 }
 
 pub(super) fn path(prefix: &Path) -> PathBuf {
@@ -109,6 +97,7 @@ impl Manifest {
             options: package.options.clone(),
             compiler: plan.toolchain.compiler.clone(),
             cuda,
+            modules: plan.toolchain.modules.names.clone(),
             needs: plan.needs_of(package, false).into_iter().map(need).collect(),
             env: build.procedure.run_env.clone(),
             checks: build.procedure.checks.clone(),
@@ -131,34 +120,8 @@ impl Manifest {
         files::read_json(&path(prefix), FORMAT)
     }
 
-    /// Records the files below `prefix`, then writes the manifest, which makes the entry exist.
-    pub(super) fn write(&self, prefix: &Path, store: &Path, threads: usize) -> Result<()> {
-        let list = FileList { format: FORMAT, files: record_files(prefix, store, threads)? };
-        files::write_json(&prefix.join(FOLDER).join("files.json"), &list)?;
+    /// This is what makes the entry exist.
+    pub(super) fn write(&self, prefix: &Path) -> Result<()> {
         files::write_json(&path(prefix), self)
     }
-}
-
-fn record_files(
-    prefix: &Path,
-    store: &Path,
-    threads: usize,
-) -> Result<BTreeMap<String, FileRecord>> {
-    let store_path = AhoCorasick::new([store.as_os_str().as_encoded_bytes()])
-        .map_err(|error| Error::failed(error.to_string()))?;
-    let record = |entry: &walkdir::DirEntry| -> Result<(String, FileRecord)> {
-        let path = entry.path();
-        let record = if entry.path_is_symlink() {
-            FileRecord::Link { link: fs_err::read_link(path)? }
-        } else {
-            let holds_prefix = store_path
-                .stream_find_iter(fs_err::File::open(path)?)
-                .next()
-                .transpose()?
-                .is_some();
-            FileRecord::File { sha256: Digest::of_file(path)?, holds_prefix }
-        };
-        Ok((path.strip_prefix(prefix).unwrap_or(path).to_string_lossy().into_owned(), record))
-    };
-    parallel::map(&files::files_and_links(prefix)?, threads, record).into_iter().collect()
 }

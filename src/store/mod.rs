@@ -3,9 +3,11 @@
 //! An entry is whole or absent. Its manifest is written last, and a folder without one counts
 //! for nothing. Leases only spare two runs the same work.
 
+mod contents;
 mod lease;
 mod manifest;
 mod publish;
+mod settings;
 
 pub use lease::Lease;
 pub use manifest::Manifest;

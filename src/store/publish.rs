@@ -79,7 +79,9 @@ impl Staging<'_> {
     }
 
     pub fn publish(self, manifest: &Manifest, threads: usize) -> Result<()> {
-        manifest.write(&self.store.prefix(&self.entry), &self.store.root, threads)
+        let prefix = self.store.prefix(&self.entry);
+        super::contents::write(&prefix, &self.store.root, threads)?;
+        manifest.write(&prefix)
     }
 }
 

@@ -1,13 +1,18 @@
 //! The real binary, run on tiny real packages, made-up machines and loopback servers.
 
+mod authoring;
 mod automake;
 mod builtin_recipes;
+mod compat;
 mod doctor;
 mod fetching;
 mod installing;
+mod jobs;
 mod machines;
+mod modules;
 mod proofs;
 mod recipes;
 mod resolving;
+mod sites;
 mod store;
 mod support;

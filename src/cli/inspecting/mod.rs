@@ -1,7 +1,13 @@
 //! The commands that only read the store or the recipes.
 
+mod args;
+mod doctor;
+
+pub use args::Command;
+
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
+use std::process::ExitCode;
 
 use serde_json::json;
 
@@ -13,6 +19,18 @@ use crate::recipe::Catalog;
 use crate::report::catalog::{self, Listed};
 use crate::site::shell::Variables;
 use crate::store::Installed;
+
+pub fn run(command: &Command, context: &Context, console: &Console) -> Result<ExitCode> {
+    match command {
+        Command::Doctor(args) => return doctor::run(context, console, args),
+        Command::Prefix { package } => prefix(context, console, package)?,
+        Command::Env { package } => env(context, console, package)?,
+        Command::Exec { package, command } => exec(context, package, command)?,
+        Command::List => list(context, console)?,
+        Command::Info { package } => info(context, console, package.as_ref())?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
 
 pub fn prefix(context: &Context, console: &Console, selector: &str) -> Result<()> {
     let prefix = select::to_use(context, selector)?.prefix;

@@ -1,15 +1,18 @@
 //! The commands that give a verdict: `verify`, `report` and `explain`.
 
+mod args;
+
+pub use args::{Command, SubmitArgs};
+
 use std::path::Path;
 use std::process::ExitCode;
 
 use serde_json::json;
 
 use super::Console;
-use super::args::{ReportArgs, ReportFiles, VerifyArgs};
 use crate::base::error::{Error, Kind, Result};
 use crate::base::files;
-use crate::config;
+use crate::config::{self, SchedulerName};
 use crate::diagnose::{self, Diagnosis};
 use crate::ops::verify::{Proved, Target};
 use crate::ops::{self, Context};
@@ -17,6 +20,29 @@ use crate::report::findings::{self, Finding, Standing};
 use crate::report::style::{STRONG, paint};
 use crate::report::{self, html, junit};
 use crate::verify::{Proof, Verdict};
+use args::{ReportArgs, ReportFiles, VerifyArgs};
+
+pub fn run<'a>(
+    command: &Command,
+    context: impl Fn() -> Result<Context<'a>>,
+    console: &Console,
+) -> Result<ExitCode> {
+    match command {
+        Command::Verify(args) => verify(&context()?, console, args),
+        Command::Report(args) => report(console, args),
+        Command::Explain { log } => explain(console, log).map(|()| ExitCode::SUCCESS),
+    }
+}
+
+/// Runs this very command as a job, if that was asked for.
+pub fn submit_if_asked(
+    _context: &Context,
+    _console: &Console,
+    _args: &SubmitArgs,
+    _scheduler: Option<SchedulerName>,
+) -> Result<Option<ExitCode>> {
+    Ok(None)
+}
 
 pub fn exit_code(proof: &Proof) -> ExitCode {
     match proof.verdict() {

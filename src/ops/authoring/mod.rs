@@ -1,0 +1,1 @@
+//! `recipe new` and `recipe lint`.

@@ -1,0 +1,1 @@
+//! Jobs and proofs on many nodes.

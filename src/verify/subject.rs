@@ -1,0 +1,45 @@
+//! The stack that a proof is about.
+
+use crate::base::name::PackageName;
+use crate::host::compiler::Compiler;
+use crate::host::toolkit::Toolkit;
+use crate::recipe::schema::Role;
+use crate::site::launcher::Mpi;
+use crate::store::Installed;
+use std::path::PathBuf;
+
+/// What is to be proved.
+pub struct Subject {
+    pub title: String,
+    pub prefix: PathBuf,
+    /// Our entries among it, whose recipes' checks are run.
+    pub entries: Vec<Installed>,
+    pub mpi: Option<Mpi>,
+    pub nccl: Option<Nccl>,
+    pub nccl_tests: Option<Installed>,
+    pub compiler: Compiler,
+    pub cuda: Cuda,
+}
+
+impl Subject {
+    /// Ours, or the site's copy that one of ours needs.
+    pub(super) fn package_in(&self, role: Role) -> Option<PackageName> {
+        let mut all = self.entries.iter().flat_map(|entry| entry.manifest.with_needs());
+        all.find(|(_, its_role)| *its_role == Some(role)).map(|(name, _)| name.clone())
+    }
+}
+
+pub struct Nccl {
+    pub prefix: PathBuf,
+    pub lib: PathBuf,
+}
+
+pub enum Cuda {
+    Toolkit(Box<Toolkit>),
+    /// The user said `--cuda none`.
+    Declined,
+    /// None was found. The text says which was looked for.
+    Missing(String),
+    /// The MPI is ours, and was built without CUDA.
+    NotBuiltIn,
+}

@@ -1,0 +1,1 @@
+//! Modulefiles, shells and the site's modules.

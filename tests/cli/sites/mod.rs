@@ -1,0 +1,1 @@
+//! Worked sites, on made-up machines.
