@@ -117,8 +117,8 @@ fn misfit(copy: &SiteCopy, toolkit: Option<&Toolkit>) -> Option<String> {
 fn at(context: &Context, recipe: &Recipe, site: &Site, prefix: &Path) -> Result<Option<SiteCopy>> {
     let header = site.header.as_ref().map(|header| prefix.join("include").join(header));
     let program = site.program.as_ref().map(|program| prefix.join("bin").join(program));
-    let library =
-        site.library.as_ref().and_then(|library| installation::library_in(prefix, library));
+    let mut names = site.library.iter().chain(&site.library_aliases);
+    let library = names.find_map(|library| installation::library_in(prefix, library));
     if header.iter().chain(&program).any(|file| !file.is_file())
         || library.is_some() != site.library.is_some()
     {

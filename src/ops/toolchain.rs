@@ -59,6 +59,7 @@ pub fn hardware(context: &Context, _request: &Request, toolchain: &Toolchain) ->
         infiniband: !adapters.is_empty(),
         mlx5: adapters.iter().any(|adapter| adapter.name.starts_with("mlx5")),
         driver: host::gpu::kernel_driver(&context.host),
+        scheduler: host::scheduler::found(&context.host),
     }
 }
 

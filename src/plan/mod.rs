@@ -21,7 +21,7 @@ use crate::base::digest::Digest;
 use crate::base::error::Result;
 use crate::base::name::PackageName;
 use crate::base::version::Version;
-use crate::config::Request;
+use crate::config::{Request, SchedulerName};
 use crate::recipe::{Recipe, RecipeSet};
 
 /// The planner's questions about the machine, the store and the network.
@@ -62,6 +62,7 @@ pub struct Hardware {
     pub infiniband: bool,
     pub mlx5: bool,
     pub driver: Option<Version>,
+    pub scheduler: Option<SchedulerName>,
 }
 
 pub struct Inputs<'a> {

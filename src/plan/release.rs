@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Access, Inputs, Remark, Source, SourceCopy};
+use super::{Access, Inputs, Remark, Source, SourceCopy, settings};
 use crate::base::error::Result;
 use crate::base::name::PackageName;
 use crate::base::range::VersionRange;
@@ -35,6 +35,7 @@ pub(super) fn machine_scope<'a>(inputs: &Inputs, recipe: &'a Recipe) -> Scope<'a
     let compiler = &inputs.toolchain.compiler;
     let mut scope = Scope::new(recipe);
     scope.set("host", inputs.hardware);
+    scope.set("scheduler", inputs.request.scheduler);
     scope.set("compiler", compiler);
     scope.set("gcc", (compiler.family == Family::Gcc).then_some(&compiler.version));
     // Hidden from other recipes, so that none can depend on a toolkit that its hash leaves out.
@@ -134,11 +135,7 @@ fn settle_options(
     let mut options = BTreeMap::new();
     scope.set_table("options", &options);
     for (name, rule) in rules {
-        let settings = &inputs.request.settings;
-        let setting = settings
-            .iter()
-            .rfind(|setting| setting.package == *recipe.name() && setting.option == name);
-        let value = match rule.read(setting.map(|setting| setting.value.as_str())) {
+        let value = match rule.read(settings::value_of(inputs, recipe, name)) {
             Ok(Some(value)) => value,
             _ => match pin.and_then(|pin| pin.options.get(name)) {
                 Some(locked) => locked.clone(),

@@ -7,6 +7,18 @@ use crate::base::text;
 use crate::config::{Request, Setting};
 use crate::recipe::Recipe;
 
+/// What the user set an option to: directly, or through a dependant that passes it on.
+pub(super) fn value_of<'a>(inputs: &Inputs<'a>, recipe: &Recipe, option: &str) -> Option<&'a str> {
+    let passes_it_on = |setting: &&Setting| {
+        let rule = inputs.recipes.get(&setting.package).and_then(|from| from.options.get(option));
+        rule.and_then(|rule| rule.passed_to.as_ref())
+            .is_some_and(|to| to.get_ref() == recipe.name())
+    };
+    let named = || inputs.request.settings.iter().filter(|setting| setting.option == option);
+    let direct = named().rfind(|setting| setting.package == *recipe.name());
+    direct.or_else(|| named().rfind(passes_it_on)).map(|setting| setting.value.as_str())
+}
+
 pub(super) fn check_before_resolving(inputs: &Inputs) -> Result<()> {
     let check =
         |setting: &Setting| check_setting(inputs.recipes.get(&setting.package)?, setting).err();

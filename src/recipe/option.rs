@@ -9,7 +9,7 @@ use crate::base::text;
 
 const AUTO: &str = "auto";
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(untagged, expecting = "an option's value is true, false or text in quotes")]
 pub enum OptionValue {
     Switch(bool),

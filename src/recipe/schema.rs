@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 use url::Url;
@@ -18,42 +19,63 @@ pub type Template = Spanned<String>;
 /// An expression that is true or false. An absent one is true.
 pub type Condition = Option<Spanned<String>>;
 
-#[derive(Debug, Deserialize)]
+/// A package: its releases, what it needs, how it is built and how it is checked.
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Document {
+    /// The same as the name of the file.
+    #[schemars(with = "PackageName")]
     pub name: Spanned<PackageName>,
+    /// What the package is, in a line.
     pub summary: String,
+    /// Decides how it is proved.
     pub role: Option<Role>,
+    /// What it needs of the toolchain, besides a C compiler.
     #[serde(default)]
     pub uses: Vec<Use>,
+    /// The versions that can be built.
     #[serde(default, rename = "release")]
     pub releases: Vec<Release>,
+    /// Which releases to try first. The rest are tried newest first.
     #[serde(default, rename = "prefer")]
     pub preferences: Vec<Preference>,
+    /// What `--set PKG.OPTION=VALUE` can change.
     #[serde(default)]
+    #[schemars(with = "BTreeMap<String, OptionRule>")]
     pub options: BTreeMap<Spanned<String>, OptionRule>,
+    /// Other packages. One may be named more than once, to narrow its versions.
     #[serde(default)]
     pub needs: Vec<Need>,
+    /// Each rules a release out, so another is chosen or the request is refused.
     #[serde(default, rename = "conflict")]
     pub conflicts: Vec<Caveat>,
+    /// With one of these the plan stands, but this machine cannot build it.
     #[serde(default, rename = "obstacle")]
     pub obstacles: Vec<Caveat>,
+    /// Shown with the plan.
     #[serde(default, rename = "warning")]
     pub warnings: Vec<Caveat>,
+    /// Applied to the source, in order.
     #[serde(default, rename = "patch")]
     pub patches: Vec<Patch>,
+    /// Commands that run after the patches.
     #[serde(default, rename = "prepare")]
     pub preparations: Vec<Preparation>,
+    /// Required if there is a release.
     pub build: Option<Build>,
+    /// Commands that assert what was built. They run at the final path.
     #[serde(default, rename = "check")]
     pub checks: Vec<Check>,
+    /// Variables for those who use the install.
     #[serde(default)]
+    #[schemars(with = "BTreeMap<String, String>")]
     pub env: BTreeMap<Spanned<String>, Template>,
+    /// How to find the site's own copy.
     pub site: Option<Site>,
 }
 
 /// What a package is for, which decides how it is proved.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Role {
     Mpi,
@@ -63,7 +85,7 @@ pub enum Role {
     Tool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 pub enum Use {
     #[serde(rename = "cuda")]
     Cuda,
@@ -71,20 +93,24 @@ pub enum Use {
     Cxx,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Release {
+    /// In quotes, such as "1.10".
+    #[schemars(with = "Version")]
     pub version: Spanned<Version>,
+    /// How far this release has been tried.
     #[serde(default)]
     pub tested: Tested,
     /// Whether the speed-ups that take a release's makefiles on trust were shown to be safe.
     #[serde(default)]
     pub shortcuts: bool,
+    /// Tried in order, each with its own hash.
     #[serde(default, rename = "source")]
     pub sources: Vec<Source>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Tested {
     #[default]
@@ -103,23 +129,33 @@ impl fmt::Display for Tested {
     }
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Source {
+    /// An https, http or file URL. Not with `debian`.
+    #[schemars(with = "Option<String>")]
     pub url: Option<Spanned<Url>>,
+    /// A file of a Debian source package. Not with `url`.
     pub debian: Option<DebianSource>,
+    /// Of the download.
+    #[schemars(with = "Digest")]
     pub sha256: Spanned<Digest>,
     /// The folder or archive, inside the download, that holds this package.
+    #[schemars(with = "Option<String>")]
     pub inner: Option<Spanned<String>>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct DebianSource {
+    /// The source package's name.
     pub package: String,
+    /// Such as "bookworm".
     pub suite: String,
+    /// Such as "non-free".
     #[serde(default = "main_component")]
     pub component: String,
+    /// The archive, such as "ucx_1.13.1.orig.tar.xz".
     pub file: String,
 }
 
@@ -127,34 +163,54 @@ fn main_component() -> String {
     "main".into()
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Preference {
+    /// A condition. Left out, it is true.
+    #[schemars(with = "Option<String>")]
     pub when: Condition,
+    /// A range, such as ">=1.11, <=1.18 | 1.20".
     pub version: VersionRange,
 }
 
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct OptionRule {
+    /// What it does, in a line.
     pub summary: String,
+    /// true, false or "auto" for a switch; otherwise text.
+    #[schemars(with = "OptionValue")]
     pub default: Spanned<OptionValue>,
     /// What `auto` comes to.
+    #[schemars(with = "Option<String>")]
     pub auto: Condition,
     /// A package that is needed when the switch is on.
+    #[schemars(with = "Option<PackageName>")]
     pub needs: Option<Spanned<PackageName>>,
+    /// The values that text may have. Any, if this is empty.
     #[serde(default)]
     pub choices: Vec<String>,
+    /// A need whose option of the same name is set along with this one.
+    #[schemars(with = "Option<PackageName>")]
+    pub passed_to: Option<Spanned<PackageName>>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Need {
+    /// Its recipe's name.
+    #[schemars(with = "PackageName")]
     pub package: Spanned<PackageName>,
+    /// The range that works.
     pub version: Option<VersionRange>,
+    /// A range to try first.
     pub prefer: Option<VersionRange>,
+    /// A condition. Left out, it is true.
+    #[schemars(with = "Option<String>")]
     pub when: Condition,
+    /// Why `version` is limited.
     pub reason: Option<String>,
+    /// Whether it is needed only while this package is built.
     #[serde(default)]
     pub build_only: bool,
     /// The line of `configure` before which this need is never looked at.
@@ -162,45 +218,68 @@ pub struct Need {
 }
 
 /// A conflict, an obstacle or a warning.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Caveat {
+    /// A condition. Left out, it is true.
+    #[schemars(with = "Option<String>")]
     pub when: Condition,
+    /// What is wrong.
+    #[schemars(with = "String")]
     pub reason: Template,
+    /// What to do about it.
+    #[schemars(with = "Option<String>")]
     pub fix: Option<Template>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Patch {
+    /// A unified diff for `patch -p1`, beside the recipe or in `patches/` there.
+    #[schemars(with = "String")]
     pub file: Spanned<String>,
+    /// A condition. Left out, it is true.
+    #[schemars(with = "Option<String>")]
     pub when: Condition,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Preparation {
+    /// A program and its arguments.
+    #[schemars(with = "Vec<String>")]
     pub run: Spanned<Vec<Template>>,
+    /// A condition. Left out, it is true.
+    #[schemars(with = "Option<String>")]
     pub when: Condition,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Build {
+    /// Decides the commands.
     pub system: System,
+    /// For configure or cmake; for make, where that is the system.
     #[serde(default)]
+    #[schemars(with = "Vec<String>")]
     pub args: Vec<Template>,
+    /// More arguments, under a condition.
     #[serde(default)]
     pub extra: Vec<ExtraArgs>,
+    /// For make and `make install`.
     #[serde(default)]
+    #[schemars(with = "Vec<String>")]
     pub make_args: Vec<Template>,
     /// Replaces `make install`.
+    #[schemars(with = "Option<Vec<String>>")]
     pub install: Option<Spanned<Vec<Template>>>,
+    /// Variables for the build.
     #[serde(default)]
+    #[schemars(with = "BTreeMap<String, String>")]
     pub env: BTreeMap<Spanned<String>, Template>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum System {
     Autotools,
@@ -208,30 +287,48 @@ pub enum System {
     Cmake,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ExtraArgs {
+    /// A condition. Left out, it is true.
+    #[schemars(with = "Option<String>")]
     pub when: Condition,
+    /// Follow those of `[build]`.
+    #[schemars(with = "Vec<String>")]
     pub args: Vec<Template>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Check {
     /// The feature that a pass shows.
     pub shows: Option<String>,
+    /// A condition. Left out, it is true.
+    #[schemars(with = "Option<String>")]
     pub when: Condition,
+    /// A program and its arguments. It must exit 0.
+    #[schemars(with = "Vec<String>")]
     pub run: Spanned<Vec<Template>>,
+    /// A regular expression that some line of its output must match.
+    #[schemars(with = "Option<String>")]
     pub expect: Option<Template>,
+    /// A regular expression that no line may match.
+    #[schemars(with = "Option<String>")]
     pub reject: Option<Template>,
 }
 
 /// How to recognise the site's own copy.
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Site {
+    /// A file that must be in `include`.
     pub header: Option<String>,
+    /// A file that must be in `lib`, `lib64` or the like.
     pub library: Option<String>,
+    /// Other names that the library may have.
+    #[serde(default)]
+    pub library_aliases: Vec<String>,
+    /// A file that must be in `bin`.
     pub program: Option<String>,
     /// Variables that name its prefix.
     #[serde(default)]
@@ -241,8 +338,10 @@ pub struct Site {
     pub folders: Vec<String>,
     /// Patterns over the header, or the program's `--version`; their groups are joined by dots.
     #[serde(default)]
+    #[schemars(with = "Vec<String>")]
     pub version: Vec<Spanned<String>>,
     /// A pattern over the library's strings, giving the CUDA that it was built for.
+    #[schemars(with = "Option<String>")]
     pub cuda: Option<Spanned<String>>,
     /// How to get it, when it is missing.
     pub hint: Option<String>,

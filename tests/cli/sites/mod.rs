@@ -1,1 +1,3 @@
 //! Worked sites, on made-up machines.
+
+mod schedulers;
