@@ -5,7 +5,6 @@ use crate::config::SchedulerName;
 
 pub struct Scheduler {
     pub name: &'static str,
-    pub known: Option<SchedulerName>,
     /// The job that this process is in.
     pub job: Option<String>,
 }
@@ -60,12 +59,10 @@ pub fn detect(host: &Host) -> Option<Scheduler> {
         // Many other programs set a JOB_ID.
         let job = variable(signs.job_variable)
             .filter(|_| signs.job_variable != "JOB_ID" || is_installed(signs))?;
-        Some(Scheduler { name: signs.name, known: signs.known, job: Some(job) })
+        Some(Scheduler { name: signs.name, job: Some(job) })
     });
     let installed = || KNOWN.iter().find(|signs| is_installed(signs));
-    in_job.or_else(|| {
-        installed().map(|signs| Scheduler { name: signs.name, known: signs.known, job: None })
-    })
+    in_job.or_else(|| installed().map(|signs| Scheduler { name: signs.name, job: None }))
 }
 
 pub fn has_program(host: &Host, name: &str) -> bool {
@@ -74,5 +71,6 @@ pub fn has_program(host: &Host, name: &str) -> bool {
 
 /// The scheduler of this cluster, if it is one that can be built for and submitted to.
 pub fn found(host: &Host) -> Option<SchedulerName> {
-    detect(host)?.known
+    let name = detect(host)?.name;
+    KNOWN.iter().find(|signs| signs.name == name)?.known
 }
