@@ -16,8 +16,21 @@ impl FromStr for ModuleChoice {
     fn from_str(text: &str) -> Result<Self, String> {
         let (replaces, name) =
             text.split_once('=').map_or((None, text), |(old, new)| (Some(old), new));
-        Ok(Self { name: name.into(), replaces: replaces.map(String::from) })
+        Ok(Self { name: checked(name)?, replaces: replaces.map(checked).transpose()? })
     }
+}
+
+/// The module tools take a leading `-` for an option, and other marks for their own syntax.
+fn checked(name: &str) -> Result<String, String> {
+    let name = name.trim().trim_end_matches('/');
+    let is_name = name.starts_with(|c: char| c.is_ascii_alphanumeric() || "/._".contains(c))
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "/._+-@".contains(c));
+    is_name.then(|| name.into()).ok_or_else(|| {
+        format!(
+            "`{}` is not a module's name; write one like gcc/6.1.0, with one `--module` for each",
+            name.escape_debug()
+        )
+    })
 }
 
 impl fmt::Display for ModuleChoice {

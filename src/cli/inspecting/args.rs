@@ -7,6 +7,7 @@ use clap::{Args, Subcommand};
 
 use crate::base::name::PackageName;
 use crate::config::CudaChoice;
+use crate::site::shell::Shell;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -24,6 +25,9 @@ pub enum Command {
     Env {
         /// PKG, PKG@VERSION, or an entry's full name
         package: String,
+        /// The shell to speak to: bash, zsh, fish, csh or one of their kin
+        #[arg(long, default_value = "sh", value_name = "NAME")]
+        shell: Shell,
     },
     /// Run a command with an install in use
     #[command(after_help = "Example: buildhpc exec openmpi -- mpirun -n 2 ./app")]

@@ -14,17 +14,17 @@ use serde_json::json;
 use super::Console;
 use crate::base::error::{Error, Result};
 use crate::base::name::PackageName;
-use crate::ops::{Context, select};
+use crate::ops::{Context, modules, select};
 use crate::recipe::Catalog;
 use crate::report::catalog::{self, Listed};
-use crate::site::shell::Variables;
+use crate::site::shell::{Shell, Variables};
 use crate::store::Installed;
 
 pub fn run(command: &Command, context: &Context, console: &Console) -> Result<ExitCode> {
     match command {
         Command::Doctor(args) => return doctor::run(context, console, args),
         Command::Prefix { package } => prefix(context, console, package)?,
-        Command::Env { package } => env(context, console, package)?,
+        Command::Env { package, shell } => env(context, console, package, *shell)?,
         Command::Exec { package, command } => exec(context, package, command)?,
         Command::List => list(context, console)?,
         Command::Info { package } => info(context, console, package.as_ref())?,
@@ -38,15 +38,14 @@ pub fn prefix(context: &Context, console: &Console, selector: &str) -> Result<()
 }
 
 fn variables(context: &Context, selector: &str) -> Result<Variables> {
-    Ok(Variables::of(&select::with_needs(context, select::to_use(context, selector)?)?))
+    modules::variables(context, &select::with_needs(context, select::to_use(context, selector)?)?)
 }
 
-pub fn env(context: &Context, console: &Console, selector: &str) -> Result<()> {
+pub fn env(context: &Context, console: &Console, selector: &str, shell: Shell) -> Result<()> {
     let variables = variables(context, selector)?;
-    console.answer(
-        || variables.script(),
-        || json!({ "prepend": variables.prepend, "set": variables.set }),
-    )
+    let script = if console.json { String::new() } else { variables.script(shell)? };
+    let Variables { prepend, set, unset, .. } = variables;
+    console.answer(|| script, || json!({ "prepend": prepend, "set": set, "unset": unset }))
 }
 
 /// Becomes the command, so that its signals and exit code are its own.
@@ -55,7 +54,8 @@ pub fn exec(context: &Context, selector: &str, words: &[OsString]) -> Result<()>
     variables(context, selector)?.apply(&mut environment);
     let (program, arguments) =
         words.split_first().ok_or_else(|| Error::refused("there is no command to run"))?;
-    let error = std::process::Command::new(program).args(arguments).envs(environment).exec();
+    let error =
+        std::process::Command::new(program).args(arguments).env_clear().envs(environment).exec();
     Err(Error::refused(format!("cannot run `{}`: {error}", program.display()))
         .hint("the command follows `--`, and is looked for on PATH"))
 }

@@ -1,13 +1,7 @@
 //! Modules, both ways: the site's as input to a build, and ours as its output.
 
-use super::Context;
-use crate::base::error::Result;
-use crate::config::Request;
+mod entering;
+mod refreshing;
 
-/// Puts this run under the site's modules that the request names or implies.
-pub fn enter(_context: &Context, _request: &Request) -> Result<()> {
-    Ok(())
-}
-
-/// Makes the store's modulefiles match its entries and their proofs.
-pub fn refresh(_context: &Context) {}
+pub use entering::{enter, enter_those_of, variables};
+pub use refreshing::refresh;

@@ -1,0 +1,69 @@
+-- {{ signature }}.
+whatis({{ description | lua }})
+help({{ (description ~ ". buildhpc knows it as " ~ entry ~ ".") | lua }})
+local unloading = mode() == "unload"
+{%- if is_mpi %}
+
+family("mpi")
+{%- endif %}
+{%- if conflicts %}
+conflict({{ conflicts | map("lua") | join(", ") }})
+{%- endif %}
+{%- if loads | selectattr(1) | list %}
+
+-- What is swapped out here comes back on `module unload`.
+local swapped = os.getenv("{{ swapped }}") or ""
+local function make_way(old, new)
+    if mode() ~= "load" or isloaded(new) then return end
+    for loaded in (os.getenv("LOADEDMODULES") or ""):gmatch("[^:]+") do
+        if (loaded .. "/"):find(old .. "/", 1, true) == 1 then
+            unload(loaded)
+            swapped = swapped .. " " .. loaded
+        end
+    end
+end
+{%- endif %}
+{%- for new, old in loads %}
+{%- if old %}
+make_way({{ old | lua }}, {{ new | lua }})
+{%- endif %}
+depends_on({{ new | lua }})
+{%- endfor %}
+{%- if loads | selectattr(1) | list %}
+if swapped:match("^[%w/._+@ -]+$") then
+    setenv("{{ swapped }}", swapped)
+    local new = {{ (loads | selectattr(1) | first)[0] | lua }}
+    execute { cmd = "module is-loaded " .. new .. " || module load" .. swapped, modeA = { "unload" } }
+end
+{%- endif %}
+{%- if manuals %}
+
+-- Where MANPATH would hold only our folders, an empty element keeps man's own.
+local ours, has_others = { {% for folder in manuals %}[{{ folder | lua }}] = true, {% endfor %}}, false
+for folder in (os.getenv("MANPATH") or ""):gmatch("[^:]+") do
+    has_others = has_others or not ours[folder]
+end
+{%- endif %}
+{% for variable, folder in prepend %}
+prepend_path("{{ variable }}", {{ folder | lua }})
+{%- endfor %}
+{%- if manuals %}
+if not has_others then append_path("MANPATH", "") end
+{%- endif %}
+{%- for variable, value in set %}
+pushenv("{{ variable }}", {{ value | lua }})
+{%- endfor %}
+{%- if settings %}
+
+-- The ports and interfaces of the node that loads this module. The user's own settings stand.
+local made = os.getenv("{{ record }}") or ""
+if made == "" and mode() == "load" then
+    made = ("{{ name }} " .. capture({{ command | lua }})):gsub("%s+$", ""):gsub("\n", " ")
+end
+if made:find("{{ name }} ", 1, true) == 1 then
+    for name, value in made:gmatch("([%w_]+)=(%S+)") do
+        if not unloading or os.getenv(name) == value then setenv(name, value) end
+    end
+    setenv("{{ record }}", made)
+end
+{%- endif %}

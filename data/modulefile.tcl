@@ -1,0 +1,82 @@
+#%Module1.0
+# {{ signature }}.
+module-whatis {{ description | tcl }}
+proc ModulesHelp {} {
+    puts stderr {{ (description ~ ". buildhpc knows it as " ~ entry ~ ".") | tcl }}
+}
+proc value_of {name} {
+    if {[info exists ::env($name)]} {return $::env($name)}
+}
+set unloading [module-info mode remove]
+
+conflict {{ name }}{% for other in conflicts %} {{ other }}{% endfor %}
+{%- if loads | selectattr(1) | list %}
+
+# What is swapped out here comes back on `module unload`.
+set swapped [value_of {{ swapped }}]
+proc make_way {old new} {
+    if {$::unloading || [is-loaded $new]} return
+    foreach loaded [split [value_of LOADEDMODULES] :] {
+        if {[string first $old/ $loaded/] == 0} {
+            module unload $loaded
+            lappend ::swapped $loaded
+        }
+    }
+}
+{%- endif %}
+{%- for new, old in loads %}
+{%- if old %}
+make_way {{ old | tcl }} {{ new | tcl }}
+{%- endif %}
+module load {{ new | tcl }}
+{%- endfor %}
+{%- if loads | selectattr(1) | list %}
+if {$swapped ne ""} {
+    setenv {{ swapped }} $swapped
+    if {$unloading && [regexp {^[[:alnum:]/._+@ -]+$} $swapped]} {
+        if {[catch {module-info command} command] || $command eq "unload"} {
+            puts stdout "module load $swapped;"
+        }
+    }
+}
+{%- endif %}
+{%- if manuals %}
+
+# Where MANPATH would hold only our folders, an empty element keeps man's own.
+set others [string map [list{% for folder in manuals %} {{ folder | tcl }} {}{% endfor %} : {}] [value_of MANPATH]]
+{%- endif %}
+{% for variable, folder in prepend %}
+prepend-path {{ variable }} {{ folder | tcl }}
+{%- endfor %}
+{%- if manuals %}
+if {$others eq ""} {catch {append-path MANPATH {}}}
+{%- endif %}
+{%- if set %}
+
+# pushenv brings the user's value back, but is recent, and cannot keep a value with : & or |.
+proc keep_and_set {name value} {
+    if {[info commands pushenv] eq "" || [regexp {[:&|]} $value[value_of $name]]} {
+        setenv $name $value
+    } else {
+        pushenv $name $value
+    }
+}
+{%- endif %}
+{%- for variable, value in set %}
+keep_and_set {{ variable }} {{ value | tcl }}
+{%- endfor %}
+{%- if settings %}
+
+# The ports and interfaces of the node that loads this module. The user's own settings stand.
+set made [value_of {{ record }}]
+if {$made eq "" && [module-info mode load]} {
+    catch {set made [concat {{ name }} [split [exec /bin/sh {{ script | tcl }} {{ settings | join(" ") }}] "\n"]]}
+}
+if {[string first "{{ name }} " $made] == 0} {
+    foreach setting [lrange [split $made] 1 end] {
+        regexp {^([^=]*)=(.*)$} $setting -> name value
+        if {!$unloading || [value_of $name] eq $value} {setenv $name $value}
+    }
+    setenv {{ record }} $made
+}
+{%- endif %}

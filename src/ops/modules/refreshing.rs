@@ -1,0 +1,63 @@
+//! Keeps the store's modulefiles in step with its entries and their proofs.
+
+use std::collections::BTreeMap;
+
+use crate::base::error::Result;
+use crate::base::files;
+use crate::ops::Context;
+use crate::site::modulefile::{self, Offer, Tree};
+use crate::store::Installed;
+
+/// Another run may change the store while we write, so we look again afterwards.
+const ROUNDS: usize = 4;
+
+/// It never fails the command that calls it: the installs work without their modulefiles.
+pub fn refresh(context: &Context) {
+    let tree = Tree::of(&context.store);
+    if !tree.can_be_changed() {
+        return;
+    }
+    if let Err(error) = bring_up_to_date(context, &tree) {
+        context.observer.warn(format!("the modulefiles were not brought up to date: {error}"));
+    }
+}
+
+fn bring_up_to_date(context: &Context, tree: &Tree) -> Result<()> {
+    if changes(context, tree)?.is_empty() {
+        return Ok(());
+    }
+    let _lease = context.store.lease("modules", |holder| {
+        context.observer.note(format!("modulefiles: waiting for {holder}"))
+    })?;
+    for _ in 0..ROUNDS {
+        let changes = changes(context, tree)?;
+        if changes.is_empty() {
+            break;
+        }
+        tree.apply(changes, context.observer)?;
+    }
+    Ok(())
+}
+
+fn changes(context: &Context, tree: &Tree) -> Result<modulefile::Changes> {
+    let (mut readable, mut unreadable) = (BTreeMap::new(), Vec::new());
+    for prefix in context.store.prefixes() {
+        match Installed::open(prefix.clone()) {
+            Ok(installed) => drop(readable.insert(installed.manifest.entry.clone(), installed)),
+            Err(_) => unreadable.push(files::file_name(&prefix)),
+        }
+    }
+    let records = context.records();
+    let offer = |installed: &Installed| {
+        installed.check_unmoved().ok().filter(|()| !records.has_failed(&installed.manifest))?;
+        let needs = installed.manifest.needs.iter().filter_map(|need| need.entry.as_ref());
+        let stack = [Some(installed)].into_iter().chain(needs.map(|entry| readable.get(entry)));
+        Some(Offer {
+            stack: stack.map(Option::<&Installed>::cloned).collect::<Option<_>>()?,
+            is_current: context.store.is_current(installed),
+        })
+    };
+    let wanted =
+        modulefile::files_for(&context.store, readable.values().filter_map(offer).collect())?;
+    Ok(tree.changes(wanted, &unreadable))
+}

@@ -1,0 +1,95 @@
+//! How each family of shells spells a change to the environment.
+
+use std::str::FromStr;
+
+use crate::base::text;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Shell {
+    Posix,
+    Fish,
+    Csh,
+}
+
+const NAMES: [(&str, Shell); 8] = [
+    ("sh", Shell::Posix),
+    ("bash", Shell::Posix),
+    ("zsh", Shell::Posix),
+    ("ksh", Shell::Posix),
+    ("dash", Shell::Posix),
+    ("fish", Shell::Fish),
+    ("csh", Shell::Csh),
+    ("tcsh", Shell::Csh),
+];
+
+impl FromStr for Shell {
+    type Err = String;
+
+    /// A path will do, so that `--shell "$SHELL"` works.
+    fn from_str(word: &str) -> Result<Self, String> {
+        let name = word.rsplit('/').next().unwrap_or(word);
+        let found = NAMES.iter().find(|(known, _)| *known == name);
+        found
+            .map(|(_, shell)| *shell)
+            .ok_or_else(|| text::suggestion(name, NAMES.map(|pair| pair.0)))
+    }
+}
+
+impl Shell {
+    /// csh splits what it evaluates at line ends, and our output drops other control characters.
+    pub(super) fn can_hold(self, value: &str) -> bool {
+        value.chars().all(|c| !c.is_control() || c == '\t' || (c == '\n' && self != Self::Csh))
+    }
+
+    fn quote(self, word: &str) -> String {
+        match self {
+            Self::Posix => text::quote(word),
+            Self::Fish => format!("'{}'", word.replace('\\', r"\\").replace('\'', r"\'")),
+            // A backslash is put outside the quotes, where `backslash_quote` does not change it.
+            Self::Csh => {
+                let escape = |c: char| match c {
+                    '\'' | '\\' | '!' => format!(r"'\{c}'"),
+                    _ => c.into(),
+                };
+                format!("'{}'", word.chars().map(escape).collect::<String>())
+            }
+        }
+    }
+
+    pub(super) fn set(self, name: &str, value: &str) -> String {
+        let value = self.quote(value);
+        match self {
+            Self::Posix => format!("export {name}={value}\n"),
+            Self::Fish => format!("set -gx {name} {value};\n"),
+            Self::Csh => format!("setenv {name} {value};\n"),
+        }
+    }
+
+    pub(super) fn unset(self, name: &str) -> String {
+        match self {
+            Self::Posix => format!("unset {name}\n"),
+            Self::Fish => format!("set -e {name};\n"),
+            Self::Csh => format!("unsetenv {name};\n"),
+        }
+    }
+
+    /// An empty element keeps man's own folders; elsewhere it would mean the current folder.
+    pub(super) fn prepend(self, name: &str, folders: &str) -> String {
+        let (folders, is_manual) = (self.quote(folders), name == "MANPATH");
+        match self {
+            Self::Posix if is_manual => format!("export {name}={folders}\":${{{name}:-}}\"\n"),
+            Self::Posix => format!("export {name}={folders}\"${{{name}:+:${name}}}\"\n"),
+            Self::Fish if is_manual => format!("set -gx {name} {folders}\":${name}\";\n"),
+            Self::Fish => format!(
+                "if test -n \"${name}\"; set -gx {name} {folders} ${name}; else; set -gx {name} {folders}; end;\n"
+            ),
+            Self::Csh => {
+                let when =
+                    if is_manual { String::new() } else { format!("if (\"${name}\" != '') ") };
+                format!(
+                    "if (! $?{name}) setenv {name} ''; {when}setenv {name} \":${name}\"; setenv {name} {folders}\"${name}\";\n"
+                )
+            }
+        }
+    }
+}
