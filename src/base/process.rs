@@ -61,6 +61,7 @@ pub struct Command {
     time_limit: Option<Duration>,
     job_slots: Option<jobserver::Client>,
     leaves_nothing: bool,
+    heeds_interrupts: bool,
 }
 
 impl Command {
@@ -81,6 +82,7 @@ impl Command {
             time_limit: None,
             job_slots: None,
             leaves_nothing: false,
+            heeds_interrupts: true,
         };
         command.args(words)
     }
@@ -120,6 +122,15 @@ impl Command {
     /// Ends what the command leaves running even when it succeeds.
     pub fn leaving_nothing(self) -> Self {
         Self { leaves_nothing: true, ..self }
+    }
+
+    /// Runs to its end even after Ctrl-C, as cancelling a job must.
+    pub fn despite_interrupts(self) -> Self {
+        Self { heeds_interrupts: false, ..self }
+    }
+
+    fn check_for_interrupt(&self) -> Result<()> {
+        if self.heeds_interrupts { interrupt::check() } else { Ok(()) }
     }
 
     /// Runs the command, appending it and its output to `log`.
@@ -171,7 +182,7 @@ impl Command {
 
     fn run(&self, output: File, attend: &mut dyn FnMut() -> Result<()>) -> Result<Ending> {
         static CHILDREN: AtomicU64 = AtomicU64::new(0);
-        interrupt::check()?;
+        self.check_for_interrupt()?;
         let mark = format!("{}.{}", run_id(), CHILDREN.fetch_add(1, Ordering::Relaxed));
         let program = self.locate_program()?;
         let job_slots = self.job_slots.clone();
@@ -215,7 +226,7 @@ impl Command {
                 let signal = Ending::Signalled(output.status.signal().unwrap_or_default());
                 return Ok(output.status.code().map_or(signal, Ending::Exited));
             }
-            interrupt::check()?;
+            self.check_for_interrupt()?;
             attend()?;
             if let Some(limit) = self.time_limit.filter(|limit| start.elapsed() > *limit) {
                 return Ok(Ending::TimedOut(limit));
