@@ -16,14 +16,23 @@ impl Digest {
     }
 
     pub fn of_file(path: &Path) -> io::Result<Self> {
+        Self::of_blocks(path, 0, |_| {})
+    }
+
+    /// Also shows the file to `look`, in blocks that overlap by `overlap` bytes.
+    pub fn of_blocks(path: &Path, overlap: usize, mut look: impl FnMut(&[u8])) -> io::Result<Self> {
+        const BLOCK: usize = 1 << 16;
         let mut file = fs_err::File::open(path)?;
         let mut hasher = Sha256::new();
-        let mut block = vec![0; 1 << 16];
+        let mut block = Vec::with_capacity(BLOCK + overlap);
         loop {
-            match file.read(&mut block)? {
-                0 => return Ok(Self(hasher.finalize().into())),
-                length => hasher.update(&block[..length]),
+            let seen = block.len();
+            if (&mut file).take(BLOCK as u64).read_to_end(&mut block)? == 0 {
+                return Ok(Self(hasher.finalize().into()));
             }
+            hasher.update(&block[seen..]);
+            look(&block);
+            block.drain(..block.len().saturating_sub(overlap));
         }
     }
 

@@ -44,21 +44,44 @@ pub fn write_json(path: &Path, document: &impl Serialize) -> Result<()> {
 
 /// Reads a stored document, refusing one whose `format` is newer than `newest`.
 pub fn read_json<T: DeserializeOwned>(path: &Path, newest: u32) -> Result<T> {
+    parse_json(&fs_err::read(path)?, path, newest)
+}
+
+pub fn parse_json<T: DeserializeOwned>(bytes: &[u8], path: &Path, newest: u32) -> Result<T> {
     #[derive(Deserialize)]
     struct Header {
         format: u32,
     }
-    let bytes = fs_err::read(path)?;
     let damaged = |error: serde_json::Error| {
         Error::failed(format!("{} is damaged: {error}", path.display()))
             .hint("restore it from a backup, or delete it; an install without its manifest counts as absent")
     };
-    let Header { format } = serde_json::from_slice(&bytes).map_err(damaged)?;
+    let Header { format } = serde_json::from_slice(bytes).map_err(damaged)?;
     if format > newest {
         let message = format!("{} has format {format}, from a newer buildhpc", path.display());
         return Err(Error::refused(message).hint(format!("upgrade: this one reads up to {newest}")));
     }
-    serde_json::from_slice(&bytes).map_err(damaged)
+    serde_json::from_slice(bytes).map_err(damaged)
+}
+
+/// Points a link at `target` in one step, whether or not it exists.
+pub fn replace_link(link: &Path, target: &Path) -> Result<()> {
+    if link.read_link().is_ok_and(|now| now == target) {
+        return Ok(());
+    }
+    let folder = link.parent().unwrap_or(link);
+    fs_err::create_dir_all(folder)?;
+    let new = tempfile::Builder::new()
+        .make_in(folder, |path| fs_err::os::unix::fs::symlink(target, path))?;
+    Ok(new.persist(link).map_err(|error| error.error)?)
+}
+
+/// A missing file is already removed.
+pub fn remove_file(path: &Path) -> io::Result<()> {
+    match fs_err::remove_file(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        other => other,
+    }
 }
 
 /// Removes a folder and all in it, read-only folders too. A missing one is already removed.

@@ -13,6 +13,7 @@ pub mod parallel;
 pub mod process;
 pub mod range;
 pub mod text;
+pub mod toml_file;
 pub mod version;
 
 /// Reads and writes a type as the text that its `FromStr` and `Display` use.

@@ -42,6 +42,13 @@ pub fn last_lines(text: &str, count: usize) -> Vec<String> {
     lines
 }
 
+/// Without the name and password of any URL in it.
+pub fn without_logins(text: &str) -> String {
+    static LOGIN: std::sync::LazyLock<Option<regex::Regex>> =
+        std::sync::LazyLock::new(|| regex::Regex::new(r#"://[^/ \t\n"]*@"#).ok());
+    LOGIN.as_ref().map_or_else(String::new, |login| login.replace_all(text, "://").into_owned())
+}
+
 /// The first group of the first match of one of our own patterns.
 pub fn capture<'a>(pattern: &str, text: &'a str) -> Option<&'a str> {
     Some(regex::Regex::new(pattern).ok()?.captures(text)?.get(1)?.as_str())

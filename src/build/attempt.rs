@@ -6,13 +6,13 @@ use super::flat::FlatBuild;
 use super::package::{Job, step_failure};
 use super::pauses::Pauses;
 use super::workspace::Workspace;
-use super::{audit, checks, environment, finish};
+use super::{environment, finish};
 use crate::base::error::{Error, Kind, Result};
 use crate::base::process::{Command, Ending, Environment};
 use crate::plan::{DESTDIR, Phase, Step};
 use crate::recipe::schema::System;
 use crate::source;
-use crate::store::{Lease, Manifest, Staging};
+use crate::store::{Lease, Making, Staging};
 
 pub(super) struct Attempt<'a> {
     job: &'a Job<'a>,
@@ -28,6 +28,7 @@ impl<'a> Attempt<'a> {
     pub fn new(job: &'a Job<'a>, workspace: &'a mut Workspace, with_tricks: bool) -> Self {
         let environment =
             environment::for_build(job.run.plan, job.package, job.build, workspace.root());
+        let environment = job.run.spelling.environment(environment);
         // A resumed tree has already failed without them.
         let with_tricks = with_tricks && workspace.steps_done == 0;
         Self { job, workspace, environment, with_tricks, used_a_trick: false, flat: None }
@@ -49,7 +50,10 @@ impl<'a> Attempt<'a> {
                 Phase::Configure => self.configure(step)?,
                 Phase::Compile => self.compile(step)?,
                 Phase::Install => {
-                    return self.install(step, job.run.store.stage(&job.build.entry, lease)?);
+                    return self.install(
+                        step,
+                        job.run.store.stage(&job.build.entry, &job.prefix(), lease)?,
+                    );
                 }
             }
             self.workspace.steps_done = index + 1;
@@ -67,6 +71,7 @@ impl<'a> Attempt<'a> {
         job.begin("unpack")?;
         let archive = job
             .run
+            .materials
             .downloads
             .get(&source.sha256)
             .ok_or_else(|| Error::failed("its source was not fetched"))?;
@@ -92,6 +97,7 @@ impl<'a> Attempt<'a> {
     }
 
     fn command(&self, words: &[String]) -> Command {
+        let words = self.job.run.spelling.words(words);
         Command::from_words(words, self.environment.clone()).in_folder(self.workspace.tree())
     }
 
@@ -154,31 +160,21 @@ impl<'a> Attempt<'a> {
 
     fn install(&self, step: &Step, staging: Staging) -> Result<()> {
         let job = self.job;
-        let destdir = staging.destdir().to_string_lossy();
-        let words: Vec<String> =
-            step.words.iter().map(|word| word.replace(DESTDIR, &destdir)).collect();
+        let destdir = staging.destdir().to_owned();
+        let words: Vec<String> = step
+            .words
+            .iter()
+            .map(|word| word.replace(DESTDIR, &destdir.to_string_lossy()))
+            .collect();
         match self.flat.as_ref().filter(|_| words.starts_with(&["make".into(), "install".into()])) {
-            Some(flat) => flat.install(&words[1..])?,
+            Some(flat) => flat.install(&job.run.spelling.words(&words[1..]))?,
             // With no job slots: few install rules are safe to run at once.
             None => self.run_step(step.phase, &self.command(&words))?,
         }
-        job.begin("check")?;
-        staging.move_into_place()?;
-        let (prefix, threads) = (&job.package.prefix, job.run.settings.jobs);
-        finish::tidy(prefix, self.workspace.root(), staging.destdir(), threads)?;
-        let manifest = Manifest::new(job.run.plan, job.package, job.build);
-        audit::linkage(prefix, &manifest)?;
-        checks::run_all(prefix, &manifest, Some(&job.log("check")))?;
-        if let Some(gone) = manifest
-            .needs
-            .iter()
-            .filter_map(|need| need.entry.as_ref())
-            .find(|entry| !job.run.store.has(entry))
-        {
-            return Err(Error::failed(format!("{gone}, which it needs, was removed meanwhile"))
-                .hint("run the command again"));
-        }
-        staging.publish(&manifest, threads)
+        let making = Making { padded: job.run.spelling.is_padded(), ..Making::default() };
+        job.admit(staging, making, |folder| {
+            finish::tidy(folder, self.workspace.root(), &destdir, job.run.settings.jobs)
+        })
     }
 }
 

@@ -26,7 +26,8 @@ impl Board {
                 *theirs = (own + 1).max(*theirs);
             }
         }
-        let outcomes = plan.to_build().map(|(package, _)| (package.name.clone(), None)).collect();
+        let outcomes =
+            super::to_make(plan).map(|(package, _)| (package.name.clone(), None)).collect();
         Self { outcomes: Mutex::new(outcomes), changed: Condvar::new(), urgency }
     }
 

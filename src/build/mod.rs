@@ -3,6 +3,7 @@
 //! A failure stops only the packages that need the failed one, so what a run leaves in the
 //! store does not depend on timing.
 
+mod admit;
 mod attempt;
 pub mod audit;
 mod board;
@@ -13,22 +14,25 @@ mod flat;
 mod package;
 mod pauses;
 mod slots;
+mod spelling;
 pub mod workspace;
 
-pub use environment::{CompilerCache, base_environment};
+pub use environment::{CompilerCache, base_environment, for_build};
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::base::digest::Digest;
 use crate::base::error::{Error, Result};
 use crate::base::event::Observer;
 use crate::base::parallel;
-use crate::plan::Plan;
+use crate::plan::{Build, EntryName, Package, Plan};
 use crate::source::Unpacker;
-use crate::store::Store;
+use crate::store::cache::Archive;
+use crate::store::{Making, Store};
 use board::Board;
 use slots::{Slots, Urgency};
+use spelling::Spelling;
 
 /// How to build. None of it changes what is built, so none of it is hashed.
 pub struct Settings {
@@ -39,12 +43,31 @@ pub struct Settings {
     /// Runs each package's own commands, one package's after its needs', and nothing cleverer.
     pub plain: bool,
     pub compiler_cache: Option<CompilerCache>,
+    pub relocatable: bool,
+}
+
+/// What a plan's entries are made from.
+#[derive(Default)]
+pub struct Materials<'a> {
+    pub downloads: BTreeMap<Digest, PathBuf>,
+    pub archives: BTreeMap<EntryName, Archive>,
+    /// The lock that each entry keeps.
+    pub provenance: BTreeMap<EntryName, String>,
+    pub again: Option<Again<'a>>,
+}
+
+/// An entry to make once more beside the installed one, which is left alone.
+pub struct Again<'a> {
+    pub entry: &'a EntryName,
+    /// Is given the fresh files, on the store's file system.
+    pub take: &'a (dyn Fn(&Path, Making) -> Result<()> + Sync),
 }
 
 /// What the packages of one run share.
 struct Run<'a> {
     plan: &'a Plan,
-    downloads: &'a BTreeMap<Digest, PathBuf>,
+    materials: &'a Materials<'a>,
+    spelling: Spelling,
     store: &'a Store,
     settings: &'a Settings,
     observer: &'a dyn Observer,
@@ -53,20 +76,31 @@ struct Run<'a> {
     unpacker: Unpacker,
 }
 
-/// Builds what the plan lacks. `meanwhile` runs once, when a job slot is to spare.
+/// What a plan lacks, whether it is to be built or unpacked.
+pub fn to_make(plan: &Plan) -> impl Iterator<Item = (&Package, &Build)> {
+    let pending = plan.packages.iter().filter(|package| package.needed && !package.installed);
+    pending.filter_map(|package| Some((package, package.build()?)))
+}
+
+/// Makes what the plan lacks. `meanwhile` runs once, when a job slot is to spare.
 pub fn run(
     plan: &Plan,
-    downloads: &BTreeMap<Digest, PathBuf>,
+    materials: &Materials,
     store: &Store,
     settings: &Settings,
     observer: &dyn Observer,
     meanwhile: &(dyn Fn() + Sync),
 ) -> Result<()> {
-    let pending: Vec<_> = plan.to_build().collect();
+    let pending: Vec<_> = to_make(plan).collect();
     let scratch = workspace::scratch(&settings.build_root)?;
     let run = Run {
         plan,
-        downloads,
+        materials,
+        spelling: if settings.relocatable && plan.to_build().next().is_some() {
+            Spelling::padded(plan, store)?
+        } else {
+            Spelling::default()
+        },
         store,
         settings,
         observer,

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use super::Run;
 use super::attempt::Attempt;
 use super::slots::{Slot, Urgency};
 use super::workspace::Workspace;
+use super::{Again, Run};
 use crate::base::error::{Error, Kind, Result};
 use crate::base::event::{Event, Outcome};
 use crate::base::name::PackageName;
@@ -50,8 +50,12 @@ impl Job<'_> {
         let lease = store.lease(entry.as_str(), |holder| {
             observer.note(format!("{package}: waiting for {holder}, which is building it"))
         })?;
-        if store.has(entry) {
+        if store.has(entry) && self.again().is_none() {
             return Ok(());
+        }
+        if let Some(archive) = self.run.materials.archives.get(entry) {
+            fs_err::create_dir_all(self.logs())?;
+            return self.unpack_from_cache(archive, &lease);
         }
         let mut workspace = self.workspace()?;
         let mut with_tricks = !settings.plain;
@@ -72,9 +76,22 @@ impl Job<'_> {
                 "{package}: {error}; trying again without speed-ups (first logs: {})",
                 logs.display()
             ));
-            workspace = Workspace::fresh(&settings.build_root, &package.prefix)?;
+            workspace = Workspace::fresh(&settings.build_root, &self.prefix())?;
             with_tricks = false;
         }
+    }
+
+    pub fn again(&self) -> Option<&Again<'_>> {
+        self.run.materials.again.as_ref().filter(|again| *again.entry == self.build.entry)
+    }
+
+    /// As the build is told it.
+    pub fn prefix(&self) -> PathBuf {
+        self.run.spelling.path(&self.package.prefix)
+    }
+
+    pub fn make_args(&self) -> Vec<String> {
+        self.run.spelling.words(&self.build.procedure.make_args)
     }
 
     /// Dependants need not wait while a large tree is deleted.
@@ -86,7 +103,7 @@ impl Job<'_> {
     }
 
     fn workspace(&self) -> Result<Workspace> {
-        let (root, prefix) = (&self.run.settings.build_root, &self.package.prefix);
+        let (root, prefix) = (&self.run.settings.build_root, &self.prefix());
         let resumed = Workspace::resume(root, prefix);
         match resumed
             .as_ref()

@@ -19,6 +19,10 @@ use crate::host::{self, Host, limits};
 pub(super) const NEUTRAL_PATH: &str = "/buildhpc";
 /// The whole stack with debugging information takes about half of this.
 const ROOM_FOR_A_STACK: u64 = 4 << 30;
+/// Every workspace's path is made this long. Where it reaches a binary it can only be blanked out,
+/// so its length would show in the result.
+const PATH_LENGTH: usize = 160;
+const RANDOM_LETTERS: usize = 6;
 const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
 const BOOKMARK: &str = "bookmark.json";
 const FORMAT: u32 = 1;
@@ -133,9 +137,16 @@ impl Workspace {
         for earlier in files::matching(build_root, &format!("{start}*")) {
             let _ = files::remove_tree(&earlier);
         }
-        let root = tempfile::Builder::new().prefix(&start).tempdir_in(build_root)?.keep();
         // Compilers record the real path, and that is the one to keep out of the result.
-        let workspace = Self { root: fs_err::canonicalize(root)?, steps_done: 0, keep: false };
+        let build_root = fs_err::canonicalize(build_root)?;
+        let width = PATH_LENGTH.saturating_sub(build_root.as_os_str().len() + 1 + RANDOM_LETTERS);
+        let name = format!("{start:_<width$}");
+        let root = tempfile::Builder::new()
+            .prefix(&name)
+            .rand_bytes(RANDOM_LETTERS)
+            .tempdir_in(build_root)?
+            .keep();
+        let workspace = Self { root, steps_done: 0, keep: false };
         fs_err::create_dir(workspace.temporary())?;
         Ok(workspace)
     }

@@ -1,11 +1,12 @@
 //! The command line: parse, call `ops`, print. Data goes to standard output, all else to standard error.
 
 mod args;
-mod building;
 mod inspecting;
 mod proving;
+mod provisioning;
 
 use std::io::Write;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -14,6 +15,7 @@ use crate::base::error::Result;
 use crate::base::event::{Event, Observer};
 use crate::base::interrupt;
 use crate::config::Folders;
+use crate::config::project::{self, Project};
 use crate::ops::Context;
 use crate::report::progress::Progress;
 use crate::report::timings::Recorder;
@@ -63,21 +65,50 @@ pub fn main() -> ExitCode {
     })
 }
 
-fn run(cli: Cli, console: &Console) -> Result<ExitCode> {
-    let context = || -> Result<Context> {
+/// What the global flags, `buildhpc.toml` and the user's settings come to.
+struct Session<'a> {
+    context: Context<'a>,
+    project: Project,
+    /// Where `init` writes.
+    project_to_be: PathBuf,
+    names_a_stack: bool,
+}
+
+impl<'a> Session<'a> {
+    fn open(cli: &Cli, console: &'a Console) -> Result<Self> {
         interrupt::watch()?;
-        let folders = Folders::new(cli.store.clone(), &cli.recipes, cli.build_dir.as_deref())?;
-        Ok(Context::new(folders, cli.jobs.map(usize::from), console))
-    };
+        let is_init = matches!(cli.command, Command::Building(provisioning::Building::Init { .. }));
+        let project = Project::find(cli.file.as_deref().filter(|_| !is_init))?;
+        let layer = cli.layer().over(&project.common);
+        let stack = cli.stack.clone().unwrap_or_default();
+        Ok(Self {
+            context: Context::new(
+                Folders::new(&layer)?,
+                stack,
+                layer.jobs.map(usize::from),
+                console,
+            ),
+            project,
+            project_to_be: cli.file.clone().unwrap_or_else(|| project::FILE_NAME.into()),
+            names_a_stack: cli.stack.is_some(),
+        })
+    }
+}
+
+fn run(cli: Cli, console: &Console) -> Result<ExitCode> {
+    let session = || Session::open(&cli, console);
     match &cli.command {
-        Command::Install(args) => return building::install(&context()?, console, args),
-        Command::Proving(command) => return proving::run(command, context, console),
-        Command::Inspecting(command) => return inspecting::run(command, &context()?, console),
-        Command::Plan(args) => building::plan(&context()?, console, args)?,
-        Command::Mirror { dir, stack } => building::mirror(&context()?, console, dir, stack)?,
-        Command::Remove { packages, all } => {
-            building::remove(&context()?, console, packages, *all)?
+        Command::Building(command) => command.run(&session()?, console),
+        Command::Keeping(command) => command.run(&session()?, console),
+        Command::Inspecting(command) => inspecting::run(command, &session()?.context, console),
+        Command::Proving(command) => {
+            // A proof is filed in the store.
+            let context = || {
+                session().and_then(|Session { context, .. }| {
+                    context.store.adopt_permissions().map(|()| context)
+                })
+            };
+            proving::run(command, context, console)
         }
     }
-    Ok(ExitCode::SUCCESS)
 }

@@ -67,6 +67,33 @@ impl FromStr for CudaChoice {
     }
 }
 
+impl fmt::Display for CudaChoice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Auto => f.write_str("auto"),
+            Self::None => f.write_str("none"),
+            Self::Version(version) => write!(f, "{version}"),
+            Self::Path(path) => write!(f, "{}", path.display()),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct CompilerCacheName(pub &'static str);
+
+impl FromStr for CompilerCacheName {
+    type Err = String;
+
+    fn from_str(word: &str) -> Result<Self, String> {
+        let known = ["ccache", "sccache"];
+        known
+            .into_iter()
+            .find(|name| *name == word)
+            .map(Self)
+            .ok_or_else(|| text::suggestion(word, known))
+    }
+}
+
 /// `PKG.OPTION=VALUE`
 #[derive(Debug, Clone)]
 pub struct Setting {
@@ -123,6 +150,7 @@ impl FromStr for Origin {
     }
 }
 
+/// Where a source mirror or a binary cache is.
 #[derive(Debug, Clone)]
 pub enum Mirror {
     Folder(PathBuf),
@@ -142,7 +170,7 @@ impl FromStr for Mirror {
             "file" => {
                 url.to_file_path().map(Self::Folder).map_err(|()| "write file:///PATH".into())
             }
-            other => Err(format!("a mirror is a folder or an http(s) URL, not {other}://")),
+            other => Err(format!("give a folder or an http(s) URL, not {other}://")),
         }
     }
 }

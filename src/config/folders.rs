@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::Layer;
 use crate::base::error::{Error, Result};
 use crate::base::files;
 
@@ -19,9 +20,9 @@ pub struct Folders {
 }
 
 impl Folders {
-    pub fn new(store: Option<PathBuf>, recipes: &[PathBuf], build: Option<&Path>) -> Result<Self> {
-        let store = match store {
-            Some(store) => absolute(&store)?,
+    pub fn new(layer: &Layer) -> Result<Self> {
+        let store = match &layer.store {
+            Some(store) => absolute(store)?,
             None => xdg("XDG_DATA_HOME", ".local/share")?,
         };
         if store.exists() && !store.is_dir() {
@@ -30,12 +31,16 @@ impl Folders {
         }
         Ok(Self {
             store,
-            recipes: recipes.iter().map(|folder| absolute(folder)).collect::<Result<_>>()?,
-            build: build.map(absolute).transpose()?,
+            recipes: layer.recipes.iter().map(|folder| absolute(folder)).collect::<Result<_>>()?,
+            build: layer.build_dir.as_deref().map(absolute).transpose()?,
             cache: xdg("XDG_CACHE_HOME", ".cache")?,
             state: xdg("XDG_STATE_HOME", ".local/state")?,
         })
     }
+}
+
+pub(super) fn user_settings() -> Option<PathBuf> {
+    xdg("XDG_CONFIG_HOME", ".config").ok().map(|folder| folder.join("config.toml"))
 }
 
 fn home() -> Result<PathBuf> {

@@ -2,16 +2,23 @@
 
 mod choices;
 mod folders;
+mod layer;
 mod level;
 mod module_choice;
+mod permissions;
+pub mod project;
 mod scheduler_name;
+mod stack_name;
 mod tool_choices;
 
-pub use choices::{CudaChoice, Mirror, Origin, Setting, SiteChoice, Wanted};
+pub use choices::{CompilerCacheName, CudaChoice, Mirror, Origin, Setting, SiteChoice, Wanted};
 pub use folders::{Folders, absolute};
+pub use layer::{Layer, Mention};
 pub use level::Level;
 pub use module_choice::ModuleChoice;
+pub use permissions::Permissions;
 pub use scheduler_name::SchedulerName;
+pub use stack_name::StackName;
 pub use tool_choices::{CompilerChoice, GpuArch, RocmChoice, SourceChoice};
 
 /// Which stack to plan.

@@ -1,27 +1,20 @@
-//! `install`: plan, look for obstacles, fetch, build, prove, and only then make current.
+//! `install`: plan, make what is lacking, prove, and only then switch the stack and write the lock.
 
-use super::planning::{IfAbsent, Planner};
+use super::locking::Locking;
+use super::making::{self, Maker};
+use super::order::Order;
+use super::planning::IfAbsent;
 use super::verify::{self as proving, Proved};
-use super::{Context, preflight, subject};
+use super::{Context, preflight, preview, sharing, subject};
 use crate::base::error::{Error, Kind, Result};
 use crate::base::event::Event;
-use crate::build::{self, CompilerCache};
-use crate::config::{CudaChoice, Request};
-use crate::host;
+use crate::build;
+use crate::config::{CudaChoice, Layer, Request};
 use crate::plan::{Plan, Remark, toolchain};
 use crate::recipe::schema::Role;
 use crate::store::Installed;
 use crate::verify::probes::Probes;
 use crate::verify::{self, Proof, Settings};
-
-pub struct Options {
-    pub fetch_cuda: bool,
-    pub plain: bool,
-    /// `ccache` or `sccache`.
-    pub compiler_cache: Option<String>,
-    /// `None` under `--no-verify`.
-    pub proof: Option<Settings>,
-}
 
 pub struct Outcome {
     pub plan: Plan,
@@ -30,105 +23,117 @@ pub struct Outcome {
     pub proof_is_stored: bool,
 }
 
-/// The plan, with what would stop it here among its obstacles.
-pub fn plan(context: &Context, request: &Request, options: &Options) -> Result<Plan> {
-    let if_absent = if options.fetch_cuda { IfAbsent::PretendToFetch } else { IfAbsent::Refuse };
-    let mut plan = Planner::new(context, request, if_absent)?.plan()?;
-    if plan.to_build().next().is_some() {
-        plan.obstacles.extend(preflight::store_fault(context.store.root(), 0));
-    }
-    Ok(plan)
-}
-
-/// `announce` is shown the plan before any work, if there is any.
+/// `proof` is `None` under `--no-verify`. `announce` is shown the plan before any work, if there is any.
 pub fn run(
     context: &Context,
-    request: &Request,
-    options: &Options,
+    order: &Order,
+    proof: Option<&Settings>,
     announce: impl FnOnce(&Plan),
 ) -> Result<Outcome> {
-    let compiler_cache =
-        options.compiler_cache.as_deref().map(|name| compiler_cache(context, name)).transpose()?;
-    let planner = Planner::new(
-        context,
-        request,
-        if options.fetch_cuda { IfAbsent::Fetch } else { IfAbsent::Refuse },
-    )?;
-    let mut plan = planner.plan()?;
-    check_store_unmoved(context, &plan)?;
-    let mut probes = None;
-    if plan.to_build().next().is_some() {
-        let build_root = context.build_root()?;
-        let mut obstacles = preflight::obstacles(context, &plan, &build_root)?;
-        obstacles
-            .extend(options.proof.as_ref().and_then(|_| doomed_proof(context, request, &plan)));
+    let Order { layer, request, .. } = order;
+    let locking = Locking::open(context, order)?;
+    let caches = making::open_caches(context, layer)?;
+    let if_absent = if layer.fetch_cuda == Some(true) { IfAbsent::Fetch } else { IfAbsent::Refuse };
+    sharing::apply(context, layer)?;
+    let planner = locking.planner(if_absent, Some(&caches))?;
+    let (mut plan, drift) = locking.plan(&planner)?;
+    check_what_is_installed(context, &plan, layer)?;
+    preview::explain(context, &mut plan, &caches, drift);
+    let (mut probes, mut _hold) = (None, None);
+    if build::to_make(&plan).next().is_some() {
+        let settings = making::build_settings(context, layer)?;
+        let mut obstacles = making::obstacles(context, &plan, layer, &settings.build_root)?;
+        obstacles.extend(proof.and_then(|_| doomed_proof(context, request, &plan)));
         preflight::refuse(obstacles)?;
         announce(&plan);
-        context.observer.event(Event::Fetching);
-        let downloads;
-        (plan, downloads) = planner.fetch(plan)?;
-        let probes = &*probes.insert(context.probes()?);
-        let logs = context.logs();
-        let settings = build::Settings {
-            jobs: context.jobs(),
-            build_root,
-            logs,
-            plain: options.plain,
-            compiler_cache,
-        };
-        let (cuda, host) = (
-            plan.toolchain.cuda.as_ref().filter(|_| options.proof.is_some() && plan.runs_on_gpus()),
-            &context.host,
-        );
+        _hold = Some(context.store.hold(making::entries_of(&plan))?);
+        // `gc` may have taken something since the plan was made.
+        if plan
+            .packages
+            .iter()
+            .any(|p| p.installed && p.build().is_some_and(|build| !context.store.has(&build.entry)))
+        {
+            plan = locking.plan(&planner)?.0;
+        }
+        let (probes, host) = (&*probes.insert(context.probes()?), &context.host);
         // Its error is kept, and reported by the proof.
-        let compile_probe = || {
+        let compile_probe = |plan: &Plan| {
+            let cuda =
+                plan.toolchain.cuda.as_ref().filter(|_| proof.is_some() && plan.runs_on_gpus());
             drop(cuda.map(|cuda| {
                 probes.device_object(&cuda.toolkit, &plan.toolchain.compiler, host.gpus())
             }))
         };
-        build::run(&plan, &downloads, &context.store, &settings, context.observer, &compile_probe)?;
+        plan = Maker { context, planner: &planner, caches: &caches, settings: &settings }.make(
+            plan,
+            None,
+            &compile_probe,
+        )?;
     } else {
         plan.notes.iter().for_each(|note| context.observer.note(note.clone()));
     }
-    let roots = requested_entries(context, &plan)?;
+    let (has_worked, roots) = (probes.is_some(), requested_entries(context, &plan)?);
+    // The users of a read-only store can still install what it holds.
+    let unless_idle = |result: Result<()>| match result {
+        Err(error) if !has_worked => Ok(context.observer.warn(error.to_string())),
+        other => other,
+    };
+    unless_idle(
+        roots.iter().try_for_each(|root| context.store.mark_asked_for(&root.manifest.entry)),
+    )?;
     let mut outcome = Outcome { plan, proved: None, proof_is_stored: false };
-    if let Some(settings) = options.proof.as_ref().filter(|_| !roots.is_empty()) {
+    if let Some(settings) = proof {
+        outcome.prove(context, request, &roots, settings, probes)?;
+    }
+    let failed: Vec<&Installed> =
+        roots.iter().filter(|root| context.records().has_failed(&root.manifest)).collect();
+    unless_idle(switch(context, order, &roots, &failed))?;
+    super::modules::refresh(context);
+    if failed.is_empty() {
+        match locking.save(&planner, &outcome.plan) {
+            Ok(path) => path
+                .into_iter()
+                .for_each(|path| context.observer.note(format!("wrote {}", path.display()))),
+            Err(error) => context.observer.warn(format!("the lock was not written: {error}")),
+        }
+    }
+    Ok(outcome)
+}
+
+impl Outcome {
+    fn prove(
+        &mut self,
+        context: &Context,
+        request: &Request,
+        roots: &[Installed],
+        settings: &Settings,
+        probes: Option<Probes>,
+    ) -> Result<()> {
+        if roots.is_empty() {
+            return settings.required.first().map_or(Ok(()), |level| {
+                let message = format!(
+                    "level {level} was not proved: the plan holds only the site's own copies"
+                );
+                Err(Error::new(Kind::Unproven, message)
+                    .hint("`buildhpc verify --mpi PREFIX` proves the site's MPI"))
+            });
+        }
         let is_mpi = roots.iter().any(|root| root.manifest.role == Some(Role::Mpi));
         let settings = Settings {
             required: proving::required(&settings.required, is_mpi),
             ..settings.clone()
         };
-        let stored = stored_proof(context, &roots, &settings).filter(|_| probes.is_none());
-        outcome.proof_is_stored = stored.is_some();
-        let proof =
-            stored.map_or_else(|| prove(context, request, &roots, &settings, probes), Ok)?;
-        outcome.proved = Some(proving::with_next_step(
+        let stored = stored_proof(context, roots, &settings).filter(|_| probes.is_none());
+        self.proof_is_stored = stored.is_some();
+        let proof = stored.map_or_else(|| prove(context, request, roots, &settings, probes), Ok)?;
+        self.proved = Some(proving::with_next_step(
             context,
             proof,
-            &roots,
-            outcome.plan.toolchain.cuda.is_some(),
+            roots,
+            self.plan.toolchain.cuda.is_some(),
         ));
-    } else if let Some(level) =
-        options.proof.as_ref().and_then(|settings| settings.required.first())
-    {
-        return Err(Error::new(
-            Kind::Unproven,
-            format!("level {level} was not proved: the plan holds only the site's own copies"),
-        )
-        .hint("`buildhpc verify --mpi PREFIX` proves the site's MPI"));
+        Ok(())
     }
-    update_current(context, &outcome.plan, &roots)?;
-    super::modules::refresh(context);
-    Ok(outcome)
-}
-
-fn compiler_cache(context: &Context, name: &str) -> Result<CompilerCache> {
-    let program = host::find_program(name).ok_or_else(|| {
-        Error::refused(format!("{name} is not on PATH"))
-            .hint("install it, or leave `--compiler-cache` out")
-    })?;
-    let user_cache = context.folders.cache.parent().unwrap_or(&context.folders.cache).to_owned();
-    Ok(CompilerCache { program, user_cache })
 }
 
 /// Why the proof on this machine's GPUs is bound to fail, if it is.
@@ -160,14 +165,22 @@ fn requested_entries(context: &Context, plan: &Plan) -> Result<Vec<Installed>> {
     requested.filter_map(|package| Some(context.store.open(&package.build()?.entry))).collect()
 }
 
-/// What is installed already must be where it was built to be.
-fn check_store_unmoved(context: &Context, plan: &Plan) -> Result<()> {
-    let mut installed = plan
-        .packages
-        .iter()
-        .filter(|package| package.needed && package.installed)
-        .filter_map(|package| package.build());
-    installed.try_for_each(|build| context.store.open(&build.entry)?.check_unmoved())
+/// It must be where it was built to be.
+fn check_what_is_installed(context: &Context, plan: &Plan, layer: &Layer) -> Result<()> {
+    let installed = plan.packages.iter().filter(|package| package.needed && package.installed);
+    for build in installed.filter_map(|package| package.build()) {
+        let installed = context.store.open(&build.entry)?;
+        installed.check_unmoved()?;
+        let lacks_padding =
+            || installed.recorded_contents().is_ok_and(|c| !c.making.padded && !c.making.unpacked);
+        if layer.relocatable == Some(true) && lacks_padding() {
+            context.observer.warn(format!(
+                "{} was built without `--relocatable`, so it fits no longer store path; remove it, or build in a new store",
+                build.entry
+            ));
+        }
+    }
+    Ok(())
 }
 
 /// An earlier proof, if every root has one that passed and is enough.
@@ -201,21 +214,21 @@ fn prove(
     Ok(proof)
 }
 
-/// Only what was asked for: a need must not displace the build that the user chose.
-fn update_current(context: &Context, plan: &Plan, roots: &[Installed]) -> Result<()> {
-    let update = |root: &Installed| {
-        if !context.records().has_failed(&root.manifest) {
-            return context.store.make_current(root);
-        }
+/// All that was asked for, or none of it. A need never displaces the build that the user chose.
+fn switch(
+    context: &Context,
+    order: &Order,
+    roots: &[Installed],
+    failed: &[&Installed],
+) -> Result<()> {
+    if failed.is_empty() {
+        let is_whole_stack = order.project.is_some() && !context.store.stack().is_default();
+        return context.store.switch(roots, is_whole_stack);
+    }
+    failed.iter().try_for_each(|root| {
         context
             .observer
             .warn(format!("{} is not made current, as its proof has failed", root.manifest.entry));
-        context.store.withdraw_as_current(root)
-    };
-    // The users of a read-only store can still install what it holds.
-    match roots.iter().try_for_each(update) {
-        Err(error) if plan.to_build().next().is_none() => context.observer.warn(error.to_string()),
-        other => other?,
-    }
-    Ok(())
+        context.store.withdraw(root, false)
+    })
 }

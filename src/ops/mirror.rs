@@ -1,23 +1,79 @@
-//! `mirror`: gathers a plan's sources, and those of the build tools that another host may lack.
+//! `mirror`: gathers a lock's sources; with no lock, a plan's and those of the build tools that
+//! another host may lack.
 
 use std::path::Path;
 
 use super::Context;
-use super::planning::{IfAbsent, Planner};
-use crate::base::error::Result;
-use crate::config::Request;
-use crate::plan::Plan;
-use crate::source::mirror;
+use super::locking::Locking;
+use super::order::Order;
+use super::planning::IfAbsent;
+use crate::base::error::{Error, Result};
+use crate::base::name::PackageName;
+use crate::base::version::Version;
+use crate::plan::Source;
+use crate::plan::lock::LockedStack;
+use crate::recipe::Catalog;
+use crate::source::{Fetcher, mirror};
 
-pub fn run(context: &Context, request: &Request, folder: &Path) -> Result<Plan> {
-    let planner = Planner::new(context, request, IfAbsent::Assume)?;
-    let plan = planner.plan()?;
+pub struct Mirrored {
+    pub name: PackageName,
+    pub version: Version,
+    pub source: Source,
+}
+
+pub fn run(context: &Context, order: &Order, folder: &Path) -> Result<Vec<Mirrored>> {
+    let locking = Locking::open(context, order)?;
+    let mirrored = match locking.if_current() {
+        Some(locked) => of_lock(context, order, locked)?,
+        None => of_plan(context, &locking)?,
+    };
+    let fetcher = Fetcher::new(&context.folders.cache, &order.request.network, context.observer);
+    let downloads: Vec<_> = mirrored.iter().map(|package| fetcher.fetch(&package.source)).collect();
+    Error::gather(downloads.iter().filter_map(|download| download.clone().err()))?;
+    let sources = mirrored.iter().map(|package| &package.source);
+    mirror::add(folder, sources.zip(downloads.iter().flatten().map(|path| path.as_path())))?;
+    Ok(mirrored)
+}
+
+/// Nothing is planned, so this machine need not be like the lock's.
+fn of_lock(context: &Context, order: &Order, locked: &LockedStack) -> Result<Vec<Mirrored>> {
+    let catalog = Catalog::new(&context.folders.recipes)?.with_locked(locked.recipes.clone());
+    let mut mirrored = Vec::new();
+    for (name, package) in locked.stack.package.iter().filter(|(_, package)| package.site.is_none())
+    {
+        if let Some(own) = order.request.sources.iter().rfind(|choice| choice.package == *name) {
+            context
+                .observer
+                .note(format!("{name} is built from {}: take that along too", own.path.display()));
+            continue;
+        }
+        let (source, version) = package
+            .source_in(&catalog.load(name)?)
+            .zip(package.version.clone())
+            .ok_or_else(|| {
+                Error::refused(format!("the recipe of {name} no longer has its locked source"))
+                    .hint("undo that change, or accept it with `buildhpc lock`")
+            })?;
+        mirrored.push(Mirrored { name: name.clone(), version, source });
+    }
+    Ok(mirrored)
+}
+
+fn of_plan(context: &Context, locking: &Locking) -> Result<Vec<Mirrored>> {
+    let planner = locking.planner(IfAbsent::Assume, None)?;
+    let (plan, drift) = locking.plan(&planner)?;
+    if !drift.is_empty() {
+        context.observer.warn(
+            "the lock is out of date, so this may not be what it needs; run `buildhpc lock` first"
+                .into(),
+        );
+    }
     plan.notes.iter().for_each(|note| context.observer.note(note.clone()));
-    let (plan, downloads) = planner.fetch(plan)?;
-    let sources = plan.to_build().map(|(_, build)| &build.source);
-    mirror::add(
-        folder,
-        sources.filter_map(|source| Some((source, downloads.get(&source.sha256)?.as_path()))),
-    )?;
-    Ok(plan)
+    let (plan, _) = planner.fetch(plan)?;
+    let mirrored = plan.to_build().map(|(package, build)| Mirrored {
+        name: package.name.clone(),
+        version: build.version.clone(),
+        source: build.source.clone(),
+    });
+    Ok(mirrored.collect())
 }

@@ -1,17 +1,28 @@
 //! One file for each use case. They gather what the layers below need, and put them in order.
 
 pub mod authoring;
+pub mod check;
 pub mod cluster;
 pub mod compat;
 pub mod doctor;
 mod fetch_cuda;
+pub mod gc;
+pub mod init;
 pub mod install;
+pub mod locking;
+mod making;
 pub mod mirror;
 pub mod modules;
+pub mod order;
 pub mod planning;
 mod preflight;
+pub mod preview;
+pub mod push;
+mod remake;
 pub mod remove;
+pub mod rollback;
 pub mod select;
+mod sharing;
 mod site_copies;
 mod subject;
 mod toolchain;
@@ -23,7 +34,7 @@ use std::path::PathBuf;
 use crate::base::error::Result;
 use crate::base::event::Observer;
 use crate::build::workspace;
-use crate::config::Folders;
+use crate::config::{Folders, StackName};
 use crate::host::{Host, limits};
 use crate::store::Store;
 use crate::verify::probes::Probes;
@@ -39,8 +50,19 @@ pub struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    pub fn new(folders: Folders, jobs: Option<usize>, observer: &'a dyn Observer) -> Self {
-        Self { store: Store::new(&folders.store), host: Host::this(), folders, observer, jobs }
+    pub fn new(
+        folders: Folders,
+        stack: StackName,
+        jobs: Option<usize>,
+        observer: &'a dyn Observer,
+    ) -> Self {
+        Self {
+            store: Store::new(&folders.store).for_stack(stack),
+            host: Host::this(),
+            folders,
+            observer,
+            jobs,
+        }
     }
 
     pub fn jobs(&self) -> usize {

@@ -1,6 +1,6 @@
 //! Gathers what the planner needs, makes the plan, and fetches its sources.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
@@ -11,21 +11,39 @@ use crate::base::error::{Error, Kind, Result};
 use crate::base::name::PackageName;
 use crate::base::parallel;
 use crate::base::version::Version;
-use crate::config::{Mirror, Request};
+use crate::config::{CudaChoice, Mirror, Request};
 use crate::plan::{
-    self, Access, EntryName, Hardware, Inputs, Plan, SiteCopy, Source, Survey, Toolchain,
+    self, Access, EntryName, Hardware, Inputs, Package, Pin, Plan, SiteCopy, Source, Survey,
+    Toolchain,
 };
-use crate::recipe::{Catalog, Recipe, RecipeSet};
+use crate::recipe::schema::Role;
+use crate::recipe::{Catalog, Recipe, RecipeSet, Texts};
 use crate::source::Fetcher;
 use crate::store;
+use crate::store::cache::Caches;
 
 const PARALLEL_DOWNLOADS: usize = 6;
 
 pub type Downloads = BTreeMap<Digest, PathBuf>;
 
+/// What steers a plan besides the request.
+#[derive(Default)]
+pub struct Guidance<'a> {
+    pub recipes: BTreeMap<PackageName, Texts>,
+    pub pins: BTreeMap<PackageName, Pin>,
+    /// The toolkit to take, where the request leaves a choice.
+    pub cuda: Option<CudaChoice>,
+    pub caches: Option<&'a Caches>,
+    /// An entry to plan as if it were not installed.
+    pub absent: Option<&'a EntryName>,
+}
+
 pub struct Planner<'a> {
     context: &'a Context<'a>,
     request: &'a Request,
+    guidance: Guidance<'a>,
+    /// Whether the site's build tools are taken to be as locked, without looking.
+    trusts_locked_tools: Cell<bool>,
     recipes: RecipeSet,
     toolchain: Toolchain,
     hardware: Hardware,
@@ -42,17 +60,23 @@ impl<'a> Planner<'a> {
         context: &'a Context<'a>,
         request: &'a Request,
         if_absent: IfAbsent,
+        mut guidance: Guidance<'a>,
     ) -> Result<Self> {
         check_request(request, if_absent)?;
-        let catalog = Catalog::new(&context.folders.recipes)?;
+        let catalog = Catalog::new(&context.folders.recipes)?
+            .with_locked(std::mem::take(&mut guidance.recipes));
         let recipes =
             catalog.load_with_needs(request.packages.iter().map(|wanted| &wanted.name))?;
-        let toolchain = toolchain::choose(context, request, &recipes, if_absent)?;
+        let cuda = guidance.cuda.take().unwrap_or_else(|| request.cuda.clone());
+        let toolchain =
+            toolchain::choose(context, &Request { cuda, ..request.clone() }, &recipes, if_absent)?;
         let hardware = toolchain::hardware(context, request, &toolchain);
         let for_another_host = if_absent == IfAbsent::Assume;
         Ok(Self {
             context,
             request,
+            guidance,
+            trusts_locked_tools: Cell::default(),
             recipes,
             toolchain,
             hardware,
@@ -64,7 +88,36 @@ impl<'a> Planner<'a> {
         })
     }
 
+    pub fn recipes(&self) -> &RecipeSet {
+        &self.recipes
+    }
+
+    /// A node that builds nothing need not have the tools that the lock's stack was built with.
     pub fn plan(&self) -> Result<Plan> {
+        let is_in_use = |package: &Package| {
+            package.needed && self.locked_tool(&self.recipes[&package.name]).is_some()
+        };
+        if self.recipes.iter().any(|recipe| self.locked_tool(recipe).is_some()) {
+            self.trusts_locked_tools.set(true);
+            let plan = self.plan_once();
+            self.trusts_locked_tools.set(false);
+            if let Some(plan) = plan.ok().filter(|plan| !plan.packages.iter().any(is_in_use)) {
+                return Ok(plan);
+            }
+        }
+        self.plan_once()
+    }
+
+    fn locked_tool(&self, recipe: &Recipe) -> Option<&Pin> {
+        self.pin(recipe.name())
+            .filter(|pin| pin.source.is_none() && recipe.role == Some(Role::Tool))
+    }
+
+    pub fn provenance(&self, plan: &Plan, package: &Package) -> Result<String> {
+        plan::lock::provenance(self.request, plan, &self.recipes, package)
+    }
+
+    fn plan_once(&self) -> Result<Plan> {
         let Self { request, recipes, toolchain, hardware, .. } = self;
         plan::make(&Inputs {
             request,
@@ -149,10 +202,6 @@ impl<'a> Planner<'a> {
 
 fn check_request(request: &Request, if_absent: IfAbsent) -> Result<()> {
     let network = &request.network;
-    if request.packages.is_empty() {
-        return Err(Error::refused("no package was named")
-            .hint("name one, such as `openmpi`; `buildhpc info` lists them"));
-    }
     if network.offline && if_absent == IfAbsent::Fetch {
         return Err(Error::refused("`--fetch-cuda` needs the network, which `--offline` forbids")
             .hint("leave one of them out"));
@@ -174,6 +223,15 @@ fn check_request(request: &Request, if_absent: IfAbsent) -> Result<()> {
 
 impl Survey for Planner<'_> {
     fn site_copies(&self, recipe: &Recipe) -> Result<Vec<SiteCopy>> {
+        if let Some(pin) = self.locked_tool(recipe).filter(|_| self.trusts_locked_tools.get()) {
+            return Ok(vec![SiteCopy {
+                prefix: "/usr".into(),
+                version: pin.version.clone(),
+                bin: None,
+                lib: None,
+                cuda: None,
+            }]);
+        }
         if let Some(known) = self.site_copies.borrow().get(recipe.name()) {
             return Ok(known.clone());
         }
@@ -200,26 +258,31 @@ impl Survey for Planner<'_> {
             .or_insert_with(|| self.fetcher.access(source))
     }
 
+    /// A cache's builds count too, so that a node with no sources chooses what the cache holds.
     fn installed_sources(&self, name: &PackageName, version: &Version) -> Vec<Digest> {
         let builds = store::builds_among(&self.entries, name).unwrap_or_default();
         let sources = builds
             .into_iter()
             .filter(|build| build.manifest.version == *version)
             .map(|build| build.manifest.source);
+        let cached = self.guidance.caches.iter().flat_map(|caches| caches.builds_of(name));
         sources
+            .chain(cached.filter(|build| build.version == *version).map(|build| build.source))
             .filter(|digest| self.access.borrow().get(digest) != Some(&Access::Impossible))
             .collect()
     }
 
-    fn pin(&self, _: &PackageName) -> Option<&plan::Pin> {
-        None
+    fn pin(&self, name: &PackageName) -> Option<&Pin> {
+        self.guidance.pins.get(name)
     }
 
-    fn is_cached(&self, _: &EntryName) -> bool {
-        false
+    fn is_cached(&self, entry: &EntryName) -> bool {
+        self.guidance.caches.is_some_and(|caches| caches.has(entry))
     }
 
     fn is_installed(&self, entry: &EntryName) -> bool {
-        !self.for_another_host && self.context.store.has(entry)
+        !self.for_another_host
+            && self.guidance.absent != Some(entry)
+            && self.context.store.has(entry)
     }
 }

@@ -25,17 +25,17 @@ pub fn run(context: &Context, selectors: &[String], all_matches: bool) -> Result
     let mut staying = select::all(context);
     staying.retain(|other| doomed.iter().all(|build| build.prefix != other.prefix));
     Error::gather(doomed.iter().filter_map(|build| still_needed(&build.manifest.entry, &staying)))?;
-    for build in &doomed {
-        let entry = &build.manifest.entry;
-        let _lease = context.store.lease(entry.as_str(), |holder| {
-            context.observer.note(format!("{entry}: waiting for {holder}"))
-        })?;
-        if context.store.has(entry) {
-            context.store.remove(build)?;
-        }
-    }
+    doomed.iter().try_for_each(|build| one(context, build))?;
     super::modules::refresh(context);
     Ok(doomed.into_iter().map(|build| build.manifest.entry).collect())
+}
+
+pub(super) fn one(context: &Context, build: &Installed) -> Result<()> {
+    let entry = &build.manifest.entry;
+    let _lease = context.store.lease(entry.as_str(), |holder| {
+        context.observer.note(format!("{entry}: waiting for {holder}"))
+    })?;
+    if context.store.has(entry) { context.store.remove(build) } else { Ok(()) }
 }
 
 fn still_needed(entry: &EntryName, staying: &[Installed]) -> Option<Error> {

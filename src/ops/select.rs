@@ -19,7 +19,21 @@ pub fn matching(context: &Context, selector: &str) -> Result<Vec<Installed>> {
     let Ok(wanted) = selector.parse::<Wanted>() else {
         return Err(absent.hint("`buildhpc list` shows what is"));
     };
-    let all = store.builds_of(&wanted.name)?;
+    let mut all = store.builds_of(&wanted.name)?;
+    if !store.stack().is_default() {
+        let stack = of_stack(context)?;
+        all.retain(|build| stack.iter().any(|member| member.prefix == build.prefix));
+        if all.is_empty() {
+            return Err(Error::refused(format!(
+                "{selector} is not in the stack `{}`",
+                store.stack()
+            ))
+            .hint(format!(
+                "it holds {}",
+                text::list(stack.iter().map(|member| &member.manifest.name))
+            )));
+        }
+    }
     let is_wanted = |build: &&Installed| {
         wanted.version.as_ref().is_none_or(|range| range.contains(&build.manifest.version))
     };
@@ -84,4 +98,73 @@ pub fn all(context: &Context) -> Vec<Installed> {
         entry.inspect_err(|error| context.observer.warn(error.to_string())).ok()
     };
     context.store.entries().into_iter().filter_map(readable).collect()
+}
+
+/// The builds that are current in the stack, and all that they need.
+fn of_stack(context: &Context) -> Result<Vec<Installed>> {
+    let store = &context.store;
+    let entries = store.selection(store.stack()).into_values();
+    let roots: Vec<Installed> =
+        entries.map(|entry| Installed::open(store.root().join(entry))).collect::<Result<_>>()?;
+    if roots.is_empty() {
+        let names = store.stack_names();
+        return Err(Error::refused(format!(
+            "there is no stack `{}` in {}",
+            store.stack(),
+            store.root().display()
+        ))
+        .hint(text::suggestion(store.stack().as_str(), names.iter().map(|name| name.as_str()))));
+    }
+    Ok(and_their_needs(context, roots))
+}
+
+/// Each once, after what it needs. A need that is gone is left out.
+fn and_their_needs(context: &Context, roots: Vec<Installed>) -> Vec<Installed> {
+    let needs =
+        roots.iter().flat_map(|root| &root.manifest.needs).filter_map(|need| need.entry.as_ref());
+    let mut all: Vec<Installed> =
+        needs.filter_map(|entry| context.store.open(entry).ok()).collect();
+    all.extend(roots);
+    all.sort_by_key(|installed| (installed.manifest.needs.len(), installed.manifest.entry.clone()));
+    all.dedup_by(|a, b| a.prefix == b.prefix);
+    all
+}
+
+/// What the selectors match, with all that it needs. With none: the named stack, else the whole store.
+pub fn several(context: &Context, selectors: &[String]) -> Result<Vec<Installed>> {
+    if selectors.is_empty() && !context.store.stack().is_default() {
+        return of_stack(context);
+    }
+    let roots: Vec<Installed> = match selectors {
+        [] => context.store.entries().into_iter().collect::<Result<_>>()?,
+        _ => selectors
+            .iter()
+            .map(|selector| matching(context, selector))
+            .collect::<Result<Vec<_>>>()?
+            .concat(),
+    };
+    Ok(and_their_needs(context, roots))
+}
+
+/// As `several`, for handing on: never empty, and without the builds whose proof has failed.
+pub fn sound(context: &Context, selectors: &[String]) -> Result<Vec<Installed>> {
+    let mut entries = several(context, selectors)?;
+    entries.iter().try_for_each(Installed::check_unmoved)?;
+    let failed: Vec<_> =
+        entries.extract_if(.., |entry| context.records().has_failed(&entry.manifest)).collect();
+    let names = text::list(failed.iter().map(|entry| &entry.manifest.entry));
+    if !failed.is_empty() && (entries.is_empty() || !selectors.is_empty()) {
+        return Err(Error::failed(format!("the proof of {names} has failed"))
+            .hint("`buildhpc verify` tries again; to leave it out, name the others in full"));
+    } else if !failed.is_empty() {
+        context.observer.warn(format!("left out, as their proof has failed: {names}"));
+    }
+    if entries.is_empty() {
+        return Err(Error::refused(format!(
+            "nothing is installed in {}",
+            context.store.root().display()
+        ))
+        .hint("run `buildhpc install`, or name another `--store`"));
+    }
+    Ok(entries)
 }

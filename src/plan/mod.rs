@@ -13,6 +13,7 @@ pub mod toolchain;
 mod types;
 mod unsolvable;
 
+pub use settings::check_setting;
 pub use types::*;
 
 use std::path::Path;

@@ -80,7 +80,7 @@ pub(super) fn pin_source(
 }
 
 /// Sources with one digest are copies of one download. Another digest is another input.
-fn distinct_sources(release: &Release) -> Vec<Source> {
+pub(super) fn distinct_sources(release: &Release) -> Vec<Source> {
     let mut sources: Vec<Source> = Vec::new();
     for schema::Source { url, debian, sha256, inner } in &release.sources {
         let by_url = url.iter().map(|url| SourceCopy::Url(url.get_ref().clone()));

@@ -25,7 +25,7 @@ pub(super) fn check_before_resolving(inputs: &Inputs) -> Result<()> {
     Error::gather(inputs.request.settings.iter().filter_map(check))
 }
 
-fn check_setting(recipe: &Recipe, setting: &Setting) -> Result<()> {
+pub fn check_setting(recipe: &Recipe, setting: &Setting) -> Result<()> {
     let Setting { package, option, value } = setting;
     let options = recipe.options_in_order();
     let Some((_, rule)) = options.iter().find(|(name, _)| name == option) else {

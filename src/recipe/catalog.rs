@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::schema::{Patch, Use};
-use super::{Recipe, validate};
+use super::{Recipe, Texts, added_releases, validate};
 use crate::base::assets::{self, Patches, Recipes};
-use crate::base::error::{Error, Kind, Result};
+use crate::base::error::{Error, Result};
 use crate::base::name::PackageName;
+use crate::base::toml_file::{TomlFile, read_text};
 use crate::base::{files, text};
 
 /// Far above real use; it bounds the depth of every walk over the graph.
@@ -15,6 +16,7 @@ const LONGEST_CHAIN: usize = 1000;
 
 pub struct Catalog {
     folders: Vec<PathBuf>,
+    locked: BTreeMap<PackageName, Texts>,
 }
 
 /// Some recipes and all that they can need. It holds no cycle.
@@ -35,6 +37,20 @@ impl RecipeSet {
 
     pub fn iter(&self) -> impl Iterator<Item = &Recipe> {
         self.recipes.values().map(|(recipe, _)| recipe)
+    }
+
+    /// These packages, and all that they can need.
+    pub fn reachable_from<'a>(
+        &'a self,
+        roots: impl IntoIterator<Item = &'a PackageName>,
+    ) -> BTreeSet<&'a PackageName> {
+        let (mut found, mut pending) = (BTreeSet::new(), Vec::from_iter(roots));
+        while let Some(name) = pending.pop() {
+            if found.insert(name) {
+                pending.extend(self[name].possible_needs().map(|need| need.get_ref()));
+            }
+        }
+        found
     }
 
     pub fn uses(&self, what: Use) -> bool {
@@ -60,12 +76,18 @@ impl Catalog {
             ))
             .hint("`--recipes` and BUILDHPC_RECIPES take a folder that holds NAME.toml files"));
         }
-        Ok(Self { folders: folders.to_vec() })
+        Ok(Self { folders: folders.to_vec(), locked: BTreeMap::new() })
+    }
+
+    /// A lock's recipes win over the built-in ones, but not over the user's.
+    pub fn with_locked(self, locked: BTreeMap<PackageName, Texts>) -> Self {
+        Self { locked, ..self }
     }
 
     pub fn names(&self) -> BTreeSet<String> {
         let own = self.folders.iter().flat_map(|folder| files::children(folder));
         let all = own.map(|path| files::file_name(&path)).chain(Recipes::iter().map(String::from));
+        let all = all.filter(|file| !file.ends_with(added_releases::SUFFIX));
         all.filter_map(|file| Some(file.strip_suffix(".toml")?.to_owned())).collect()
     }
 
@@ -81,16 +103,22 @@ impl Catalog {
 
     fn find(&self, name: &PackageName) -> Result<Option<Recipe>> {
         let file = format!("{name}.toml");
-        let mut recipe = match self.folders.iter().find(|folder| folder.join(&file).exists()) {
-            Some(folder) => {
-                let path = folder.join(&file);
-                Recipe::parse(path.display().to_string(), &read_text(&path)?, Some(folder.clone()))?
-            }
-            None => match assets::text::<Recipes>(&file) {
-                Some(text) => Recipe::parse(format!("built-in {file}"), &text, None)?,
+        let holding = |file: &str| self.folders.iter().find(|folder| folder.join(file).exists());
+        let own = holding(&file);
+        let locked = self.locked.get(name).filter(|_| own.is_none());
+        let mut text = match (own, locked) {
+            (Some(folder), _) => TomlFile::read(&folder.join(&file))?,
+            (None, Some(locked)) => TomlFile::new(format!("locked {file}"), &locked.text),
+            (None, None) => match assets::text::<Recipes>(&file) {
+                Some(text) => TomlFile::new(format!("built-in {file}"), &text),
                 None => return Ok(None),
             },
         };
+        let releases = format!("{name}{}", added_releases::SUFFIX);
+        if let Some(folder) = holding(&releases) {
+            added_releases::append(&mut text, &TomlFile::read(&folder.join(&releases))?)?;
+        }
+        let mut recipe = Recipe::parse(text, own.cloned())?;
         if recipe.name() != name {
             let error = recipe
                 .error(recipe.name.span(), format!("{file} calls its package `{}`", recipe.name()));
@@ -99,8 +127,11 @@ impl Catalog {
             );
         }
         validate::validate(&recipe)?;
-        recipe.patch_texts =
-            recipe.patches.iter().map(|patch| patch_text(&recipe, patch)).collect::<Result<_>>()?;
+        let text_of = |patch: &Patch| {
+            let locked = locked.and_then(|locked| locked.patches.get(patch.file.get_ref()));
+            locked.cloned().map_or_else(|| patch_text(&recipe, patch), Ok)
+        };
+        recipe.patch_texts = recipe.patches.iter().map(text_of).collect::<Result<_>>()?;
         Ok(Some(recipe))
     }
 
@@ -149,13 +180,6 @@ impl Catalog {
         set.recipes.insert(recipe.name().clone(), (recipe, height));
         Ok(())
     }
-}
-
-fn read_text(path: &Path) -> Result<String> {
-    let bytes = fs_err::read(path).map_err(|error| Error::from(error).with_kind(Kind::Refused))?;
-    String::from_utf8(bytes).map_err(|_| {
-        Error::refused(format!("{} is not UTF-8 text", path.display())).hint("save it as UTF-8")
-    })
 }
 
 fn patch_text(recipe: &Recipe, patch: &Patch) -> Result<String> {

@@ -1,5 +1,6 @@
 //! Recipes: parsed with spans, so that any later complaint can point at its line.
 
+mod added_releases;
 mod catalog;
 mod option;
 pub mod schema;
@@ -10,23 +11,37 @@ pub use catalog::{Catalog, RecipeSet};
 pub use option::OptionValue;
 pub use template::Scope;
 
+use std::collections::BTreeMap;
 use std::ops::{Deref, Range};
 use std::path::PathBuf;
 
-use crate::base::error::{Error, Location, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::base::error::{Error, Result};
 use crate::base::text;
+use crate::base::toml_file::TomlFile;
 use schema::Document;
+
+const MANUAL: &str = "docs/recipes.md describes the format";
 
 /// A recipe and the file that it came from.
 #[derive(Debug)]
 pub struct Recipe {
     document: Document,
-    path: String,
-    text: String,
+    file: TomlFile,
     /// Where a user's recipe keeps its patches. `None` for a built-in recipe.
     folder: Option<PathBuf>,
     /// The text of each of `document.patches`.
     pub patch_texts: Vec<String>,
+}
+
+/// A recipe and its patches, as a lock carries them.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Texts {
+    text: String,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    patches: BTreeMap<String, String>,
 }
 
 impl Deref for Recipe {
@@ -38,42 +53,31 @@ impl Deref for Recipe {
 }
 
 impl Recipe {
-    fn parse(path: String, text: &str, folder: Option<PathBuf>) -> Result<Self> {
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-        match toml::from_str(&text) {
-            Ok(document) => Ok(Self { document, path, text, folder, patch_texts: Vec::new() }),
-            Err(error) => {
-                let location = Location { path, text, span: error.span().unwrap_or_default() };
-                Err(syntax_error(error.message()).at(location))
-            }
+    fn parse(file: TomlFile, folder: Option<PathBuf>) -> Result<Self> {
+        let mut document: Document = file.parse(MANUAL)?;
+        if let Some(start) = added_releases::start(&file) {
+            added_releases::drop_replaced(&mut document.releases, start);
+        }
+        Ok(Self { document, file, folder, patch_texts: Vec::new() })
+    }
+
+    pub fn texts(&self) -> Texts {
+        let names = self.patches.iter().map(|patch| patch.file.get_ref().clone());
+        Texts {
+            text: text::without_logins(&self.file.text),
+            patches: names.zip(self.patch_texts.clone()).collect(),
         }
     }
 
     /// A refusal that points into this recipe.
     pub fn error(&self, span: Range<usize>, message: impl Into<String>) -> Error {
-        Error::refused(message).at(Location {
-            path: self.path.clone(),
-            text: self.text.clone(),
-            span,
-        })
-    }
-}
-
-/// Serde names the choices after a wrong key or value. They make a better hint than message.
-fn syntax_error(message: &str) -> Error {
-    let manual = "docs/recipes.md describes the format";
-    match message.split_once(", expected ") {
-        Some((problem, choices)) if problem.starts_with("unknown ") => {
-            let word = problem.split('`').nth(1).unwrap_or_default();
-            let hint = text::suggestion(word, choices.split('`').skip(1).step_by(2));
-            Error::refused(problem.replace("field", "key").replace("variant", "value")).hint(hint)
+        match added_releases::start(&self.file).filter(|start| span.start >= *start) {
+            Some(start) => {
+                let path = format!("{}{}", self.name(), added_releases::SUFFIX);
+                TomlFile::new(path, &self.file.text[start..])
+                    .error(span.start - start..span.end - start, message)
+            }
+            None => self.file.error(span, message),
         }
-        Some((problem, "a string"))
-            if problem.contains("floating point") || problem.contains("integer") =>
-        {
-            Error::refused("this must be text, not a number")
-                .hint("put it in quotes: as a number, 1.10 would read as 1.1")
-        }
-        _ => Error::refused(message.trim().replace("missing field", "missing key")).hint(manual),
     }
 }

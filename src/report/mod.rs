@@ -2,6 +2,7 @@
 
 pub mod catalog;
 pub mod compat;
+pub mod difference;
 pub mod doctor;
 pub mod error;
 pub mod findings;
@@ -11,8 +12,11 @@ pub mod nodes;
 pub mod plan;
 pub mod progress;
 pub mod proof;
+pub mod sbom;
+pub mod spack;
 pub mod style;
 pub mod timings;
+pub mod upkeep;
 
 /// One of the documents that `--json` prints.
 pub fn json_document(mut fields: serde_json::Value) -> String {

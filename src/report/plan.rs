@@ -23,7 +23,11 @@ pub fn text(plan: &Plan) -> String {
         let (hash, status, source) = match package.build() {
             Some(build) => (
                 package.hash.short(),
-                if package.installed { "installed" } else { "to build" },
+                match (package.installed, package.cached) {
+                    (true, _) => "installed",
+                    (false, true) => "cached",
+                    (false, false) => "to build",
+                },
                 text::list(build.source.copies.first()),
             ),
             None => ("-".into(), "the site's", package.prefix.display().to_string()),
@@ -69,6 +73,7 @@ fn package_json(package: &Package) -> Value {
         "version": package.version.as_ref().map_or_else(|| "unknown".into(), ToString::to_string),
         "hash": package.hash.short(),
         "installed": package.installed,
+        "cached": package.cached,
         "site": build.is_none(),
         "prefix": package.prefix,
         "options": package.options,

@@ -5,4 +5,5 @@ pub mod modulefile;
 pub mod remote;
 pub mod runtime;
 pub mod scheduler;
+pub mod script;
 pub mod shell;

@@ -16,6 +16,13 @@ use crate::config::{Mirror, Network, Origin};
 use crate::plan::{Access, Source, SourceCopy, without_secrets};
 use crate::recipe::schema::DebianSource;
 
+const DOWNLOADS: &str = "downloads/sha256";
+
+/// Where a source is kept once it is fetched.
+pub fn download_path(cache: &Path, source: &Source) -> PathBuf {
+    cache.join(DOWNLOADS).join(source.sha256.to_string())
+}
+
 pub struct Fetcher<'a> {
     downloads: PathBuf,
     network: &'a Network,
@@ -42,7 +49,7 @@ impl fmt::Display for Place<'_> {
 
 impl<'a> Fetcher<'a> {
     pub fn new(cache: &Path, network: &'a Network, observer: &'a dyn Observer) -> Self {
-        let downloads = cache.join("downloads/sha256");
+        let downloads = cache.join(DOWNLOADS);
         Self { downloads, network, observer, http: Http::default(), debian: Debian::default() }
     }
 
@@ -134,6 +141,24 @@ impl<'a> Fetcher<'a> {
         served_by.map(|_| cached)
     }
 
+    /// Fetches a file whose digest is not known yet, into the cache.
+    pub fn fetch_unchecked(&self, url: &Url) -> Result<(PathBuf, Digest)> {
+        fs_err::create_dir_all(&self.downloads)?;
+        let folder = tempfile::tempdir_in(&self.downloads)?;
+        let (partial, copy) = (folder.path().join("download"), SourceCopy::Url(url.clone()));
+        let progress = |received, total| {
+            self.observer.event(Event::Downloading { file: copy.file_name(), received, total })
+        };
+        match self.origin_of(&copy).map_err(Error::refused)? {
+            Place::File(path) => copy_contents(&path, &partial)?,
+            _ => self.http.download(url, &partial, &progress)?,
+        }
+        let digest = Digest::of_file(&partial)?;
+        let cached = self.downloads.join(digest.to_string());
+        fs_err::rename(partial, &cached)?;
+        Ok((cached, digest))
+    }
+
     fn try_every_copy(&self, source: &Source, cached: &Path) -> Result<String> {
         let file = source.file_name();
         let mut places = self.in_mirrors(source);
@@ -200,7 +225,7 @@ impl<'a> Fetcher<'a> {
 }
 
 /// Not `fs::copy`, which would carry a read-only mode into the cache.
-fn copy_contents(from: &Path, to: &Path) -> Result<()> {
+pub(super) fn copy_contents(from: &Path, to: &Path) -> Result<()> {
     let mut from = fs_err::File::open(from)?;
     std::io::copy(&mut from, &mut fs_err::File::create(to)?)?;
     Ok(())

@@ -20,7 +20,7 @@ const FRUITLESS_TRIES: u32 = 4;
 const TRIES: u32 = 20;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 
-type Progress<'a> = &'a dyn Fn(u64, Option<u64>);
+pub type Progress<'a> = &'a dyn Fn(u64, Option<u64>);
 
 #[derive(Default)]
 pub struct Http {
@@ -33,6 +33,8 @@ pub struct Http {
 enum Fault {
     Passing(Error),
     Final(Error),
+    /// The server has no such file.
+    Absent(Error),
 }
 
 impl Http {
@@ -68,22 +70,36 @@ impl Http {
         }
     }
 
+    /// A small file, or `None` if the server has none.
+    pub fn read(&self, url: &Url) -> Result<Option<Vec<u8>>> {
+        let file = tempfile::NamedTempFile::new()?;
+        match self.persevere(url, file.path(), &|_, _| {}) {
+            Ok(()) => Ok(Some(fs_err::read(file.path())?)),
+            Err(Fault::Absent(_)) => Ok(None),
+            Err(Fault::Passing(error) | Fault::Final(error)) => Err(error),
+        }
+    }
+
     /// Completes `partial`, which may hold the start of the file.
     pub fn download(&self, url: &Url, partial: &Path, progress: Progress) -> Result<()> {
+        self.persevere(url, partial, progress)
+            .map_err(|(Fault::Passing(error) | Fault::Final(error) | Fault::Absent(error))| error)
+    }
+
+    fn persevere(&self, url: &Url, partial: &Path, progress: Progress) -> Result<(), Fault> {
         let (mut tries, mut fruitless, mut furthest) = (0, 0, length_of(partial));
         loop {
             let error = match self.attempt(url, partial, progress) {
-                Ok(()) => return Ok(()),
-                Err(Fault::Final(error)) => return Err(error),
                 Err(Fault::Passing(error)) => error,
+                ended => return ended,
             };
             tries += 1;
             fruitless = if length_of(partial) > furthest { 1 } else { fruitless + 1 };
             furthest = furthest.max(length_of(partial));
             if fruitless == FRUITLESS_TRIES || tries == TRIES {
-                return Err(error.context(format!("after {tries} tries")));
+                return Err(Fault::Final(error.context(format!("after {tries} tries"))));
             }
-            interrupt::sleep(FIRST_PAUSE * (1 << (fruitless - 1)))?;
+            interrupt::sleep(FIRST_PAUSE * (1 << (fruitless - 1))).map_err(Fault::Final)?;
         }
     }
 
@@ -106,6 +122,7 @@ impl Http {
             }
             _ if status.is_success() => receive(response, partial, 0, progress),
             _ if is_passing(status) => Err(Fault::Passing(answered)),
+            StatusCode::NOT_FOUND | StatusCode::GONE => Err(Fault::Absent(answered)),
             _ => Err(Fault::Final(answered)),
         }
     }

@@ -28,14 +28,14 @@ fn path_of(digest: &Digest) -> String {
 }
 
 /// Where a mirror may hold a source. A folder of tarballs under their own names serves too.
-pub(super) fn paths_of(source: &Source) -> Vec<String> {
+pub fn paths_of(source: &Source) -> Vec<String> {
     let names = source.copies.iter().map(|copy| copy.file_name()).filter(|name| !name.is_empty());
     let mut paths: Vec<String> = [path_of(&source.sha256)].into_iter().chain(names).collect();
     paths.dedup();
     paths
 }
 
-pub(super) fn url_of(base: &Url, path: &str) -> Url {
+pub fn url_of(base: &Url, path: &str) -> Url {
     let mut url = base.clone();
     url.set_path(&format!("{}/{path}", base.path().trim_end_matches('/')));
     url

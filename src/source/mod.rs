@@ -8,8 +8,10 @@ mod fetch;
 mod http;
 pub mod mirror;
 mod patch;
+mod shelf;
 mod unpack;
 
-pub use fetch::Fetcher;
-pub use patch::apply_patch;
+pub use fetch::{Fetcher, download_path};
+pub use patch::{apply_patch, patch_text};
+pub use shelf::Shelf;
 pub use unpack::Unpacker;

@@ -8,11 +8,15 @@ use crate::base::error::{Error, Result};
 use crate::base::files;
 use crate::plan::Patch;
 
+/// Without what the editor that saved it has added: a CR on the header lines is not the source's.
+pub fn patch_text(patch: &Patch) -> String {
+    let text = patch.text.trim_start_matches('\u{feff}');
+    let saved_with_crlf = text.lines().count() == text.matches("\r\n").count();
+    if saved_with_crlf { text.replace("\r\n", "\n") } else { text.into() }
+}
+
 pub fn apply_patch(patch: &Patch, tree: &Path) -> Result<()> {
-    // A CR on the header lines comes from the editor that saved the patch, not from the source.
-    let saved_with_crlf = patch.text.lines().count() == patch.text.matches("\r\n").count();
-    let text = if saved_with_crlf { patch.text.replace("\r\n", "\n") } else { patch.text.clone() };
-    apply(text.trim_start_matches('\u{feff}'), tree).map_err(|error| {
+    apply(&patch_text(patch), tree).map_err(|error| {
         error
             .context(format!("patch {}", patch.name))
             .hint("make it again with `diff -u` against this release, or limit it with `when`")

@@ -1,52 +1,152 @@
-//! The record of an entry's files.
+//! The record of an entry's files, and how a folder differs from it.
+//!
+//! This is a stored format, kept apart from the manifest, which every command reads.
 
-use crate::base::digest::Digest;
-use crate::base::error::{Error, Result};
-use crate::base::{files, parallel};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
 use aho_corasick::AhoCorasick;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+
+use super::Installed;
+use super::manifest::FOLDER;
+use crate::base::digest::Digest;
+use crate::base::error::{Error, Result};
+use crate::base::{files, interrupt, parallel};
+
+const FORMAT: u32 = 1;
+const FILE: &str = "files.json";
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(untagged)]
-pub enum FileRecord {
-    File { sha256: Digest, holds_prefix: bool },
+enum FileRecord {
+    File { sha256: Digest, holds_prefix: bool, executable: Option<bool> },
     Link { link: PathBuf },
 }
 
-/// Kept apart from the manifest, which every command reads.
-#[derive(Serialize)]
-struct FileList {
+/// How an entry came by its files.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Making {
+    /// Built with a padded prefix.
+    pub padded: bool,
+    /// Unpacked from a binary cache.
+    pub unpacked: bool,
+    /// Its install step writes straight to the prefix, so it cannot be built again beside itself.
+    pub ignores_destdir: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Contents {
     format: u32,
+    #[serde(flatten)]
+    pub making: Making,
     files: BTreeMap<String, FileRecord>,
 }
 
-fn record_files(
-    prefix: &Path,
-    store: &Path,
-    threads: usize,
-) -> Result<BTreeMap<String, FileRecord>> {
-    let store_path = AhoCorasick::new([store.as_os_str().as_encoded_bytes()])
-        .map_err(|error| Error::failed(error.to_string()))?;
-    let record = |entry: &walkdir::DirEntry| -> Result<(String, FileRecord)> {
-        let path = entry.path();
-        let record = if entry.path_is_symlink() {
-            FileRecord::Link { link: fs_err::read_link(path)? }
-        } else {
-            let holds_prefix = store_path
-                .stream_find_iter(fs_err::File::open(path)?)
-                .next()
-                .transpose()?
-                .is_some();
-            FileRecord::File { sha256: Digest::of_file(path)?, holds_prefix }
-        };
-        Ok((path.strip_prefix(prefix).unwrap_or(path).to_string_lossy().into_owned(), record))
-    };
-    parallel::map(&files::files_and_links(prefix)?, threads, record).into_iter().collect()
+/// Paths below the prefix.
+#[derive(Debug, Default, Serialize)]
+pub struct Differences {
+    pub changed: Vec<String>,
+    pub missing: Vec<String>,
+    pub extra: Vec<String>,
 }
 
-pub(super) fn write(prefix: &Path, store: &Path, threads: usize) -> Result<()> {
-    let list = FileList { format: 1, files: record_files(prefix, store, threads)? };
-    files::write_json(&prefix.join(super::manifest::FOLDER).join("files.json"), &list)
+impl Differences {
+    pub fn is_empty(&self) -> bool {
+        self.changed.is_empty() && self.missing.is_empty() && self.extra.is_empty()
+    }
+}
+
+impl FileRecord {
+    fn of(path: &Path, store_path: &AhoCorasick) -> Result<Self> {
+        interrupt::check()?;
+        if path.is_symlink() {
+            return Ok(Self::Link { link: fs_err::read_link(path)? });
+        }
+        let mut holds_prefix = false;
+        let sha256 = Digest::of_blocks(path, store_path.max_pattern_len(), |block| {
+            holds_prefix = holds_prefix || store_path.is_match(block);
+        })?;
+        Ok(Self::File { sha256, holds_prefix, executable: Some(files::is_executable(path)) })
+    }
+
+    fn is_met_by(&self, found: &Self) -> bool {
+        match (self, found) {
+            (Self::Link { link }, Self::Link { link: other }) => link == other,
+            (
+                Self::File { sha256, executable, .. },
+                Self::File { sha256: other, executable: runs, .. },
+            ) => sha256 == other && (executable.is_none() || executable == runs),
+            _ => false,
+        }
+    }
+}
+
+/// The files and links below a prefix, but for our own records.
+pub(super) fn payload(prefix: &Path) -> Result<Vec<PathBuf>> {
+    let paths = files::files_and_links(prefix)?.into_iter().map(walkdir::DirEntry::into_path);
+    Ok(paths.filter(|path| !path.starts_with(prefix.join(FOLDER))).collect())
+}
+
+impl Contents {
+    /// What `folder` holds now.
+    pub fn of(folder: &Path, store: &Path, making: Making, threads: usize) -> Result<Self> {
+        let store_path = AhoCorasick::new([store.as_os_str().as_encoded_bytes()])
+            .map_err(|error| Error::failed(error.to_string()))?;
+        let record = |path: &PathBuf| {
+            let name = path.strip_prefix(folder).unwrap_or(path).to_string_lossy().into_owned();
+            Ok((name, FileRecord::of(path, &store_path)?))
+        };
+        let files =
+            parallel::map(&payload(folder)?, threads, record).into_iter().collect::<Result<_>>()?;
+        Ok(Self { format: FORMAT, making, files })
+    }
+
+    pub(super) fn write(&self, prefix: &Path) -> Result<()> {
+        files::write_json(&prefix.join(FOLDER).join(FILE), self)
+    }
+
+    /// How `found` differs from this.
+    pub fn compare(&self, found: &Self) -> Differences {
+        let mut differences = Differences::default();
+        for name in self.files.keys().chain(found.files.keys()).collect::<BTreeSet<_>>() {
+            match (self.files.get(name), found.files.get(name)) {
+                (Some(record), Some(file)) if record.is_met_by(file) => {}
+                (Some(_), Some(_)) => differences.changed.push(name.clone()),
+                (Some(_), None) => differences.missing.push(name.clone()),
+                (None, _) => differences.extra.push(name.clone()),
+            }
+        }
+        differences
+    }
+
+    /// Of the regular files.
+    pub fn digests(&self) -> impl Iterator<Item = (&str, Digest)> {
+        self.files.iter().filter_map(|(name, record)| match record {
+            FileRecord::File { sha256, .. } => Some((name.as_str(), *sha256)),
+            FileRecord::Link { .. } => None,
+        })
+    }
+
+    pub fn count(&self) -> usize {
+        self.files.len()
+    }
+}
+
+impl Installed {
+    pub fn recorded_contents(&self) -> Result<Contents> {
+        files::read_json(&self.prefix.join(FOLDER).join(FILE), FORMAT)
+    }
+
+    /// What `folder`, the entry's own or a fresh copy of it, holds now.
+    pub fn contents_of(&self, folder: &Path, making: Making, threads: usize) -> Result<Contents> {
+        Contents::of(folder, self.prefix.parent().unwrap_or(&self.prefix), making, threads)
+    }
+
+    /// Hashes every file again.
+    pub fn damage(&self, threads: usize) -> Result<Differences> {
+        let recorded = self.recorded_contents()?;
+        Ok(recorded.compare(&self.contents_of(&self.prefix, recorded.making, threads)?))
+    }
 }

@@ -19,6 +19,8 @@ const FORMAT: u32 = 1;
 const HEARTBEAT: Duration = Duration::from_secs(5);
 /// Longer than an NFS client may cache a file's contents.
 const SILENCE: Duration = Duration::from_secs(90);
+/// For one who cannot stay to watch, and must go by file dates: ample for clocks that disagree.
+const LONG_SILENCE: Duration = Duration::from_secs(24 * 3600);
 const HOLDER_FILE: &str = "holder.json";
 
 pub struct Lease {
@@ -121,6 +123,19 @@ impl Store {
             interrupt::sleep(5 * interrupt::POLL)?;
         }
         Ok(Lease { heart: Some(start_heart(folder.clone(), us.clone())), folder, holder: us })
+    }
+}
+
+impl Lease {
+    pub(super) fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Whether the holder of the lease or claim in `folder` is surely gone.
+    pub(super) fn is_abandoned(folder: &Path) -> bool {
+        let silence = || folder.metadata().ok()?.modified().ok()?.elapsed().ok();
+        Holder::of(folder).is_some_and(|holder| holder.is_known_dead(&Holder::this_process()))
+            || silence().is_some_and(|silence| silence > LONG_SILENCE)
     }
 }
 

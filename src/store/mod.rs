@@ -3,15 +3,23 @@
 //! An entry is whole or absent. Its manifest is written last, and a folder without one counts
 //! for nothing. Leases only spare two runs the same work.
 
+pub mod cache;
 mod contents;
+mod keeping;
 mod lease;
 mod manifest;
 mod publish;
+mod relocate;
+mod repair;
 mod settings;
+mod stacks;
 
+pub use contents::{Differences, Making};
 pub use lease::Lease;
 pub use manifest::Manifest;
 pub use publish::Staging;
+pub use relocate::PADDED_LENGTH;
+pub use stacks::Selection;
 
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -19,14 +27,16 @@ use std::time::SystemTime;
 use crate::base::error::{Error, Result};
 use crate::base::files;
 use crate::base::name::PackageName;
+use crate::config::StackName;
 use crate::plan::EntryName;
 
-const CURRENT: &str = "current";
 const PROOFS: &str = "proofs";
 const TOOLKITS: &str = "toolkits";
 
 pub struct Store {
     root: PathBuf,
+    /// The one whose builds count as current.
+    stack: StackName,
 }
 
 #[derive(Debug, Clone)]
@@ -38,7 +48,11 @@ pub struct Installed {
 
 impl Store {
     pub fn new(root: &Path) -> Self {
-        Self { root: root.to_owned() }
+        Self { root: root.to_owned(), stack: StackName::default() }
+    }
+
+    pub fn for_stack(self, stack: StackName) -> Self {
+        Self { stack, ..self }
     }
 
     pub fn root(&self) -> &Path {
@@ -75,36 +89,6 @@ impl Store {
         builds_among(&self.prefixes(), name)
     }
 
-    /// The build that a bare package name stands for.
-    pub fn is_current(&self, installed: &Installed) -> bool {
-        let link = std::fs::read_link(self.current_link(&installed.manifest.name));
-        link.is_ok_and(|target| target.ends_with(&installed.manifest.entry))
-    }
-
-    pub fn make_current(&self, installed: &Installed) -> Result<()> {
-        if self.is_current(installed) {
-            return Ok(());
-        }
-        let folder = self.root.join(CURRENT);
-        fs_err::create_dir_all(&folder)?;
-        let target = Path::new("..").join(&installed.manifest.entry);
-        let link = tempfile::Builder::new()
-            .make_in(folder, |path| fs_err::os::unix::fs::symlink(&target, path))?;
-        link.persist(self.current_link(&installed.manifest.name)).map_err(|error| error.error)?;
-        Ok(())
-    }
-
-    pub fn withdraw_as_current(&self, installed: &Installed) -> Result<()> {
-        if self.is_current(installed) {
-            fs_err::remove_file(self.current_link(&installed.manifest.name))?;
-        }
-        Ok(())
-    }
-
-    fn current_link(&self, name: &PackageName) -> PathBuf {
-        self.root.join(CURRENT).join(name.as_str())
-    }
-
     pub fn proofs_folder(&self, entry: &EntryName) -> PathBuf {
         self.root.join(PROOFS).join(entry)
     }
@@ -116,10 +100,12 @@ impl Store {
 
     /// The manifest goes first, so that an entry is never seen half removed.
     pub fn remove(&self, installed: &Installed) -> Result<()> {
-        self.withdraw_as_current(installed)?;
+        self.withdraw(installed, true)?;
         fs_err::remove_file(manifest::path(&installed.prefix))?;
         files::remove_tree(&installed.prefix)?;
-        Ok(files::remove_tree(&self.proofs_folder(&installed.manifest.entry))?)
+        files::remove_tree(&self.proofs_folder(&installed.manifest.entry))?;
+        files::remove_file(&self.unasked_mark(&installed.manifest.entry))?;
+        self.forget_empty_stacks()
     }
 }
 
@@ -142,6 +128,11 @@ impl Installed {
         }
         let since = fs_err::metadata(manifest::path(&prefix))?.modified()?;
         Ok(Self { prefix, manifest, since })
+    }
+
+    /// The lock that it was made from. Entries of early releases have none.
+    pub fn provenance(&self) -> PathBuf {
+        publish::provenance_path(&self.prefix)
     }
 
     /// Its files hold its path, so a copy elsewhere would use the original's libraries, or none.

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use super::{Lease, Manifest, Store};
+use super::contents::Contents;
+use super::{Lease, Making, Manifest, Store, manifest};
 use crate::base::error::{Error, Result};
 use crate::base::files;
 use crate::plan::EntryName;
@@ -14,12 +15,19 @@ use crate::plan::EntryName;
 pub struct Staging<'a> {
     store: &'a Store,
     entry: EntryName,
+    /// The prefix as the install step is told it.
+    spelled: PathBuf,
     folder: TempDir,
 }
 
 impl Store {
     /// Takes a lease because it clears away what an earlier, killed run left of this entry.
-    pub fn stage<'a>(&'a self, entry: &EntryName, _lease: &'a Lease) -> Result<Staging<'a>> {
+    pub fn stage<'a>(
+        &'a self,
+        entry: &EntryName,
+        spelled: &Path,
+        _lease: &'a Lease,
+    ) -> Result<Staging<'a>> {
         let start = format!(".staging-{entry}-");
         for leftover in files::matching(&self.root, &format!("{start}*")) {
             let _ = files::remove_tree(&leftover);
@@ -28,7 +36,7 @@ impl Store {
             files::remove_tree(&self.prefix(entry))?;
         }
         let folder = tempfile::Builder::new().prefix(&start).tempdir_in(&self.root)?;
-        Ok(Staging { store: self, entry: entry.clone(), folder })
+        Ok(Staging { store: self, entry: entry.clone(), spelled: spelled.to_owned(), folder })
     }
 }
 
@@ -38,9 +46,8 @@ impl Staging<'_> {
     }
 
     /// The prefix below `destdir`.
-    fn staged(&self) -> PathBuf {
-        let prefix = self.store.prefix(&self.entry);
-        self.destdir().join(prefix.strip_prefix("/").unwrap_or(&prefix))
+    pub fn staged(&self) -> PathBuf {
+        self.destdir().join(self.spelled.strip_prefix("/").unwrap_or(&self.spelled))
     }
 
     /// Moves the files to their final path, where they still count for nothing.
@@ -78,11 +85,24 @@ impl Staging<'_> {
         }
     }
 
-    pub fn publish(self, manifest: &Manifest, threads: usize) -> Result<()> {
+    pub fn publish(
+        self,
+        manifest: &Manifest,
+        making: Making,
+        provenance: &str,
+        threads: usize,
+    ) -> Result<()> {
         let prefix = self.store.prefix(&self.entry);
-        super::contents::write(&prefix, &self.store.root, threads)?;
-        manifest.write(&prefix)
+        self.store.share(&prefix)?;
+        Contents::of(&prefix, &self.store.root, making, threads)?.write(&prefix)?;
+        files::write_atomically(&provenance_path(&prefix), provenance)?;
+        manifest.write(&prefix)?;
+        self.store.share(&prefix.join(manifest::FOLDER))
     }
+}
+
+pub(super) fn provenance_path(prefix: &Path) -> PathBuf {
+    prefix.join(manifest::FOLDER).join("buildhpc.lock")
 }
 
 impl Drop for Staging<'_> {

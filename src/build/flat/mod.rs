@@ -70,7 +70,7 @@ impl<'a> FlatBuild<'a> {
 
     fn make_with_rules(&self, goal: &str) -> Command {
         let command = self.make().args(["-f", "Makefile", "-f"]).arg(&self.rules).arg(goal);
-        command.args(&self.job.build.procedure.make_args).job_slots(self.job.run.slots.pool())
+        command.args(self.job.make_args()).job_slots(self.job.run.slots.pool())
     }
 
     fn objects_task(&self, folder: &Folder) -> Task {
@@ -122,7 +122,7 @@ impl<'a> FlatBuild<'a> {
             for (index, folder) in self.folders.iter().enumerate() {
                 let after =
                     folder.after.iter().map(|earlier| count + earlier).chain([index]).collect();
-                let make = self.make().arg("all").args(&self.job.build.procedure.make_args);
+                let make = self.make().arg("all").args(self.job.make_args());
                 tasks.push(self.folder_task(
                     folder,
                     make.job_slots(self.job.run.slots.pool()),

@@ -1,0 +1,85 @@
+//! A TOML file as people save it, kept so that any complaint can point at its line.
+
+use std::io::Read;
+use std::ops::Range;
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+
+use super::error::{Error, Kind, Location, Result};
+use super::text;
+
+/// Some hundred times the largest real recipe or lock.
+const LARGEST: u64 = 16 << 20;
+
+#[derive(Debug, Clone)]
+pub struct TomlFile {
+    pub path: String,
+    pub text: String,
+}
+
+impl TomlFile {
+    pub fn new(path: String, text: &str) -> Self {
+        Self { path, text: text.trim_start_matches('\u{feff}').replace("\r\n", "\n") }
+    }
+
+    pub fn read(path: &Path) -> Result<Self> {
+        let here = std::env::current_dir().unwrap_or_default();
+        let shown = path.strip_prefix(here).unwrap_or(path);
+        Ok(Self::new(shown.display().to_string(), &read_text(path)?))
+    }
+
+    /// `manual` is the hint for a mistake that has no better one.
+    pub fn parse<T: DeserializeOwned>(&self, manual: &str) -> Result<T> {
+        toml::from_str(&self.text).map_err(|error| self.syntax_error(&error, manual))
+    }
+
+    pub fn location(&self, span: Range<usize>) -> Location {
+        Location { path: self.path.clone(), text: self.text.clone(), span }
+    }
+
+    pub fn error(&self, span: Range<usize>, message: impl Into<String>) -> Error {
+        Error::refused(message).at(self.location(span))
+    }
+
+    /// Serde names the choices after a wrong key or value. They make a better hint than message.
+    pub fn syntax_error(&self, error: &toml::de::Error, manual: &str) -> Error {
+        let (message, span) = (error.message(), error.span().unwrap_or_default());
+        match message.split_once(", expected ") {
+            Some((problem, choices)) if problem.starts_with("unknown ") => {
+                let word = problem.split('`').nth(1).unwrap_or_default();
+                self.error(span, problem.replace("field", "key").replace("variant", "value"))
+                    .hint(text::suggestion(word, choices.split('`').skip(1).step_by(2)))
+            }
+            Some((problem, "a string"))
+                if problem.contains("floating point") || problem.contains("integer") =>
+            {
+                self.number_for_text(span)
+            }
+            _ => self
+                .error(span, message.trim().replace("missing field", "missing key"))
+                .hint(manual),
+        }
+    }
+
+    pub fn number_for_text(&self, span: Range<usize>) -> Error {
+        self.error(span, "this must be text, not a number")
+            .hint("put it in quotes: as a number, 1.10 would read as 1.1")
+    }
+}
+
+/// A text file that the user wrote.
+pub fn read_text(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    fs_err::File::open(path)
+        .and_then(|file| file.take(LARGEST + 1).read_to_end(&mut bytes))
+        .map_err(|error| Error::from(error).with_kind(Kind::Refused))?;
+    if bytes.len() as u64 > LARGEST {
+        return Err(Error::refused(format!("{} is over {} MiB", path.display(), LARGEST >> 20))
+            .hint("check that this is the file that you meant"));
+    }
+    // UTF-16 with no mark is valid UTF-8, full of NULs.
+    String::from_utf8(bytes).ok().filter(|text| !text.contains('\0')).ok_or_else(|| {
+        Error::refused(format!("{} is not UTF-8 text", path.display())).hint("save it as UTF-8")
+    })
+}

@@ -1,0 +1,50 @@
+//! What happens to staged files, whether they were built or came from a binary cache.
+
+use std::path::Path;
+
+use super::package::Job;
+use super::{audit, checks};
+use crate::base::error::{Error, Result};
+use crate::store::cache::Archive;
+use crate::store::{Lease, Making, Manifest, Staging};
+
+impl Job<'_> {
+    pub fn unpack_from_cache(&self, archive: &Archive, lease: &Lease) -> Result<()> {
+        let store = self.run.store;
+        let staging = store.stage(&self.build.entry, &self.package.prefix, lease)?;
+        self.begin("unpack")?;
+        archive.unpack(&staging.staged(), store.root())?;
+        self.wait_for(
+            self.package.needs.iter().filter(|need| !need.build_only).map(|need| &need.name),
+        )?;
+        self.admit(staging, archive.making(), |_| Ok(()))
+    }
+
+    /// `tidy` is given the folder that holds the files, before they are judged.
+    pub fn admit(
+        &self,
+        staging: Staging,
+        mut making: Making,
+        tidy: impl FnOnce(&Path) -> Result<()>,
+    ) -> Result<()> {
+        let (run, prefix) = (self.run, &self.package.prefix);
+        self.begin("check")?;
+        if let Some(again) = self.again() {
+            tidy(&staging.staged())?;
+            return (again.take)(&staging.staged(), making);
+        }
+        making.ignores_destdir |= !staging.staged().exists();
+        staging.move_into_place()?;
+        tidy(prefix)?;
+        let manifest = Manifest::new(run.plan, self.package, self.build);
+        audit::linkage(prefix, &manifest)?;
+        checks::run_all(prefix, &manifest, Some(&self.log("check")))?;
+        let mut needs = manifest.needs.iter().filter_map(|need| need.entry.as_ref());
+        if let Some(gone) = needs.find(|entry| !run.store.has(entry)) {
+            return Err(Error::failed(format!("{gone}, which it needs, was removed meanwhile"))
+                .hint("run the command again"));
+        }
+        let provenance = run.materials.provenance.get(&self.build.entry).map_or("", String::as_str);
+        staging.publish(&manifest, making, provenance, run.settings.jobs)
+    }
+}

@@ -1,0 +1,245 @@
+//! The commands that plan: `install`, `plan`, `init`, `lock` and `mirror`.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use clap::Subcommand;
+use serde_json::json;
+
+use super::each_stack;
+use super::flags::{CacheArgs, ChoiceArgs, InstallArgs};
+use crate::base::error::{Error, Result};
+use crate::base::name::PackageName;
+use crate::base::{files, text};
+use crate::cli::args::{proof_settings, said};
+use crate::cli::{Console, Session, proving};
+use crate::config::project::FILE_NAME;
+use crate::config::{self, Layer, Wanted};
+use crate::ops::install::{self, Outcome};
+use crate::ops::order::Order;
+use crate::ops::{self, Context, preview};
+use crate::plan::Plan;
+use crate::{build, report, site};
+
+#[derive(Subcommand)]
+pub enum Building {
+    /// Plan, fetch, build, check, then prove
+    #[command(
+        after_help = "Example: buildhpc install openmpi nccl-tests --cuda 12.6 --require gpu"
+    )]
+    Install(InstallArgs),
+    /// Show what `install` would build, and build nothing
+    #[command(after_help = "Example: buildhpc plan openmpi@4.1.0 ucx@1.10.0 --cuda 10.2")]
+    Plan {
+        #[command(flatten)]
+        args: InstallArgs,
+        /// Print the steps as a shell script
+        #[arg(long)]
+        script: bool,
+    },
+    /// Write a buildhpc.toml for this machine
+    #[command(after_help = "Example: buildhpc init openmpi nccl-tests --cuda 12.6")]
+    Init {
+        #[arg(value_name = "PKG[@VERSION]", default_value = "openmpi")]
+        packages: Vec<Wanted>,
+        #[command(flatten)]
+        choices: ChoiceArgs,
+    },
+    /// Pin what buildhpc.toml comes to, in buildhpc.lock
+    #[command(after_help = "Example: buildhpc lock --update ucx")]
+    Lock {
+        /// Choose these packages, or all, afresh and by today's recipes
+        #[arg(long, value_name = "PKG", num_args = 0.., conflicts_with = "locked")]
+        update: Option<Vec<PackageName>>,
+        /// Write nothing, and fail if the lock is out of date
+        #[arg(long)]
+        locked: bool,
+        #[command(flatten)]
+        choices: ChoiceArgs,
+        /// If the toolkit is not here, download a minimal one
+        #[arg(long, help_heading = "Sources")]
+        fetch_cuda: bool,
+        #[command(flatten)]
+        cache: CacheArgs,
+    },
+    /// Gather the sources of a lock, or of a plan and the build tools that another host may lack
+    #[command(after_help = "Example: buildhpc mirror ./sources openmpi --cuda 13.0")]
+    Mirror {
+        dir: PathBuf,
+        /// [default: those of buildhpc.toml]
+        #[arg(value_name = "PKG[@VERSION]")]
+        packages: Vec<Wanted>,
+        /// Obey buildhpc.lock or fail
+        #[arg(long)]
+        locked: bool,
+        #[command(flatten)]
+        choices: ChoiceArgs,
+    },
+}
+
+impl Building {
+    fn layer(&self) -> Layer {
+        match self {
+            Self::Install(args) | Self::Plan { args, .. } => args.layer(),
+            Self::Init { packages, choices } => choices.layer(packages),
+            // A file's `locked` is for the nodes; here it would forbid the command's one job.
+            Self::Lock { locked, choices, fetch_cuda, cache, .. } => {
+                Layer { locked: Some(*locked), fetch_cuda: said(*fetch_cuda), ..choices.layer(&[]) }
+                    .over(&cache.layer())
+            }
+            Self::Mirror { packages, locked, choices, .. } => {
+                Layer { locked: said(*locked), ..choices.layer(packages) }
+            }
+        }
+    }
+
+    pub fn run(&self, session: &Session, console: &Console) -> Result<ExitCode> {
+        let (context, project, flags) = (&session.context, &session.project, self.layer());
+        if let Self::Install(args) = self {
+            let scheduler = flags.scheduler.or(project.common.scheduler);
+            if let Some(code) = proving::submit_if_asked(context, console, &args.submit, scheduler)?
+            {
+                return Ok(code);
+            }
+        }
+        if matches!(self, Self::Lock { .. }) && project.file.is_none() {
+            return Err(Error::refused(format!("there is no {FILE_NAME} here to lock"))
+                .hint("`buildhpc init` writes one, and `--file` names another"));
+        }
+        if flags.packages.is_none()
+            && let Some(code) = each_stack::run(session, console)?
+        {
+            return Ok(code);
+        }
+        let order = Order::new(context, project, context.store.stack(), flags)?;
+        if !matches!(self, Self::Mirror { .. }) {
+            ops::modules::enter(context, &order.request)?;
+        }
+        match self {
+            Self::Install(args) => {
+                return install(context, console, &order, args.timings.as_deref());
+            }
+            Self::Plan { script, .. } => plan(context, console, &order, *script)?,
+            Self::Init { .. } => init(context, console, &order, &session.project_to_be)?,
+            Self::Lock { update, .. } => lock(context, console, &order, update.as_deref())?,
+            Self::Mirror { dir, .. } => mirror(context, console, &order, dir)?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn plan(context: &Context, console: &Console, order: &Order, as_script: bool) -> Result<()> {
+    let plan = preview::plan(context, order, !as_script)?;
+    console.progress.print(&report::plan::remarks(&plan));
+    let script = as_script
+        .then(|| site::script::render(&plan, &order.request.network, &context.folders.cache));
+    let json = || {
+        let mut document = report::plan::json(&plan);
+        script.iter().for_each(|script| document["script"] = json!(script));
+        document
+    };
+    console.answer(|| script.clone().unwrap_or_else(|| report::plan::text(&plan)), json)
+}
+
+fn install(
+    context: &Context,
+    console: &Console,
+    order: &Order,
+    timings: Option<&Path>,
+) -> Result<ExitCode> {
+    let announce = |plan: &Plan| {
+        console.progress.print(&format!(
+            "{}{}\n",
+            report::plan::remarks(plan),
+            report::plan::text(plan)
+        ))
+    };
+    let proof = (order.layer.no_verify != Some(true)).then(|| proof_settings(&order.layer));
+    let outcome = install::run(context, order, proof.as_ref(), announce);
+    // A failed build has timings too.
+    if let Some(file) = timings {
+        let timings = console.recorder.finish(context.jobs());
+        console.progress.print(&timings.text());
+        match timings.html().and_then(|page| files::write_output(&config::absolute(file)?, page)) {
+            Ok(()) => context.observer.note(format!("the timeline is in {}", file.display())),
+            Err(error) => context.observer.warn(error.to_string()),
+        }
+    }
+    let mut outcome = outcome?;
+    let [built, unpacked] = [false, true].map(|cached| {
+        let made = build::to_make(&outcome.plan).filter(|(package, _)| package.cached == cached);
+        made.map(|(package, _)| package.name.clone()).collect::<Vec<_>>()
+    });
+    outcome.plan.packages.iter_mut().for_each(|package| package.installed |= package.needed);
+    let json = || {
+        let proof = outcome.proved.as_ref().map(|proved| report::proof::json(&proved.proof));
+        let mut document = proof.unwrap_or_else(|| json!({}));
+        document["packages"] = report::plan::json(&outcome.plan)["packages"].take();
+        document["built"] = json!(built);
+        document["unpacked"] = json!(unpacked);
+        document
+    };
+    console.answer(|| install_text(&outcome, built.is_empty() && unpacked.is_empty()), json)?;
+    Ok(outcome
+        .proved
+        .as_ref()
+        .map_or(ExitCode::SUCCESS, |proved| proving::exit_code(&proved.proof)))
+}
+
+fn install_text(outcome: &Outcome, was_installed: bool) -> String {
+    let state = if was_installed { "is already installed" } else { "is installed" };
+    let requested = outcome.plan.packages.iter().filter(|package| package.requested);
+    let mut text: String = requested
+        .map(|package| format!("{package} {state} in {}\n", package.prefix.display()))
+        .collect();
+    match &outcome.proved {
+        Some(proved) if outcome.proof_is_stored => {
+            let (date, host) =
+                (proved.proof.date.strftime("%Y-%m-%d %H:%M UTC"), &proved.proof.machine.name);
+            text += &format!("\nThe stored proof, of {date} on {host}:\n{}", proving::text(proved));
+        }
+        Some(proved) => text += &format!("\n{}", proving::text(proved)),
+        None => {}
+    }
+    text
+}
+
+fn init(context: &Context, console: &Console, order: &Order, file: &Path) -> Result<()> {
+    let file = config::absolute(file)?;
+    ops::init::run(context, &order.request, &file)?;
+    console.answer(
+        || format!("wrote {}; `buildhpc install` builds it\n", file.display()),
+        || json!({ "file": file }),
+    )
+}
+
+fn lock(
+    context: &Context,
+    console: &Console,
+    order: &Order,
+    update: Option<&[PackageName]>,
+) -> Result<()> {
+    let preview::Locked { plan, changes, written } = preview::lock(context, order, update)?;
+    console.progress.print(&report::plan::remarks(&plan));
+    let text = || match &written {
+        Some(path) => format!(
+            "{}wrote {}\n",
+            changes.iter().map(|change| format!("{change}\n")).collect::<String>(),
+            path.display()
+        ),
+        None => "the lock is up to date\n".into(),
+    };
+    console.answer(text, || json!({ "written": written, "changes": changes, "packages": report::plan::json(&plan)["packages"] }))
+}
+
+fn mirror(context: &Context, console: &Console, order: &Order, folder: &Path) -> Result<()> {
+    let folder = config::absolute(folder)?;
+    let mirrored = ops::mirror::run(context, order, &folder)?;
+    let names =
+        text::list(mirrored.iter().map(|package| format!("{} {}", package.name, package.version)));
+    let entries = mirrored.iter().map(|package| json!({ "name": package.name, "version": package.version, "sha256": package.source.sha256 }));
+    console.answer(
+        || format!("{} holds the sources of {names}\n", folder.display()),
+        || json!({ "mirror": folder, "packages": entries.collect::<Vec<_>>() }),
+    )
+}

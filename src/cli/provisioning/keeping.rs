@@ -1,0 +1,263 @@
+//! The commands that keep a store, and hand what it holds to others.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Args, Subcommand, ValueEnum};
+use serde_json::json;
+
+use super::flags::{CacheArgs, NetworkArgs};
+use crate::base::error::{Kind, Result};
+use crate::cli::{Console, Session};
+use crate::config::{self, project};
+use crate::ops::{self, Context, select};
+use crate::recipe::schema::Document;
+use crate::report::spack::Externals;
+use crate::report::{sbom, style};
+use crate::store::cache;
+
+#[derive(Subcommand)]
+pub enum Keeping {
+    /// Find changed, missing and extra files, and libraries that no longer resolve
+    #[command(after_help = "Example: buildhpc check openmpi --repair")]
+    Check(CheckArgs),
+    /// Take installs out of the store
+    #[command(after_help = "Example: buildhpc remove openmpi@4.1")]
+    Remove {
+        /// PKG, PKG@VERSION, or an entry's full name
+        #[arg(required = true)]
+        packages: Vec<String>,
+        /// Remove every build that a name matches
+        #[arg(long)]
+        all: bool,
+    },
+    /// Remove what nobody asked for and nothing needs
+    #[command(after_help = "Example: buildhpc gc --old --dry-run")]
+    Gc {
+        /// Only say what would go
+        #[arg(short = 'n', long)]
+        dry_run: bool,
+        /// Also remove builds that were asked for, unless a stack has them or can roll back to them
+        #[arg(long)]
+        old: bool,
+    },
+    /// Make current what was current before the last install
+    #[command(after_help = "Example: buildhpc rollback --stack cuda12")]
+    Rollback,
+    /// Make keys, and sign installs into a binary cache
+    #[command(subcommand, after_help = "Example: buildhpc cache push /srv/cache --key site.key")]
+    Cache(CacheCommand),
+    /// Print installs as a CycloneDX SBOM, or as Spack externals
+    #[command(after_help = "Example: buildhpc export openmpi --format spack > packages.yaml")]
+    Export {
+        /// PKG, PKG@VERSION, or an entry's full name [default: all]
+        packages: Vec<String>,
+        #[arg(long, value_enum, default_value_t = Format::Cyclonedx)]
+        format: Format,
+    },
+    /// Print the JSON Schema of buildhpc.toml or of recipes, for an editor
+    #[command(after_help = "Example: buildhpc schema project > buildhpc.schema.json")]
+    Schema { of: Schema },
+}
+
+#[derive(Args)]
+pub struct CheckArgs {
+    /// PKG, PKG@VERSION, or an entry's full name [default: all]
+    packages: Vec<String>,
+    /// Restore the files, from a binary cache or by building again
+    #[arg(long)]
+    repair: bool,
+    /// Build again, and list the files that come out otherwise
+    #[arg(long, requires = "packages", conflicts_with = "repair")]
+    rebuild: bool,
+    #[command(flatten)]
+    network: NetworkArgs,
+    #[command(flatten)]
+    cache: CacheArgs,
+}
+
+#[derive(Subcommand)]
+pub enum CacheCommand {
+    /// Write a secret key to FILE, and its public half to FILE.pub
+    #[command(after_help = "Example: buildhpc cache keygen site.key")]
+    Keygen { file: PathBuf },
+    /// Sign installs, with all that they need, into a folder
+    #[command(after_help = "Example: buildhpc cache push /srv/cache openmpi --key site.key")]
+    Push {
+        dir: PathBuf,
+        /// PKG, PKG@VERSION, or an entry's full name [default: all]
+        packages: Vec<String>,
+        /// The secret key
+        #[arg(long, value_name = "FILE")]
+        key: PathBuf,
+    },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Format {
+    #[value(alias = "sbom")]
+    Cyclonedx,
+    Spack,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Schema {
+    /// buildhpc.toml
+    Project,
+    Recipe,
+}
+
+impl Keeping {
+    pub fn run(&self, session: &Session, console: &Console) -> Result<ExitCode> {
+        let context = &session.context;
+        if matches!(self, Self::Check(_) | Self::Remove { .. } | Self::Gc { .. } | Self::Rollback) {
+            context.store.adopt_permissions()?;
+        }
+        match self {
+            Self::Check(args) => return check(session, console, args),
+            Self::Remove { packages, all } => {
+                let removed = ops::remove::run(context, packages, *all)?;
+                console.answer(
+                    || removed.iter().map(|entry| format!("removed {entry}\n")).collect(),
+                    || json!({ "removed": removed }),
+                )?
+            }
+            Self::Gc { dry_run, old } => gc(context, console, *old, *dry_run)?,
+            Self::Rollback => rollback(context, console)?,
+            Self::Cache(command) => cache(context, console, command)?,
+            Self::Export { packages, format } => export(context, console, packages, *format)?,
+            Self::Schema { of } => {
+                let schema = match of {
+                    Schema::Project => project::json_schema(),
+                    Schema::Recipe => schemars::generate::SchemaSettings::draft07()
+                        .into_generator()
+                        .into_root_schema_for::<Document>()
+                        .to_value(),
+                };
+                console.answer(|| format!("{schema:#}\n"), || json!({ "document": schema }))?
+            }
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn check(session: &Session, console: &Console, args: &CheckArgs) -> Result<ExitCode> {
+    let context = &session.context;
+    let layer = || {
+        Ok::<_, crate::base::error::Error>(
+            args.network
+                .layer()
+                .over(&args.cache.layer())
+                .over(&session.project.layer_of(context.store.stack())?),
+        )
+    };
+    let (found, words) = match (args.repair, args.rebuild) {
+        (true, _) => {
+            (ops::check::repair(context, &args.packages, &layer()?)?, ["intact", "not repaired"])
+        }
+        (_, true) => {
+            let layer = config::Layer { cache_only: None, ..layer()? };
+            (
+                ops::check::rebuild(context, &args.packages, &layer)?,
+                ["the same as a new build", "not the same as a new build"],
+            )
+        }
+        _ => (ops::check::run(context, &args.packages)?, ["intact", "damaged"]),
+    };
+    let is_sound = found.iter().all(|entry| entry.is_sound() || entry.repaired);
+    console.answer(
+        || found.iter().map(|entry| entry.text(words)).collect(),
+        || json!({ "sound": is_sound, "entries": found }),
+    )?;
+    if found.is_empty() {
+        context
+            .observer
+            .note(format!("nothing is installed in {}", context.store.root().display()));
+    } else if !is_sound && !args.repair && !args.rebuild {
+        context.observer.note("`buildhpc check --repair` restores the files".into());
+    }
+    Ok(if is_sound { ExitCode::SUCCESS } else { Kind::Failed.exit_code().into() })
+}
+
+fn gc(context: &Context, console: &Console, old: bool, dry_run: bool) -> Result<()> {
+    let collected = ops::gc::run(context, old, dry_run)?;
+    let [removed, freed] =
+        if dry_run { ["would remove", "would free"] } else { ["removed", "freed"] };
+    let leftovers = collected.leftovers.iter().map(|path| path.display().to_string());
+    let names = collected.removed.iter().map(ToString::to_string).chain(leftovers);
+    let lines: String = names.map(|name| format!("{removed} {name}\n")).collect();
+    let text = || match lines.is_empty() {
+        true => "there is nothing to collect\n".into(),
+        false => format!("{lines}{freed} {}\n", style::size(collected.bytes)),
+    };
+    console.answer(text, || json!({ "removed": collected.removed, "leftovers": collected.leftovers, "bytes": collected.bytes, "dry_run": dry_run }))
+}
+
+fn rollback(context: &Context, console: &Console) -> Result<()> {
+    let [before, now] = ops::rollback::run(context)?;
+    let back = now.iter().filter(|(package, entry)| before.get(*package) != Some(entry));
+    let back = back.map(|(package, entry)| format!("{package} is {entry} again\n"));
+    let gone = before.keys().filter(|package| !now.contains_key(*package));
+    let gone = gone.map(|package| format!("{package} is no longer in the stack\n"));
+    console.answer(
+        || back.chain(gone).collect(),
+        || json!({ "stack": context.store.stack(), "before": before, "current": now }),
+    )
+}
+
+fn cache(context: &Context, console: &Console, command: &CacheCommand) -> Result<()> {
+    match command {
+        CacheCommand::Keygen { file } => {
+            let secret = config::absolute(file)?;
+            let public = cache::generate_key(&secret)?;
+            console.answer(
+                || {
+                    format!(
+                        "wrote {}, which is to be kept secret, and {}, for `--trust`\n",
+                        secret.display(),
+                        public.display()
+                    )
+                },
+                || json!({ "secret_key": secret, "public_key": public }),
+            )
+        }
+        CacheCommand::Push { dir, packages, key } => {
+            if dir.to_string_lossy().contains("://") {
+                return Err(crate::base::error::Error::refused(
+                    "a cache is pushed to a folder, not to a URL",
+                )
+                .hint("push to the folder that the web server serves, or copy the folder there"));
+            }
+            let folder = config::absolute(dir)?;
+            let pushed = ops::push::run(context, &folder, packages, &config::absolute(key)?)?;
+            let line = |pushed: &cache::Pushed| {
+                format!(
+                    "{} {}\n",
+                    if pushed.is_new { "pushed" } else { "already there:" },
+                    pushed.description.entry
+                )
+            };
+            let entry = |pushed: &cache::Pushed| json!({ "name": pushed.description.name, "entry": pushed.description.entry, "room": pushed.description.room, "new": pushed.is_new });
+            console.answer(|| pushed.iter().map(line).collect(), || json!({ "cache": folder, "packages": pushed.iter().map(entry).collect::<Vec<_>>() }))
+        }
+    }
+}
+
+fn export(
+    context: &Context,
+    console: &Console,
+    selectors: &[String],
+    format: Format,
+) -> Result<()> {
+    let entries = select::sound(context, selectors)?;
+    let (text, document) = match format {
+        Format::Cyclonedx => {
+            let text = sbom::cyclonedx(&entries)?;
+            (text.clone(), serde_json::from_str(&text).unwrap_or_default())
+        }
+        Format::Spack => {
+            Externals::of(&entries).map(|externals| (externals.yaml(), externals.json()))?
+        }
+    };
+    console.answer(|| text, || json!({ "document": document }))
+}

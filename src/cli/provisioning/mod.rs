@@ -1,0 +1,9 @@
+//! The commands that plan, fill and keep a store.
+
+mod building;
+mod each_stack;
+mod flags;
+mod keeping;
+
+pub use building::Building;
+pub use keeping::Keeping;

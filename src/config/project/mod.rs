@@ -1,0 +1,70 @@
+//! `buildhpc.toml`, and the user's own settings, which take the same keys.
+
+mod keys;
+mod reader;
+mod schema;
+mod value;
+
+#[cfg(test)]
+pub use keys::KEYS;
+pub use schema::json_schema;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::{Layer, StackName, absolute, folders};
+use crate::base::error::{Error, Result};
+use crate::base::text;
+use crate::base::toml_file::TomlFile;
+
+pub const FILE_NAME: &str = "buildhpc.toml";
+
+#[derive(Debug, Default)]
+pub struct Project {
+    /// Absent if there is no `buildhpc.toml`.
+    pub file: Option<PathBuf>,
+    /// Its top level, over the user's settings.
+    pub common: Layer,
+    pub stacks: BTreeMap<StackName, Layer>,
+}
+
+impl Project {
+    /// `named` is the file that the user gave; else the current folder's is read, if it has one.
+    pub fn find(named: Option<&Path>) -> Result<Self> {
+        let file = match named {
+            Some(path) if absolute(path)?.is_dir() => Some(absolute(&path.join(FILE_NAME))?),
+            Some(path) => Some(absolute(path)?),
+            None => absolute(FILE_NAME.as_ref()).ok().filter(|file| file.exists()),
+        };
+        let mut project = file.as_deref().map(Self::read).transpose()?.unwrap_or_default();
+        if let Some(path) = folders::user_settings().filter(|path| path.exists()) {
+            let user = Self::read(&path)?;
+            if user.common.packages.is_some() || !user.stacks.is_empty() {
+                return Err(Error::refused(format!("{} names packages or stacks", path.display()))
+                    .hint(format!("move them to a {FILE_NAME}")));
+            }
+            project.common = project.common.over(&user.common);
+        }
+        Ok(project)
+    }
+
+    fn read(path: &Path) -> Result<Self> {
+        let project = Self::parse(&TomlFile::read(path)?, path.parent().unwrap_or(path))?;
+        Ok(Self { file: Some(path.to_owned()), ..project })
+    }
+
+    /// Relative paths in the text start at `folder`.
+    pub fn parse(file: &TomlFile, folder: &Path) -> Result<Self> {
+        reader::read(file, folder)
+    }
+
+    /// All that holds for one stack.
+    pub fn layer_of(&self, stack: &StackName) -> Result<Layer> {
+        match self.stacks.get(stack) {
+            Some(layer) => Ok(layer.clone().over(&self.common)),
+            None if stack.is_default() || self.stacks.is_empty() => Ok(self.common.clone()),
+            None => Err(Error::refused(format!("{FILE_NAME} has no stack `{stack}`"))
+                .hint(text::suggestion(stack.as_str(), self.stacks.keys().map(StackName::as_str)))),
+        }
+    }
+}

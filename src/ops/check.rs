@@ -1,0 +1,138 @@
+//! `check`: compares entries with their records, or with a fresh build, and restores them.
+
+use std::path::Path;
+use std::sync::Mutex;
+
+use super::{Context, making, remake, select};
+use crate::base::error::{Error, Kind, Result};
+use crate::base::parallel::lock;
+use crate::build::{Again, audit, checks};
+use crate::config::Layer;
+use crate::report::upkeep::Examined;
+use crate::store::cache::Caches;
+use crate::store::{Differences, Installed, Making};
+
+pub fn run(context: &Context, selectors: &[String]) -> Result<Vec<Examined>> {
+    select::several(context, selectors)?
+        .iter()
+        .map(|installed| examine(context, installed))
+        .collect()
+}
+
+/// An interruption is no finding.
+fn as_faults(result: Result<()>) -> Result<Vec<String>> {
+    match result {
+        Ok(()) => Ok(Vec::new()),
+        Err(error) if error.kind == Kind::Interrupted => Err(error),
+        Err(error) => Ok(error
+            .problems
+            .into_iter()
+            .flat_map(|p| [vec![p.message], p.details, p.hints].concat())
+            .collect()),
+    }
+}
+
+fn examine(context: &Context, installed: &Installed) -> Result<Examined> {
+    let Installed { manifest, prefix, .. } = installed;
+    let (mut files, mut differences) = (0, Differences::default());
+    let mut faults = as_faults(installed.recorded_contents().and_then(|recorded| {
+        files = recorded.count();
+        differences =
+            recorded.compare(&installed.contents_of(prefix, recorded.making, context.jobs())?);
+        Ok(())
+    }))?;
+    let links = select::with_needs(context, installed.clone())
+        .and_then(|_| audit::linkage(prefix, manifest));
+    faults.extend(as_faults(links.map(drop))?);
+    Ok(Examined { entry: manifest.entry.clone(), files, differences, faults, repaired: false })
+}
+
+/// Needs come first, so each entry is mended on sound ones.
+pub fn repair(context: &Context, selectors: &[String], layer: &Layer) -> Result<Vec<Examined>> {
+    let caches = making::open_caches(context, layer)?;
+    let repair = |installed: &Installed| {
+        let mut found = examine(context, installed)?;
+        if !found.is_sound() {
+            let obstacles = as_faults(mend(context, installed, &found, layer, &caches))?;
+            found.repaired = obstacles.is_empty() && examine(context, installed)?.is_sound();
+            found.faults.extend(obstacles);
+        }
+        Ok(found)
+    };
+    let found = select::several(context, selectors)?.iter().map(repair).collect();
+    super::modules::refresh(context);
+    found
+}
+
+fn mend(
+    context: &Context,
+    installed: &Installed,
+    found: &Examined,
+    layer: &Layer,
+    caches: &Caches,
+) -> Result<()> {
+    let (store, jobs, entry) = (&context.store, context.jobs(), &installed.manifest.entry);
+    installed.check_unmoved()?;
+    let aside = store.place_to_set_aside(installed);
+    let Differences { changed, missing, extra } = &found.differences;
+    if !changed.is_empty() || !missing.is_empty() || installed.recorded_contents().is_err() {
+        let take =
+            |fresh: &Path, making: Making| store.restore(installed, fresh, making, &aside, jobs);
+        remake::run(context, installed, layer, caches, Some(Again { entry, take: &take }))?;
+    } else {
+        store.set_aside(installed, extra, &aside)?;
+        if select::with_needs(context, installed.clone()).is_err() {
+            remake::run(context, installed, layer, caches, None)?;
+        }
+    }
+    if aside.exists() {
+        context
+            .observer
+            .note(format!("what was changed in or added to {entry} is now in {}", aside.display()));
+    }
+    checks::run_all(&installed.prefix, &installed.manifest, None)
+}
+
+/// Builds each again beside itself, and says how the installed files differ from the new ones.
+pub fn rebuild(context: &Context, selectors: &[String], layer: &Layer) -> Result<Vec<Examined>> {
+    let jobs = context.jobs();
+    let rebuild = |installed: &Installed| {
+        let entry = &installed.manifest.entry;
+        installed.check_unmoved()?;
+        if installed.recorded_contents()?.making.unpacked {
+            context.observer.note(format!(
+                "{entry} came from a cache, so its files may spell the store's path otherwise"
+            ));
+        }
+        let found = Mutex::new(None);
+        let take = |fresh: &Path, making: Making| {
+            let fresh = installed.contents_of(fresh, making, jobs)?;
+            let differences =
+                fresh.compare(&installed.contents_of(&installed.prefix, making, jobs)?);
+            *lock(&found) = Some((fresh.count(), differences));
+            Ok(())
+        };
+        remake::run(
+            context,
+            installed,
+            layer,
+            &Caches::default(),
+            Some(Again { entry, take: &take }),
+        )?;
+        let (files, differences) = lock(&found)
+            .take()
+            .ok_or_else(|| Error::failed(format!("{entry} was not built again")))?;
+        Ok(Examined {
+            entry: entry.clone(),
+            files,
+            differences,
+            faults: Vec::new(),
+            repaired: false,
+        })
+    };
+    let entries: Vec<Installed> = selectors
+        .iter()
+        .map(|selector| select::to_verify(context, selector))
+        .collect::<Result<_>>()?;
+    entries.iter().map(rebuild).collect()
+}

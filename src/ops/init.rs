@@ -1,0 +1,43 @@
+//! `init`: a first `buildhpc.toml`, for this machine.
+
+use std::io::Write;
+use std::path::Path;
+
+use super::Context;
+use super::planning::{Guidance, IfAbsent, Planner};
+use crate::base::error::{Error, Result};
+use crate::config::{CudaChoice, Request};
+use crate::plan::lock::Places;
+
+const HEADING: &str = "# `buildhpc install` builds this, and pins it in buildhpc.lock. Each key is named as its flag is.\n";
+const EXAMPLES: &str = r#"
+# relocatable = true                  # for `buildhpc cache push`
+# cache = "https://example.org/cache"
+# trust = "cache.key.pub"
+
+# [ucx]                               # a package's version and options: see `buildhpc info ucx`
+# version = "1.19"
+
+# [stack.newer]                       # stacks take the keys above, unless they have their own
+# cuda = "13.0"
+"#;
+
+/// The request is planned first, so that the file is known to work here.
+pub fn run(context: &Context, request: &Request, file: &Path) -> Result<()> {
+    if file.symlink_metadata().is_ok() {
+        return Err(Error::refused(format!("{} exists already", file.display()))
+            .hint("edit it, or move it away first"));
+    }
+    let plan = Planner::new(context, request, IfAbsent::Refuse, Guidance::default())?.plan()?;
+    let mut request = request.clone();
+    if request.cuda == CudaChoice::Auto && request.rocm.is_none() {
+        request.cuda = plan
+            .toolchain
+            .cuda
+            .map_or(CudaChoice::Auto, |cuda| CudaChoice::Version(cuda.toolkit.version.series()));
+    }
+    let mut keys = Places { project: file.parent(), store: None }.request(&request);
+    let packages = toml::Table::from_iter(keys.remove_entry("packages"));
+    let mut file = fs_err::OpenOptions::new().write(true).create_new(true).open(file)?;
+    Ok(write!(file, "{HEADING}{packages}{keys}{EXAMPLES}")?)
+}

@@ -1,0 +1,203 @@
+//! Plans under `buildhpc.lock`, and keeps that file up to date.
+
+use std::path::{Path, PathBuf};
+
+use super::Context;
+use super::order::Order;
+use super::planning::{Guidance, IfAbsent, Planner};
+use crate::base::error::{Error, Kind, Result};
+use crate::base::files;
+use crate::base::name::PackageName;
+use crate::base::toml_file::TomlFile;
+use crate::config::project::FILE_NAME;
+use crate::config::{CudaChoice, StackName};
+use crate::host::toolkit::Toolkit;
+use crate::plan::Plan;
+use crate::plan::lock::{self, Lock, LockedStack, Places};
+use crate::recipe::Catalog;
+use crate::store::cache::Caches;
+
+pub fn lock_path(project: &Path) -> PathBuf {
+    project.with_extension("lock")
+}
+
+pub fn read(path: &Path) -> Result<Lock> {
+    if path.exists() { Lock::parse(&TomlFile::read(path)?) } else { Ok(Lock::default()) }
+}
+
+/// The recipes that hold for a stack of a project.
+pub fn catalog_for(
+    context: &Context,
+    project: Option<&Path>,
+    stack: &StackName,
+) -> Result<Catalog> {
+    let locked = project
+        .map(|project| read(&lock_path(project)))
+        .transpose()?
+        .and_then(|lock| lock.get(stack));
+    Ok(Catalog::new(&context.folders.recipes)?
+        .with_locked(locked.map(|locked| locked.recipes).unwrap_or_default()))
+}
+
+pub struct Locking<'a> {
+    context: &'a Context<'a>,
+    order: &'a Order,
+    /// As the file has it.
+    locked: Option<LockedStack>,
+    /// The part of it that is to be followed.
+    followed: Option<LockedStack>,
+}
+
+impl<'a> Locking<'a> {
+    pub fn open(context: &'a Context<'a>, order: &'a Order) -> Result<Self> {
+        let stack = context.store.stack();
+        let path = order.project.as_deref().map(lock_path);
+        let locked = path.as_deref().map(read).transpose()?.and_then(|lock| lock.get(stack));
+        if order.layer.locked == Some(true) && locked.is_none() {
+            return Err(match path {
+                Some(path) if path.exists() => {
+                    Error::refused(format!("{} does not lock the stack `{stack}`", path.display()))
+                        .hint("run `buildhpc lock`")
+                }
+                Some(path) => Error::refused(format!(
+                    "`--locked` needs {}, and there is none",
+                    path.display()
+                ))
+                .hint("`buildhpc lock` writes it"),
+                None => Error::refused(format!("`--locked` is for the packages of a {FILE_NAME}"))
+                    .hint("name no package, and run it in that file's folder or give `--file`"),
+            });
+        }
+        Ok(Self { context, order, followed: locked.clone(), locked })
+    }
+
+    /// Lets these packages, or with none all, be chosen afresh.
+    pub fn release(&mut self, packages: &[PackageName]) -> Result<()> {
+        let Some(followed) = self.followed.as_mut().filter(|_| !packages.is_empty()) else {
+            self.followed = None;
+            return Ok(());
+        };
+        for name in packages {
+            if !followed.recipes.contains_key(name) && self.order.stacks.is_empty() {
+                return Err(Error::refused(format!("`{name}` is not in the lock")).hint(
+                    crate::base::text::suggestion(
+                        name.as_str(),
+                        followed.recipes.keys().map(PackageName::as_str),
+                    ),
+                ));
+            }
+            followed.release(name);
+        }
+        Ok(())
+    }
+
+    fn places(&self) -> Places<'_> {
+        Places {
+            project: self.order.project.as_deref().and_then(Path::parent),
+            store: Some(self.context.store.root()),
+        }
+    }
+
+    /// The lock's stack, if it was made for this very request.
+    pub fn if_current(&self) -> Option<&LockedStack> {
+        self.followed
+            .as_ref()
+            .filter(|locked| locked.stack.request == self.places().request(&self.order.request))
+    }
+
+    pub fn planner<'p>(
+        &'p self,
+        if_absent: IfAbsent,
+        caches: Option<&'p Caches>,
+    ) -> Result<Planner<'p>> {
+        let asked = self.places().request(&self.order.request);
+        let mut guidance = Guidance { caches, ..Guidance::default() };
+        if let Some(locked) = &self.followed {
+            guidance.recipes = locked.recipes.clone();
+            guidance.pins = locked.pins(&asked);
+            if locked.has_toolchain_of(&asked) && self.order.request.rocm.is_none() {
+                guidance.cuda = locked_toolkit(&self.order.request.cuda, locked);
+            }
+        }
+        Planner::new(self.context, &self.order.request, if_absent, guidance)
+            .map_err(|error| self.blame(error))
+    }
+
+    /// The plan, and how it differs from the lock. Under `--locked` it may not.
+    pub fn plan(&self, planner: &Planner) -> Result<(Plan, Vec<String>)> {
+        let plan = planner.plan().map_err(|error| self.blame(error))?;
+        let drift = self
+            .locked
+            .as_ref()
+            .map(|locked| lock::drift(&locked.stack, &self.record(planner, &plan).stack));
+        let drift = drift.unwrap_or_default();
+        if self.order.layer.locked == Some(true) && !drift.is_empty() {
+            return Err(Error::refused(
+                "the plan has drifted from the lock, which `--locked` forbids",
+            )
+            .details(drift)
+            .hint("undo that change, or accept it with `buildhpc lock`"));
+        }
+        Ok((plan, drift))
+    }
+
+    fn blame(&self, error: Error) -> Error {
+        match self.followed.is_some() && error.kind == Kind::Refused {
+            true => error.hint("the lock's recipes and choices were followed; `buildhpc lock --update` chooses afresh"),
+            false => error,
+        }
+    }
+
+    fn record(&self, planner: &Planner, plan: &Plan) -> LockedStack {
+        lock::record(&self.order.request, plan, planner.recipes(), self.places())
+    }
+
+    /// The lock's path, if it had to be written.
+    pub fn save(&self, planner: &Planner, plan: &Plan) -> Result<Option<PathBuf>> {
+        let Some(path) = self
+            .order
+            .project
+            .as_deref()
+            .map(lock_path)
+            .filter(|_| self.order.layer.locked != Some(true))
+        else {
+            return Ok(None);
+        };
+        let before = read(&path)?;
+        let mut lock = before.clone();
+        let is_defined =
+            |stack: &StackName| self.order.stacks.is_empty() || self.order.stacks.contains(stack);
+        lock.set(self.context.store.stack(), self.record(planner, plan), is_defined);
+        if lock == before {
+            return Ok(None);
+        }
+        files::write_atomically(
+            &path.canonicalize().unwrap_or_else(|_| path.clone()),
+            lock.text()?,
+        )?;
+        Ok(Some(path))
+    }
+}
+
+/// Where the request leaves a choice of toolkit, the lock's stands.
+fn locked_toolkit(asked: &CudaChoice, locked: &LockedStack) -> Option<CudaChoice> {
+    let host = &locked.stack.host;
+    let Some((version, path)) = host.get("toolkit").zip(host.get("toolkit-path")) else {
+        return (*asked == CudaChoice::Auto).then_some(CudaChoice::None);
+    };
+    let is_there = || {
+        Toolkit::under(path.as_ref())
+            .first()
+            .is_some_and(|found| found.version.to_string() == *version)
+    };
+    match asked {
+        CudaChoice::Auto | CudaChoice::Version(_) if path.starts_with('/') && is_there() => {
+            Some(CudaChoice::Path(path.into()))
+        }
+        CudaChoice::Auto => version
+            .parse()
+            .ok()
+            .map(|version: crate::base::version::Version| CudaChoice::Version(version.series())),
+        _ => None,
+    }
+}

@@ -1,0 +1,29 @@
+//! Keeps in the store the settings that must hold for all its users.
+
+use super::Context;
+use crate::base::error::{Error, Result};
+use crate::base::process::Command;
+use crate::config::Layer;
+use crate::host;
+
+pub fn apply(context: &Context, layer: &Layer) -> Result<()> {
+    let mut settings = context.store.settings()?;
+    settings.group = layer.group.as_deref().map(group_id).transpose()?.or(settings.group);
+    settings.permissions = layer.permissions.or(settings.permissions);
+    settings.ld_library_path = layer.ld_library_path.unwrap_or(settings.ld_library_path);
+    context.store.change_settings(&settings)?;
+    context.store.adopt_permissions()
+}
+
+/// Through getent, which also knows the groups of LDAP and its kin.
+fn group_id(name: &str) -> Result<u32> {
+    let by_name = || {
+        let line =
+            Command::new(host::find_program("getent")?).args(["group", "--", name]).answer()?;
+        line.split(':').nth(2)?.parse().ok()
+    };
+    name.parse().ok().or_else(by_name).ok_or_else(|| {
+        Error::refused(format!("there is no group `{name}`"))
+            .hint("`id -Gn` lists the groups that you are in")
+    })
+}

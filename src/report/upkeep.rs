@@ -1,0 +1,54 @@
+//! What `check` found in each entry, as text.
+
+use serde::Serialize;
+
+use super::style::{BAD, GOOD, paint};
+use crate::plan::EntryName;
+use crate::store::Differences;
+
+const FILES_SHOWN: usize = 20;
+
+#[derive(Debug, Serialize)]
+pub struct Examined {
+    pub entry: EntryName,
+    /// How many files were compared.
+    pub files: usize,
+    #[serde(flatten)]
+    pub differences: Differences,
+    /// Libraries that do not resolve, needs that are gone, and whatever else is wrong.
+    pub faults: Vec<String>,
+    pub repaired: bool,
+}
+
+impl Examined {
+    pub fn is_sound(&self) -> bool {
+        self.differences.is_empty() && self.faults.is_empty()
+    }
+
+    /// `sound` and `unsound` are the verdict's words.
+    pub fn text(&self, [sound, unsound]: [&str; 2]) -> String {
+        let verdict = match (self.is_sound(), self.repaired) {
+            (true, _) => format!("{}, {} files", paint(GOOD, sound), self.files),
+            (false, true) => paint(GOOD, "repaired"),
+            (false, false) => paint(BAD, unsound),
+        };
+        let Differences { changed, missing, extra } = &self.differences;
+        let mut text = format!("{}: {verdict}\n", self.entry);
+        for (title, names) in [("changed", changed), ("missing", missing), ("extra", extra)] {
+            let printable = |name: &String| name.replace(char::is_control, "?");
+            text.extend(
+                names
+                    .iter()
+                    .take(FILES_SHOWN)
+                    .map(|name| format!("  {title:8} {}\n", printable(name))),
+            );
+            if names.len() > FILES_SHOWN {
+                text += &format!(
+                    "  {title:8} and {} more, which `--json` lists\n",
+                    names.len() - FILES_SHOWN
+                );
+            }
+        }
+        text + &self.faults.iter().map(|fault| format!("  {fault}\n")).collect::<String>()
+    }
+}

@@ -1,0 +1,54 @@
+//! Named files in a folder or behind a URL, read alike.
+
+use std::fmt;
+use std::path::Path;
+
+use super::http::{Http, Progress};
+use super::{fetch, mirror};
+use crate::base::error::Result;
+use crate::config::Mirror;
+use crate::plan::without_secrets;
+
+pub struct Shelf {
+    place: Mirror,
+    http: Http,
+}
+
+impl Shelf {
+    pub fn new(place: &Mirror) -> Self {
+        Self { place: place.clone(), http: Http::default() }
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        match &self.place {
+            Mirror::Folder(folder) => folder.join(name).is_file(),
+            Mirror::Web(base) => self.http.has(&mirror::url_of(base, name)),
+        }
+    }
+
+    /// A small file, or `None` if there is none.
+    pub fn read(&self, name: &str) -> Result<Option<Vec<u8>>> {
+        match &self.place {
+            Mirror::Folder(folder) => {
+                Ok(self.has(name).then(|| fs_err::read(folder.join(name))).transpose()?)
+            }
+            Mirror::Web(base) => self.http.read(&mirror::url_of(base, name)),
+        }
+    }
+
+    pub fn copy(&self, name: &str, to: &Path, progress: Progress) -> Result<()> {
+        match &self.place {
+            Mirror::Folder(folder) => fetch::copy_contents(&folder.join(name), to),
+            Mirror::Web(base) => self.http.download(&mirror::url_of(base, name), to, progress),
+        }
+    }
+}
+
+impl fmt::Display for Shelf {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.place {
+            Mirror::Folder(folder) => write!(f, "{}", folder.display()),
+            Mirror::Web(url) => write!(f, "{}", without_secrets(url)),
+        }
+    }
+}

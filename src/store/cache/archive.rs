@@ -1,0 +1,168 @@
+//! An entry as one file: a description, then its folders, files and links below `files/`.
+
+use std::ffi::OsString;
+use std::io::{Read, Write};
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use tar::{EntryType, Header};
+
+use super::{Description, FORMAT};
+use crate::base::error::{Error, Result};
+use crate::base::{files, interrupt};
+use crate::store::Installed;
+use crate::store::contents::{self, Making};
+use crate::store::manifest::FOLDER;
+use crate::store::relocate::StorePath;
+
+const DESCRIPTION: &str = "description.json";
+const FILES: &str = "files";
+const COMPRESSION: i32 = 6;
+
+/// An archive whose signature has been checked.
+pub struct Archive {
+    file: PathBuf,
+    pub description: Description,
+}
+
+pub(super) fn describe(installed: &Installed) -> Result<Description> {
+    let manifest = &installed.manifest;
+    let store = manifest.prefix.parent().unwrap_or(&manifest.prefix).to_owned();
+    let (store_path, mut rooms) = (StorePath::new(&store)?, Vec::new());
+    for file in contents::payload(&installed.prefix)?.iter().filter(|path| !path.is_symlink()) {
+        rooms.extend(store_path.room(&fs_err::read(file)?));
+    }
+    Ok(Description {
+        format: FORMAT,
+        entry: manifest.entry.clone(),
+        name: manifest.name.clone(),
+        version: manifest.version.clone(),
+        source: manifest.source,
+        identity: manifest.identity.clone(),
+        store,
+        room: rooms.into_iter().min(),
+        ignores_destdir: installed.recorded_contents()?.making.ignores_destdir,
+    })
+}
+
+/// With no dates or owners, so that equal entries give equal archives.
+pub(super) fn pack(prefix: &Path, description: &Description, output: impl Write) -> Result<()> {
+    let header = |kind: EntryType, mode: u32, size: u64| {
+        let mut header = Header::new_gnu();
+        header.set_entry_type(kind);
+        header.set_mode(mode);
+        header.set_size(size);
+        header.set_uid(0);
+        header.set_gid(0);
+        header.set_mtime(0);
+        header
+    };
+    let mut tar = tar::Builder::new(zstd::Encoder::new(output, COMPRESSION)?);
+    let text = serde_json::to_vec_pretty(description).map_err(std::io::Error::from)?;
+    tar.append_data(
+        &mut header(EntryType::Regular, 0o644, text.len() as u64),
+        DESCRIPTION,
+        &text[..],
+    )?;
+    let walk = walkdir::WalkDir::new(prefix).min_depth(1).sort_by_file_name().into_iter();
+    for entry in walk.filter_entry(|entry| entry.path() != prefix.join(FOLDER)) {
+        interrupt::check()?;
+        let entry = entry?;
+        let (path, data) = (entry.path(), fs_err::symlink_metadata(entry.path())?);
+        let name = Path::new(FILES).join(path.strip_prefix(prefix).unwrap_or(path));
+        if data.is_symlink() {
+            tar.append_link(
+                &mut header(EntryType::Symlink, 0o777, 0),
+                name,
+                fs_err::read_link(path)?,
+            )?;
+        } else if data.is_dir() {
+            tar.append_data(&mut header(EntryType::Directory, 0o755, 0), name, std::io::empty())?;
+        } else if data.is_file() {
+            let mode = crate::config::Permissions::default().of_file(data.permissions().mode());
+            tar.append_data(
+                &mut header(EntryType::Regular, mode, data.len()),
+                name,
+                fs_err::File::open(path)?,
+            )?;
+        }
+    }
+    tar.into_inner()?.finish()?;
+    Ok(())
+}
+
+fn open(file: &Path) -> Result<tar::Archive<impl Read>> {
+    Ok(tar::Archive::new(zstd::Decoder::new(fs_err::File::open(file)?)?))
+}
+
+impl Archive {
+    /// For a file whose signature has been checked.
+    pub(super) fn open(file: PathBuf) -> Result<Self> {
+        let mut text = Vec::new();
+        if let Some(first) = open(&file)?.entries()?.next() {
+            first?.take(1 << 24).read_to_end(&mut text)?;
+        }
+        let description = files::parse_json(&text, DESCRIPTION.as_ref(), FORMAT)?;
+        Ok(Self { file, description })
+    }
+
+    pub fn making(&self) -> Making {
+        Making { padded: false, unpacked: true, ignores_destdir: self.description.ignores_destdir }
+    }
+
+    /// Fills a new folder with the files as they must be to work in `store`.
+    pub fn unpack(&self, folder: &Path, store: &Path) -> Result<()> {
+        let (old, stays) =
+            (StorePath::new(&self.description.store)?, self.description.store == store);
+        let moved = |bytes: Vec<u8>, name: &Path| {
+            let bytes = if stays { Some(bytes) } else { old.replace(bytes, store) };
+            bytes.ok_or_else(|| {
+                Error::failed(format!("the store's path does not fit in {}", name.display()))
+            })
+        };
+        fs_err::create_dir_all(folder)?;
+        // Folders are made one by one, and nothing is ever replaced, so no path leads through a link.
+        let mut folders = std::collections::HashSet::from([folder.to_owned()]);
+        for member in open(&self.file)?.entries()?.skip(1) {
+            interrupt::check()?;
+            let mut member = member?;
+            let name = member.path()?.into_owned();
+            let refuse = || {
+                Error::failed(format!("`{}` has no place in an install", name.display()))
+                    .hint("do not trust this archive, or whoever holds its key")
+            };
+            let below = name
+                .strip_prefix(FILES)
+                .ok()
+                .filter(|below| files::stays_inside(below) && !below.starts_with(FOLDER));
+            let path = folder.join(below.ok_or_else(refuse)?);
+            if !path.parent().is_some_and(|parent| folders.contains(parent)) {
+                return Err(refuse());
+            }
+            match member.header().entry_type() {
+                EntryType::Directory => {
+                    fs_err::create_dir(&path)?;
+                    folders.insert(path);
+                }
+                EntryType::Symlink => {
+                    let target = member.link_name_bytes().ok_or_else(refuse)?.into_owned();
+                    fs_err::os::unix::fs::symlink(OsString::from_vec(moved(target, &name)?), path)?;
+                }
+                EntryType::Regular => {
+                    let mut bytes = Vec::with_capacity(member.size().min(1 << 28) as usize);
+                    member.read_to_end(&mut bytes)?;
+                    let mode = member.header().mode()? & 0o777;
+                    let mut file = std::fs::File::options()
+                        .write(true)
+                        .create_new(true)
+                        .mode(mode)
+                        .open(path)?;
+                    file.write_all(&moved(bytes, &name)?)?;
+                }
+                _ => return Err(refuse()),
+            }
+        }
+        Ok(())
+    }
+}

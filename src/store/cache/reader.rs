@@ -1,0 +1,116 @@
+//! Asks caches what they hold, and fetches from them.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::{Archive, Description, FORMAT, INDEX, Index, Trust, archive_name, signature_name};
+use crate::base::error::{Error, Kind, Result};
+use crate::base::event::{Event, Observer};
+use crate::base::files;
+use crate::base::name::PackageName;
+use crate::config::Mirror;
+use crate::plan::{Build, EntryName};
+use crate::source::Shelf;
+
+#[derive(Default)]
+pub struct Caches {
+    caches: Vec<Cache>,
+    trust: Trust,
+}
+
+struct Cache {
+    shelf: Shelf,
+    listed: BTreeMap<EntryName, Description>,
+}
+
+impl Caches {
+    /// One that does not answer is warned of and left out: its entries can still be built.
+    pub fn open(
+        places: &[Mirror],
+        trust: Trust,
+        offline: bool,
+        observer: &dyn Observer,
+    ) -> Result<Self> {
+        let mut caches = Vec::new();
+        for place in places {
+            let shelf = Shelf::new(place);
+            let index = match place {
+                Mirror::Web(_) if offline => Err(Error::failed("`--offline` forbids the network")),
+                Mirror::Folder(folder) if !folder.is_dir() => {
+                    Err(Error::failed("there is no such folder"))
+                }
+                _ => shelf.read(INDEX),
+            };
+            let parse = |bytes: Vec<u8>| files::parse_json::<Index>(&bytes, INDEX.as_ref(), FORMAT);
+            match index.map(|bytes| bytes.map(parse).transpose()) {
+                Ok(Ok(index)) => {
+                    caches.push(Cache { shelf, listed: index.unwrap_or_default().entries })
+                }
+                Ok(Err(error)) if error.kind == Kind::Refused => return Err(error.context(shelf)),
+                Ok(Err(error)) => {
+                    observer.warn(format!("{shelf}: {error}"));
+                    caches.push(Cache { shelf, listed: BTreeMap::new() });
+                }
+                Err(error) if error.kind == Kind::Interrupted => return Err(error),
+                Err(error) => observer.warn(format!("the cache {shelf} is not used: {error}")),
+            }
+        }
+        Ok(Self { caches, trust })
+    }
+
+    fn holding(&self, entry: &EntryName) -> Option<&Cache> {
+        self.caches.iter().find(|cache| cache.shelf.has(&archive_name(entry)))
+    }
+
+    pub fn has(&self, entry: &EntryName) -> bool {
+        self.holding(entry).is_some()
+    }
+
+    /// The builds of a package that the caches list, on their own word.
+    pub fn builds_of<'a>(&'a self, name: &'a PackageName) -> impl Iterator<Item = &'a Description> {
+        self.caches
+            .iter()
+            .flat_map(|cache| cache.listed.values())
+            .filter(move |build| build.name == *name)
+    }
+
+    /// Brings an archive into `scratch`, where nobody can change it, and checks that it is the one for `build`.
+    pub fn fetch(&self, build: &Build, scratch: &Path, observer: &dyn Observer) -> Result<Archive> {
+        let (entry, name) = (&build.entry, archive_name(&build.entry));
+        let shelf = &self
+            .holding(entry)
+            .ok_or_else(|| {
+                Error::failed(format!("{name} has left the cache")).hint("run the command again")
+            })?
+            .shelf;
+        let file = scratch.join(&name);
+        let progress = |received, total| {
+            observer.event(Event::Downloading { file: name.clone(), received, total })
+        };
+        let fetched =
+            shelf.copy(&name, &file, &progress).and_then(|()| shelf.read(&signature_name(entry)));
+        observer.event(Event::Downloaded {
+            file: name.clone(),
+            from: fetched.is_ok().then(|| shelf.to_string()),
+        });
+        let signature =
+            fetched.map_err(|error| error.context(format!("cannot fetch {name} from {shelf}")))?;
+        let check = || {
+            self.trust
+                .check(&file, &signature.ok_or_else(|| Error::failed("it has no signature"))?)?;
+            let archive = Archive::open(file.clone())?;
+            match archive.description.identity == build.identity {
+                true => Ok(archive),
+                false => Err(Error::failed(format!(
+                    "it was swapped: it is signed as {}",
+                    archive.description.entry
+                ))),
+            }
+        };
+        check().map_err(|error| {
+            error
+                .context(format!("{name} in {shelf} is refused"))
+                .hint("nothing was unpacked; check `--trust`, push the entry again, or leave `--cache` out to build from source")
+        })
+    }
+}
