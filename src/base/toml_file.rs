@@ -24,9 +24,7 @@ impl TomlFile {
     }
 
     pub fn read(path: &Path) -> Result<Self> {
-        let here = std::env::current_dir().unwrap_or_default();
-        let shown = path.strip_prefix(here).unwrap_or(path);
-        Ok(Self::new(shown.display().to_string(), &read_text(path)?))
+        Ok(Self::new(path.display().to_string(), &read_text(path)?))
     }
 
     /// `manual` is the hint for a mistake that has no better one.

@@ -44,6 +44,9 @@ impl Job<'_> {
             return Err(Error::failed(format!("{gone}, which it needs, was removed meanwhile"))
                 .hint("run the command again"));
         }
+        if !self.package.requested {
+            run.store.mark_unasked(&self.build.entry)?;
+        }
         let provenance = run.materials.provenance.get(&self.build.entry).map_or("", String::as_str);
         staging.publish(&manifest, making, provenance, run.settings.jobs)
     }

@@ -67,9 +67,7 @@ pub fn obstacles(
                 "no cache holds {}, and `--cache-only` forbids a build",
                 text::list(plan.to_build().map(|(package, _)| package))
             ),
-            fix: Some(
-                "`buildhpc plan` with the same flags says how the caches' builds differ".into(),
-            ),
+            fix: Some(plan.notes.iter().map(|note| format!("{note}; ")).collect::<String>() + "push that build, or leave `--cache-only` out"),
         }]);
     }
     preflight::obstacles(context, plan, build_root)
@@ -110,9 +108,7 @@ impl Maker<'_> {
             materials
                 .provenance
                 .insert(build.entry.clone(), self.planner.provenance(&plan, package)?);
-            if !package.requested {
-                store.mark_unasked(&build.entry)?;
-            }
+            
         }
         build::run(&plan, &materials, store, self.settings, *observer, &|| meanwhile(&plan))?;
         Ok(plan)

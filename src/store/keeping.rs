@@ -50,12 +50,9 @@ impl Store {
         !self.unasked_mark(entry).exists()
     }
 
-    /// Before the entry is made.
+    /// Before the entry is published.
     pub fn mark_unasked(&self, entry: &EntryName) -> Result<()> {
-        fs_err::create_dir_all(self.root.join(UNASKED))?;
-        Ok(if self.was_asked_for(entry) {
-            fs_err::write(self.unasked_mark(entry), "")?
-        })
+        files::write_atomically(&self.unasked_mark(entry), "")
     }
 
     pub fn mark_asked_for(&self, entry: &EntryName) -> Result<()> {

@@ -11,6 +11,7 @@ mod jobs;
 mod machines;
 mod modules;
 mod proofs;
+mod provisioning;
 mod recipes;
 mod resolving;
 mod sites;
