@@ -43,6 +43,22 @@ want_package() {
     if apt-get install --simulate "$1" >/dev/null 2>&1; then need_packages "$1"; fi
 }
 
+# Into target/NAME, for a package that cannot be installed.
+unpack_package() {
+    command -v apt-get >/dev/null && [ ! -d "target/$1/usr" ] || return 0
+    refresh_package_lists
+    mkdir -p "target/$1"
+    (cd "target/$1" && apt-get download -qq "$1" && dpkg -x "$1"_*.deb .)
+}
+
+# Sets REAL_STORE, for the tests that use the real stack. Some of them are another user.
+make_place_for_real_store() {
+    real_folder=$(mktemp -d)
+    trap 'rm -rf "$real_folder"' EXIT
+    chmod 755 "$real_folder"
+    export REAL_STORE=$real_folder/the/store/of/the/real/stack
+}
+
 has_conda() {
     command -v micromamba mamba conda >/dev/null || [ -n "${MAMBA_EXE:-}${CONDA_EXE:-}" ]
 }

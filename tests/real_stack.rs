@@ -1,6 +1,10 @@
 //! Real builds, from Debian's source packages and against conda-forge's CUDA. Each takes minutes,
 //! so `cargo test` leaves them to `scripts/test` and `scripts/test-slow`.
 
+#[allow(dead_code)]
+#[path = "cli/support/server.rs"]
+mod server;
+
 use std::path::PathBuf;
 
 use duct::cmd;
@@ -10,25 +14,27 @@ const STACK: &str = "openmpi@5.0.7 ucx@1.13.1";
 
 struct Home {
     folder: tempfile::TempDir,
-    /// The flags that choose the toolkit.
-    cuda: &'static str,
+    /// They choose the toolkit and the sources. `REAL_FLAGS` replaces them, as on a machine with no network.
+    flags: String,
 }
 
 impl Home {
     fn new() -> Self {
-        let has_conda = cmd!("bash", "-c", ". scripts/system-packages.sh; has_conda").run().is_ok();
-        if !has_conda {
+        let flags = std::env::var("REAL_FLAGS").unwrap_or_else(|_| {
+            if cmd!("bash", "-c", ". scripts/system-packages.sh; has_conda").run().is_ok() {
+                return "--cuda 12.6 --fetch-cuda".into();
+            }
             assert!(std::env::var_os("CI").is_none(), "micromamba, mamba or conda is needed");
             eprintln!(
                 "SKIPPED: all of CUDA, as there is no micromamba, mamba or conda to fetch it with"
             );
-        }
-        let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-        Self { folder, cuda: if has_conda { "--cuda 12.6 --fetch-cuda" } else { "--cuda none" } }
+            "--cuda none".into()
+        });
+        Self { folder: tempfile::tempdir().unwrap(), flags }
     }
 
     fn has_cuda(&self) -> bool {
-        self.cuda != "--cuda none"
+        !self.flags.contains("--cuda none")
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -54,7 +60,7 @@ impl Home {
     #[track_caller]
     fn install(&self, request: &str) -> Value {
         let outcome = serde_json::from_str(
-            &self.shell(&format!("$BUILDHPC install {request} {} --json", self.cuda)),
+            &self.shell(&format!("$BUILDHPC install {request} {} --json", self.flags)),
         )
         .unwrap();
         assert_eq!(
@@ -63,6 +69,11 @@ impl Home {
             "a speed-up did not suit"
         );
         outcome
+    }
+
+    fn write_project(&self) {
+        let packages: Vec<&str> = STACK.split(' ').collect();
+        std::fs::write(self.path("buildhpc.toml"), format!("packages = {packages:?}")).unwrap();
     }
 
     /// Only a package's own configure counts: it hands its flags on to those that it bundles.
@@ -80,9 +91,10 @@ fn named<'a>(outcome: &'a Value, list: &str, name: &str) -> &'a Value {
 
 #[test]
 #[ignore = "scripts/test runs it"]
-fn the_stack_builds_from_a_cold_store_and_is_proved() {
+fn the_stack_builds_cold_and_moves_through_a_cache() {
     let home = Home::new();
-    let outcome = home.install(&format!("{STACK} --require host"));
+    home.write_project();
+    let outcome = home.install("--relocatable --require host");
     for feature in ["verbs", "rdmacm", "mlx5"] {
         assert_eq!(named(&outcome, "packages", "ucx")["options"][feature], true, "{feature}");
     }
@@ -104,13 +116,62 @@ fn the_stack_builds_from_a_cold_store_and_is_proved() {
     }
     home.assert_configure_knew_every_flag();
     assert_eq!(home.shell("grep -rlE '/buildhpc-[0-9]+/|[.]staging-' store/*-*/ || true"), "");
-    assert_eq!(home.install(STACK)["built"], json!([]));
+    assert_eq!(home.install("--locked")["built"], json!([]));
+
+    home.shell(
+        "$BUILDHPC cache keygen key; $BUILDHPC cache push binaries --key key; rm -r store cache",
+    );
+    let server = server::Server::of_folder(home.path("binaries"));
+    // scripts/test names the place, as its later tests use this store.
+    let store = std::env::var("REAL_STORE")
+        .unwrap_or_else(|_| home.path("a/store/at/a/longer/path").display().to_string());
+    assert!(store.len() > home.path("store").as_os_str().len());
+    let moved = home.install(&format!(
+        "--locked --cache {} --trust key.pub --store {store} --require host",
+        server.url
+    ));
+    assert_eq!(moved["built"], json!([]));
+    assert_eq!(named(&moved, "checks", "host: ucx, 2 ranks")["status"], "passed");
+    assert_eq!(moved["level"], outcome["level"]);
+    eprintln!("built, and installed from the cache, at level {}", moved["level"]);
+    assert_eq!(home.shell(&format!("grep -rl $PWD/store/ {store}/*-*/ || true")), "");
+    home.shell(&format!("$BUILDHPC check --store {store}"));
 
     let program = "#include <mpi.h>\n#include <stdio.h>\nint main(void) { int n; MPI_Init(0, 0); \
                    MPI_Comm_size(MPI_COMM_WORLD, &n); printf(\"%d\\n\", n); return MPI_Finalize(); }";
     std::fs::write(home.path("size.c"), program).unwrap();
-    let as_a_user = "eval \"$($BUILDHPC env openmpi)\"; mpicc size.c -o size; mpirun --allow-run-as-root --oversubscribe -n 3 ./size";
+    let as_a_user = &format!(
+        "eval \"$($BUILDHPC env openmpi --store {store})\"; mpicc size.c -o size; mpirun --allow-run-as-root --oversubscribe -n 3 ./size"
+    );
     assert_eq!(home.shell(as_a_user), "3\n3\n3");
+}
+
+#[test]
+#[ignore = "scripts/test-slow runs it"]
+fn two_cold_builds_are_identical() {
+    let home = Home::new();
+    home.write_project();
+    let built = home.install("--no-verify --build-dir b")["built"].clone();
+    let listing = "find store/*-*/ -printf '%p %m %l\\n' -type f -exec sha256sum {} + | sort";
+    let first = home.shell(listing);
+    home.shell("mkdir first guest; mv store/*-*/ first; cp $BUILDHPC guest/buildhpc");
+    let another_user = if rustix::process::geteuid().is_root() {
+        home.shell("chmod 755 .; chown -R 65534 store cache state guest");
+        "setpriv --reuid 65534 --regid 65534 --clear-groups"
+    } else {
+        assert!(std::env::var_os("CI").is_none(), "only root can be another user");
+        eprintln!("SKIPPED: the second build is by the same user, as only root can be another");
+        ""
+    };
+    let again = home.shell(&format!(
+        "umask 077; HOME=$PWD/guest {another_user} guest/buildhpc install --locked --no-verify --build-dir guest/a/longer/path --json {}",
+        home.flags
+    ));
+    assert_eq!(serde_json::from_str::<Value>(&again).unwrap()["built"], built);
+    let differences = "for entry in first/*; do diff -rq --no-dereference $entry store/${entry#first/} || true; done";
+    assert_eq!(home.shell(differences), "");
+    assert!(home.shell(listing) == first, "some modes differ");
+    eprintln!("{} files are identical", home.shell("find first -type f | wc -l"));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Builds UCX and Open MPI by hand and with buildhpc, from cold, and compares times and results.
 //! `docs/performance.md` has the method and the figures.
 
+mod cache;
 mod compare;
 mod hand;
 mod overhead;
@@ -46,6 +47,7 @@ enum Part {
     Buildhpc,
     Compare,
     Overhead,
+    Cache,
 }
 
 impl Bench {
@@ -88,6 +90,7 @@ impl Bench {
                 })
             }
             Part::Compare => timing::report(self).and_then(|()| compare::installs(self)),
+            Part::Cache => cache::measure(self),
             Part::Overhead => overhead::measure(self),
         }
     }

@@ -67,7 +67,10 @@ pub fn obstacles(
                 "no cache holds {}, and `--cache-only` forbids a build",
                 text::list(plan.to_build().map(|(package, _)| package))
             ),
-            fix: Some(plan.notes.iter().map(|note| format!("{note}; ")).collect::<String>() + "push that build, or leave `--cache-only` out"),
+            fix: Some(
+                plan.notes.iter().map(|note| format!("{note}; ")).collect::<String>()
+                    + "push that build, or leave `--cache-only` out",
+            ),
         }]);
     }
     preflight::obstacles(context, plan, build_root)
@@ -108,7 +111,6 @@ impl Maker<'_> {
             materials
                 .provenance
                 .insert(build.entry.clone(), self.planner.provenance(&plan, package)?);
-            
         }
         build::run(&plan, &materials, store, self.settings, *observer, &|| meanwhile(&plan))?;
         Ok(plan)

@@ -221,6 +221,8 @@ pub fn provenance(
     own.site_choices.extend(packages.iter().filter_map(|package| {
         Some(SiteChoice { package: package.name.clone(), prefix: own_prefix(package)?.to_owned() })
     }));
+    own.modules =
+        plan.toolchain.modules.names.iter().filter_map(|name| name.parse().ok()).collect();
     own.compiler = Some(CompilerChoice::Path(plan.toolchain.compiler.cc.clone()));
     match plan.toolchain.cuda.as_ref().filter(|_| uses_toolkit(&packages)) {
         Some(cuda) if own.rocm.is_none() => {

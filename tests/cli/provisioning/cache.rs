@@ -21,7 +21,10 @@ fn pushed(flags: &str) -> Site {
 #[track_caller]
 fn assert_works_in(site: &Site, store: &str) {
     let core = site.prefix(&format!("core --store {store}"));
-    assert_eq!(site.shell(&format!("{store}/current/app/bin/app")), format!("prefix={}\n", core.display()));
+    assert_eq!(
+        site.shell(&format!("{store}/current/app/bin/app")),
+        format!("prefix={}\n", core.display())
+    );
 }
 
 #[test]
@@ -31,16 +34,28 @@ fn a_relocatable_stack_moves_to_a_longer_path_and_on_again() {
     let flags = format!("app --cache {} --trust key.pub --store {LONGER} --json", server.url);
     assert_eq!(site.run(&format!("plan {flags}")).package("core")["cached"], true);
     let outcome = site.run(&format!("install {flags}")).code(0);
-    assert_eq!((&outcome.json()["built"], &outcome.json()["unpacked"]), (&json!([]), &json!(["core", "app"])));
+    assert_eq!(
+        (&outcome.json()["built"], &outcome.json()["unpacked"]),
+        (&json!([]), &json!(["core", "app"]))
+    );
     assert_eq!(outcome.check("built: app")["status"], "passed");
     assert_works_in(&site, LONGER);
     site.run(&format!("check --store {LONGER}")).code(0);
-    assert_eq!(site.shell(&format!("grep -rl $SITE/store {LONGER} || ls -d {LONGER}/core-*/share/empty | wc -l")), "1\n");
+    assert_eq!(
+        site.shell(&format!(
+            "grep -rl $SITE/store {LONGER} || ls -d {LONGER}/core-*/share/empty | wc -l"
+        )),
+        "1\n"
+    );
 
-    site.shell(&format!("rm -r cache; $BUILDHPC cache push cache app --key key --store {LONGER}; rm -r a"));
+    site.shell(&format!(
+        "rm -r cache; $BUILDHPC cache push cache app --key key --store {LONGER}; rm -r a"
+    ));
     site.run(&format!("{FROM_CACHE} --store b/{LONGER}")).code(0);
     assert_works_in(&site, &format!("b/{LONGER}"));
-    site.run(&format!("{FROM_CACHE} --store {}", "x".repeat(200))).code(2).says("fits a store path of 200 bytes");
+    site.run(&format!("{FROM_CACHE} --store {}", "x".repeat(200)))
+        .code(2)
+        .says("fits a store path of 200 bytes");
 }
 
 #[test]
@@ -50,7 +65,10 @@ fn an_unpadded_stack_fits_only_a_path_as_short() {
     assert_eq!(site.listing(LONGER), [""; 0]);
     site.run(&format!("{FROM_CACHE} --store s")).code(0);
     assert_works_in(&site, "s");
-    site.run("cache push cache --key key --store s").code(0).says("already there").never_says("pushed");
+    site.run("cache push cache --key key --store s")
+        .code(0)
+        .says("already there")
+        .never_says("pushed");
 }
 
 #[test]
@@ -69,7 +87,9 @@ fn an_unsigned_altered_or_swapped_archive_stops_the_install() {
         site.run(FROM_CACHE).code(1).says(words);
         assert_eq!(site.listing("store"), [""; 0], "{harm}");
     }
-    site.run("install app --cache sound --trust other.pub").code(1).says("a key that is not trusted");
+    site.run("install app --cache sound --trust other.pub")
+        .code(1)
+        .says("a key that is not trusted");
     site.run("install app --cache sound").code(2).says("add `--trust");
     site.run("install app --cache sound --trust key").code(2).says("not a public key");
     site.run("cache keygen key").code(2).says("exists already");
@@ -84,11 +104,18 @@ fn a_build_for_another_libc_or_toolkit_is_not_used_and_the_output_says_why() {
     site.recipe("app", "uses = [\"cuda\"]", &site.package("app", "1.0").release(), "");
     site.shell("$BUILDHPC install app; $BUILDHPC cache keygen key; $BUILDHPC cache push cache --key key; rm -r store");
     site.toolkit("usr/local/cuda", "12.8.61");
-    site.run(&format!("{FROM_CACHE} --cache-only")).code(2).says("no cache holds app 1.0").says("has the toolkit 12.6.85");
+    site.run(&format!("{FROM_CACHE} --cache-only"))
+        .code(2)
+        .says("no cache holds app 1.0")
+        .says("has the toolkit 12.6.85");
     site.toolkit("usr/local/cuda", "12.6.85");
     site.write("old/getconf", "#!/bin/sh\necho 'glibc 2.17'\n");
     site.set("PATH", site.expand("$SITE/old:/usr/bin:/bin"));
-    let outcome = site.run(&format!("{FROM_CACHE} --json")).code(0).says("is not used, as it has the CPU and libc").says("glibc 2.17");
+    let outcome = site
+        .run(&format!("{FROM_CACHE} --json"))
+        .code(0)
+        .says("is not used, as it has the CPU and libc")
+        .says("glibc 2.17");
     assert_eq!(outcome.json()["built"], json!(["app"]));
 }
 
@@ -121,8 +148,15 @@ fn fifty_installs_at_once_from_one_cache_all_end_whole() {
     let site = pushed("--relocatable");
     let server = Server::of_folder(site.path("cache"));
     let start = |node| {
-        let mut install = site.command(&format!("install app --cache {} --trust key.pub --store node{node}", server.url));
-        install.stdout(std::process::Stdio::piped()).stderr(std::process::Stdio::piped()).spawn().unwrap()
+        let mut install = site.command(&format!(
+            "install app --cache {} --trust key.pub --store node{node}",
+            server.url
+        ));
+        install
+            .stdout(std::process::Stdio::piped())
+            .stderr(std::process::Stdio::piped())
+            .spawn()
+            .unwrap()
     };
     for (node, install) in (0..50).map(start).collect::<Vec<_>>().into_iter().enumerate() {
         Ran::from(install.wait_with_output().unwrap()).code(0);
@@ -151,7 +185,9 @@ fn a_signed_archive_still_cannot_write_outside_its_folder() {
     }
     let site = pushed("");
     site.shell("mkdir outside harm; cd harm; tar -xf ../cache/core-*.zst; ln -s $SITE/outside files/door; echo x > x");
-    for name in ["files/door/x", "files/../../x", "$SITE/outside/x", "files/.buildhpc/manifest.json"] {
+    for name in
+        ["files/door/x", "files/../../x", "$SITE/outside/x", "files/.buildhpc/manifest.json"]
+    {
         site.shell(&format!(
             "cd harm; archive=$(ls ../cache/core-*.zst)
              tar -P --zstd -cf $archive description.json files x --transform 's|^x$|{name}|'; minisign -S -s ../key -m $archive"
@@ -169,10 +205,15 @@ fn a_cache_of_format_1_still_installs() {
     site.write("machine/usr/bin/getconf", "#!/bin/sh\necho 'glibc 2.36'\n");
     site.set("PATH", site.path("machine/usr/bin"));
     let folder = format!("{FIXTURES}/cache-format-1");
-    let ran = site.run(&format!("install note --recipes {folder} --cache {folder} --trust {folder}/key.pub --cache-only"));
+    let ran = site.run(&format!(
+        "install note --recipes {folder} --cache {folder} --trust {folder}/key.pub --cache-only"
+    ));
     if cfg!(target_arch = "x86_64") {
         ran.code(0);
-        assert_eq!(site.read("store/current/note/where"), format!("{}\n", site.prefix("note").display()));
+        assert_eq!(
+            site.read("store/current/note/where"),
+            format!("{}\n", site.prefix("note").display())
+        );
     } else {
         ran.code(2).says("the CPU and libc x86_64");
     }

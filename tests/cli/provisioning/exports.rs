@@ -17,7 +17,8 @@ fn the_script_of_a_plan_builds_the_plan() {
         return;
     }
     let site = app_on_a_library();
-    let (archive, server) = (site.package("demo", "1.0").archive(), Server::of_folder(site.path("sources")));
+    let (archive, server) =
+        (site.package("demo", "1.0").archive(), Server::of_folder(site.path("sources")));
     site.write("recipes/it's.patch", "--- a/main.c\n+++ b/main.c\n@@ -4,2 +4,2 @@\n-    puts(\"demo 1.0\");\n+    puts(\"it's $patched\");\n }\n");
     site.recipe(
         "demo",
@@ -26,10 +27,16 @@ fn the_script_of_a_plan_builds_the_plan() {
         "args = [\"{{ options.word }}\"]\n[[patch]]\nfile = \"it's.patch\"\n[[check]]\nrun = [\"{{ prefix }}/bin/demo\"]\nreject = \"demo\"",
     );
     let word = "a b'c\"$(touch pwned)`;\n#";
-    let script = site.run(&format!("plan app demo --script --set {}", shlex::try_quote(&format!("demo.word={word}")).unwrap()));
+    let script = site.run(&format!(
+        "plan app demo --script --set {}",
+        shlex::try_quote(&format!("demo.word={word}")).unwrap()
+    ));
     site.write("plan.sh", &script.code(0).stdout);
     assert!(site.shell("sh plan.sh >&2; store/app-*/bin/app").starts_with("prefix="));
-    assert_eq!(site.shell("store/demo-*/bin/demo; tail -n +2 store/demo-*/arguments"), format!("it's $patched\n{word}\n"));
+    assert_eq!(
+        site.shell("store/demo-*/bin/demo; tail -n +2 store/demo-*/arguments"),
+        format!("it's $patched\n{word}\n")
+    );
 
     site.shell("echo >> sources/core-1.0.tar.gz");
     assert!(site.shell("! sh plan.sh 2>&1").contains("checksum is wrong"));
@@ -58,8 +65,16 @@ names = {part['bom-ref']: part['name'] + '@' + part['version'] for part in bom['
 print(*sorted(names[d['ref']] + '>' + names[n] for d in bom['dependencies'] for n in d.get('dependsOn', [])))
 print(yaml.safe_load(open('packages.yaml')))",
     );
-    let external = format!("{{'spec': 'ucx@1.10 +cuda +thread_multiple', 'prefix': '{}'}}", site.prefix("ucx").display());
-    assert_eq!(printed, format!("None True\napp@1.0>core@1.0 ucx@1.10>cuda@12.6.85\n{{'packages': {{'ucx': {{'externals': [{external}]}}}}}}\n"));
+    let external = format!(
+        "{{'spec': 'ucx@1.10 +cuda +thread_multiple', 'prefix': '{}'}}",
+        site.prefix("ucx").display()
+    );
+    assert_eq!(
+        printed,
+        format!(
+            "None True\napp@1.0>core@1.0 ucx@1.10>cuda@12.6.85\n{{'packages': {{'ucx': {{'externals': [{external}]}}}}}}\n"
+        )
+    );
 }
 
 #[test]

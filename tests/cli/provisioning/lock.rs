@@ -19,7 +19,10 @@ fn a_lock_is_stable_and_holds_until_it_is_updated() {
     assert_eq!(site.run("lock --json").version("demo"), "2.0");
     assert_eq!(site.run("lock --update dep --json").version("demo"), "2.0");
     site.run("lock --update demo").code(0).says("demo's version: locked as 2.0, now 3.0");
-    site.write("buildhpc.lock", &format!("\u{feff}{}", site.read("buildhpc.lock").replace('\n', "\r\n")));
+    site.write(
+        "buildhpc.lock",
+        &format!("\u{feff}{}", site.read("buildhpc.lock").replace('\n', "\r\n")),
+    );
     site.run("lock --locked").code(0);
 }
 
@@ -45,13 +48,18 @@ fn locked_names_each_kind_of_drift() {
     site.write("buildhpc.toml", "packages = [\"ucx@1.14\"]");
     site.run("lock").code(0);
     let lock = site.read("buildhpc.lock");
-    let drifts = |flags: &str, words: &str| drop(site.run(&format!("plan --locked {flags}")).code(2).says(words));
+    let drifts = |flags: &str, words: &str| {
+        drop(site.run(&format!("plan --locked {flags}")).code(2).says(words))
+    };
     drifts("--set ucx.threads=off", "ucx's options.threads: locked as true, now false");
     drifts("--cuda none", "this host's toolkit: locked as 12.6.85, now none");
     site.gcc("", "11.4.0");
     drifts("", "this host's compiler: locked as gcc 12.2.0, now gcc 11.4.0");
     site.gcc("", "12.2.0");
-    site.write("recipes/ucx.toml", &(include_str!("../../../recipes/ucx.toml").to_owned() + "# mine\n"));
+    site.write(
+        "recipes/ucx.toml",
+        &(include_str!("../../../recipes/ucx.toml").to_owned() + "# mine\n"),
+    );
     drifts("", "the recipe of ucx");
     site.shell("rm recipes/ucx.toml");
 
@@ -86,8 +94,12 @@ fn a_lock_that_cannot_be_read_gets_its_line_and_is_kept() {
 fn a_lock_of_format_1_still_gives_its_hashes() {
     let site = Site::with_gcc("12.2.0");
     site.write("machine/usr/bin/getconf", "#!/bin/sh\necho 'glibc 2.36'\n");
-    site.shell(&format!("cp {FIXTURES}/lock-format-1/* .; sed -i 's/^arch = .*/arch = \"{}\"/' buildhpc.lock", std::env::consts::ARCH));
-    let planned = site.run(if cfg!(target_arch = "x86_64") { "plan --locked --json" } else { "plan --json" });
+    site.shell(&format!(
+        "cp {FIXTURES}/lock-format-1/* .; sed -i 's/^arch = .*/arch = \"{}\"/' buildhpc.lock",
+        std::env::consts::ARCH
+    ));
+    let planned =
+        site.run(if cfg!(target_arch = "x86_64") { "plan --locked --json" } else { "plan --json" });
     assert_eq!(planned.code(0).version("openmpi"), "5.0.7");
 }
 
@@ -100,16 +112,23 @@ fn a_failure_keeps_the_old_lock_and_the_old_stack() {
     let lock = site.read("buildhpc.lock");
     site.write("buildhpc.toml", "packages = [\"demo@2.0\", \"broken\"]");
     site.run("install").code(1);
-    assert_eq!((site.read("buildhpc.lock"), site.shell("store/current/demo/bin/demo")), (lock, "demo 1.0\n".into()));
+    assert_eq!(
+        (site.read("buildhpc.lock"), site.shell("store/current/demo/bin/demo")),
+        (lock, "demo 1.0\n".into())
+    );
 }
 
 #[test]
 fn plan_says_why_a_package_would_be_rebuilt() {
     let site = two_releases();
     site.run("install demo").code(0);
-    site.run("plan demo --set demo.cuda=on").says("demo 2.0 is rebuilt, as the installed demo-2.0-").says("has option cuda false, not true");
+    site.run("plan demo --set demo.cuda=on")
+        .says("demo 2.0 is rebuilt, as the installed demo-2.0-")
+        .says("has option cuda false, not true");
     site.write("recipes/dep.toml", &(site.read("recipes/dep.toml") + "args = [\"--fast\"]"));
-    site.run("plan demo").says("has a configure step without --fast").says("has another build of dep");
+    site.run("plan demo")
+        .says("has a configure step without --fast")
+        .says("has another build of dep");
 }
 
 #[test]
@@ -119,12 +138,15 @@ fn a_lock_is_mirrored_without_a_toolkit_and_installed_without_a_network() {
     }
     let site = Site::new();
     site.toolkit("usr/local/cuda", "12.6.85");
-    let (archive, server) = (site.package("demo", "1.0").archive(), Server::of_folder(site.path("sources")));
+    let (archive, server) =
+        (site.package("demo", "1.0").archive(), Server::of_folder(site.path("sources")));
     let url = format!("{}/demo-1.0.tar.gz", server.url.replace("://", "://me:s3cret@"));
     site.recipe("demo", "uses = [\"cuda\"]", &release("1.0", &[(&url, &sha256(&archive))]), "");
     site.write("buildhpc.toml", "packages = [\"demo\"]\ncuda = \"12.6\"");
     site.run("lock").code(0);
-    site.run_with(&[("BUILDHPC_SYSROOT", "$SITE/laptop")], "mirror usb --locked").code(0).says("demo 1.0");
+    site.run_with(&[("BUILDHPC_SYSROOT", "$SITE/laptop")], "mirror usb --locked")
+        .code(0)
+        .says("demo 1.0");
     assert!(server.requests().iter().all(|request| request.contains("authorization")));
     site.shell("rm -r home/.cache recipes/*");
     let cut_off = "unshare --map-root-user --net $BUILDHPC install --locked";

@@ -35,7 +35,10 @@ install:
 /// So `app` prints `prefix=` and core's prefix only if every kind of path is right.
 fn app_on_a_library() -> Site {
     let site = Site::new();
-    site.package("core", "1.0").file("Makefile", LIBRARY_MAKEFILE).file("main.c", LIBRARY).publish("");
+    site.package("core", "1.0")
+        .file("Makefile", LIBRARY_MAKEFILE)
+        .file("main.c", LIBRARY)
+        .publish("");
     site.package("app", "1.0")
         .file("Makefile", PROGRAM_MAKEFILE)
         .file("main.c", "int greet(void);\nint main(void) { return greet(); }\n")
@@ -49,7 +52,12 @@ fn two_releases() -> Site {
     site.package("dep", "1.0").publish("");
     let releases = site.package("demo", "1.0").release() + &site.package("demo", "2.0").release();
     let option = "[options.cuda]\nsummary = \"A switch\"\ndefault = false";
-    site.recipe("demo", option, &releases, "args = [\"{{ with('cuda', options.cuda) }}\"]\n[[needs]]\npackage = \"dep\"");
+    site.recipe(
+        "demo",
+        option,
+        &releases,
+        "args = [\"{{ with('cuda', options.cuda) }}\"]\n[[needs]]\npackage = \"dep\"",
+    );
     site
 }
 

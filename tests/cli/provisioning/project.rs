@@ -22,7 +22,8 @@ fn the_file_says_what_flags_do_however_it_was_saved() {
 #[test]
 fn flags_win_over_the_file_and_that_over_the_users_settings() {
     let site = Site::new();
-    let store = |flags: &str| site.shell(&format!("env -u BUILDHPC_STORE $BUILDHPC list --json {flags}"));
+    let store =
+        |flags: &str| site.shell(&format!("env -u BUILDHPC_STORE $BUILDHPC list --json {flags}"));
     site.write("home/.config/buildhpc/config.toml", "store = \"~/mine\"");
     assert!(store("").contains("/home/mine\""));
     site.write("site/buildhpc.toml", "store = \"../shared\"");
@@ -64,9 +65,15 @@ fn init_writes_a_file_for_this_machine_and_never_replaces_one() {
 #[test]
 fn named_stacks_share_builds_and_each_has_its_own_current_ones() {
     let site = two_releases();
-    site.write("buildhpc.toml", "packages = [\"demo\"]\n[stack.new]\n[stack.\"old-1.0\".demo]\nversion = \"1.0\"\n");
+    site.write(
+        "buildhpc.toml",
+        "packages = [\"demo\"]\n[stack.new]\n[stack.\"old-1.0\".demo]\nversion = \"1.0\"\n",
+    );
     let stacks = site.run("install --json").code(0).json()["stacks"].clone();
-    assert_eq!((stacks["new"]["built"].as_array().unwrap().len(), &stacks["old-1.0"]["built"]), (2, &serde_json::json!(["demo"])));
+    assert_eq!(
+        (stacks["new"]["built"].as_array().unwrap().len(), &stacks["old-1.0"]["built"]),
+        (2, &serde_json::json!(["demo"]))
+    );
     assert_eq!(site.run("exec demo --stack new -- demo").stdout, "demo 2.0\n");
     assert_eq!(site.shell("store/stacks/old-1.0/demo/bin/demo"), "demo 1.0\n");
     site.run("install --locked").code(0);
@@ -77,7 +84,10 @@ fn named_stacks_share_builds_and_each_has_its_own_current_ones() {
 #[test]
 fn a_release_is_added_without_copying_the_recipe() {
     let site = two_releases();
-    site.write("recipes/demo.releases.toml", &(site.package("demo", "3.0").release() + &site.package("demo", "1.0").release()));
+    site.write(
+        "recipes/demo.releases.toml",
+        &(site.package("demo", "3.0").release() + &site.package("demo", "1.0").release()),
+    );
     site.write("buildhpc.toml", "packages = [\"demo\"]");
     assert_eq!(site.run("lock --json").code(0).version("demo"), "3.0");
     site.shell("rm recipes/demo.toml");

@@ -1,6 +1,7 @@
 use super::{app_on_a_library, can_be_another_user};
 
-const LISTING: &str = "cd store; find app-* core-* -printf '%p %m %l\\n' -type f -exec sha256sum {} \\; | sort";
+const LISTING: &str =
+    "cd store; find app-* core-* -printf '%p %m %l\\n' -type f -exec sha256sum {} \\; | sort";
 
 #[test]
 fn two_users_in_two_build_folders_get_the_same_bits() {
@@ -25,7 +26,10 @@ fn a_group_can_share_a_store_whatever_its_members_umasks() {
     site.run("install core --permissions 777").code(2).says("775");
     site.shell("$BUILDHPC install core; umask 077; $BUILDHPC install core --group $(id -gn nobody) --permissions 770");
     site.shell("umask 077; $BUILDHPC install app; $BUILDHPC verify app");
-    assert_eq!(site.shell("find store ! -type l \\( ! -gid 65534 -o -perm /007 -o ! -perm -060 \\)"), "");
+    assert_eq!(
+        site.shell("find store ! -type l \\( ! -gid 65534 -o -perm /007 -o ! -perm -060 \\)"),
+        ""
+    );
     site.shell("./nobody remove app; ./nobody install app");
 }
 
@@ -38,9 +42,21 @@ fn a_read_only_store_works_for_its_users() {
     site.write("buildhpc.toml", "packages = [\"app\"]");
     site.run("install").code(0);
     let before = site.shell("find store -printf '%p %T@\\n'");
-    for command in ["install", "install --locked", "list", "env app", "exec app -- app", "verify app", "check", "export", "gc --dry-run"] {
+    for command in [
+        "install",
+        "install --locked",
+        "list",
+        "env app",
+        "exec app -- app",
+        "verify app",
+        "check",
+        "export",
+        "gc --dry-run",
+    ] {
         assert!(!site.shell(&format!("./nobody {command} 2>&1")).contains("warning"), "{command}");
     }
-    assert!(site.shell("./nobody remove app 2>&1 || true").contains("check who may read and write"));
+    assert!(
+        site.shell("./nobody remove app 2>&1 || true").contains("check who may read and write")
+    );
     assert_eq!(site.shell("find store -printf '%p %T@\\n'"), before);
 }

@@ -14,12 +14,17 @@ fn check_finds_each_kind_of_damage_and_repair_loses_nothing() {
     );
     let found = site.run("check app --json").code(1).json()["entries"].clone();
     let lists = ["changed", "missing", "extra"].map(|list| found[0][list].clone());
-    assert_eq!(lists, [json!(["share/core.pc", "share/link"]), json!(["lib/libcore.so"]), json!(["notes"])]);
+    assert_eq!(
+        lists,
+        [json!(["share/core.pc", "share/link"]), json!(["lib/libcore.so"]), json!(["notes"])]
+    );
     assert_eq!(found[1]["changed"], json!(["bin/app"]));
     assert!(found[1]["faults"].to_string().contains("bin/app needs libcore.so"));
 
     site.run("check --repair").code(0).says("repaired");
-    site.shell("$BUILDHPC check; diff -r --no-dereference sound store/core-*; store/current/app/bin/app");
+    site.shell(
+        "$BUILDHPC check; diff -r --no-dereference sound store/core-*; store/current/app/bin/app",
+    );
     assert_eq!(site.shell("cd store/set-aside/core-*; cat notes share/core.pc"), "notes\nmine\n");
 
     site.shell("rm -r store/core-*");
@@ -40,13 +45,19 @@ fn a_repair_that_fails_leaves_the_install_as_it_was() {
 fn rebuild_lists_the_files_that_differ() {
     let site = app_on_a_library();
     site.run("install app").code(0);
-    site.run("check --rebuild core app --build-dir $SITE/another/build/folder").code(0).says("the same as a new build");
+    site.run("check --rebuild core app --build-dir $SITE/another/build/folder")
+        .code(0)
+        .says("the same as a new build");
     site.package("dice", "1.0").before_compiling("date +%N >> arguments").publish("");
     site.run("install dice").code(0);
-    assert_eq!(site.run("check --rebuild dice --json").code(1).json()["entries"][0]["changed"], json!(["arguments"]));
+    assert_eq!(
+        site.run("check --rebuild dice --json").code(1).json()["entries"][0]["changed"],
+        json!(["arguments"])
+    );
     site.run("check").code(0);
 
-    let makefile = "include settings.mk\nall:\ninstall:\n\tmkdir -p $(prefix); date +%N > $(prefix)/file\n";
+    let makefile =
+        "include settings.mk\nall:\ninstall:\n\tmkdir -p $(prefix); date +%N > $(prefix)/file\n";
     site.package("direct", "1.0").file("Makefile", makefile).publish("");
     site.run("install direct").code(0);
     site.run("check --rebuild direct").code(1).says("would overwrite it");
@@ -57,11 +68,20 @@ fn rebuild_lists_the_files_that_differ() {
 fn gc_keeps_what_was_asked_for_and_what_that_needs() {
     let site = two_releases();
     site.shell("$BUILDHPC install demo@1.0; $BUILDHPC install demo@2.0; $BUILDHPC install demo --set demo.cuda=on");
-    site.shell("mkdir store/.staging-x-1.0-0123456789ab-Ab12Cd store/x-1.0-0123456789ab store/my-notes");
+    site.shell(
+        "mkdir store/.staging-x-1.0-0123456789ab-Ab12Cd store/x-1.0-0123456789ab store/my-notes",
+    );
     let collected = site.run("gc --json").code(0).json();
-    assert_eq!((&collected["removed"], collected["leftovers"].as_array().unwrap().len()), (&json!([]), 2));
+    assert_eq!(
+        (&collected["removed"], collected["leftovers"].as_array().unwrap().len()),
+        (&json!([]), 2)
+    );
     assert!(site.path("store/my-notes").exists());
-    site.run("gc --old").code(0).says("removed demo-1.0-").never_says("demo-2.0").never_says("dep-");
+    site.run("gc --old")
+        .code(0)
+        .says("removed demo-1.0-")
+        .never_says("demo-2.0")
+        .never_says("dep-");
 
     site.run("remove demo --all").code(0);
     site.run("gc --dry-run").code(0).says("would remove dep-1.0-");
@@ -77,7 +97,11 @@ fn gc_takes_nothing_from_an_install_that_is_under_way() {
     let waits = "touch $SITE/started; until test -e $SITE/go; do sleep 0.05; done";
     site.package("slow", "1.0").before_compiling(waits).publish("[[needs]]\npackage = \"dep\"");
     let mut install = site.command("install slow");
-    let install = install.stdout(std::process::Stdio::piped()).stderr(std::process::Stdio::piped()).spawn().unwrap();
+    let install = install
+        .stdout(std::process::Stdio::piped())
+        .stderr(std::process::Stdio::piped())
+        .spawn()
+        .unwrap();
     wait_until("the build has started", || site.path("started").exists());
     let collected = site.run("gc --old");
     site.write("go", "");
@@ -89,7 +113,9 @@ fn gc_takes_nothing_from_an_install_that_is_under_way() {
 fn rollback_undoes_a_whole_switch() {
     let site = two_releases();
     site.run("rollback").code(2).says("no earlier state");
-    site.shell("$BUILDHPC install demo@1.0; $BUILDHPC install demo@2.0 dep; $BUILDHPC install demo@2.0");
+    site.shell(
+        "$BUILDHPC install demo@1.0; $BUILDHPC install demo@2.0 dep; $BUILDHPC install demo@2.0",
+    );
     site.run("rollback").code(0).says("demo is demo-1.0-").says("dep is no longer in the stack");
     assert_eq!(site.shell("ls store/current; store/current/demo/bin/demo"), "demo\ndemo 1.0\n");
     site.run("rollback").code(2);
@@ -118,6 +144,9 @@ fn a_store_from_before_generations_keeps_its_current_builds_and_all_its_entries(
     assert_eq!(site.run("exec demo -- demo").stdout, "demo 1.0\n");
     site.run("gc").code(0).says("nothing to collect");
     site.run("check --rebuild dep").code(1).says("does not record how it was made");
-    assert_eq!(site.shell("$BUILDHPC install demo@2.0 >&2; store/current/demo/bin/demo"), "demo 2.0\n");
+    assert_eq!(
+        site.shell("$BUILDHPC install demo@2.0 >&2; store/current/demo/bin/demo"),
+        "demo 2.0\n"
+    );
     assert_eq!(site.shell("$BUILDHPC rollback >&2; store/current/demo/bin/demo"), "demo 1.0\n");
 }

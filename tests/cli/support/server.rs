@@ -39,7 +39,9 @@ impl Server {
         Self::start(move |_, head| {
             let name = head.split(' ').nth(1).unwrap().trim_start_matches('/');
             match std::fs::read(folder.join(name)) {
-                Ok(body) if head.contains("range: bytes=0-0") => response("206 Partial Content", &body[..1]),
+                Ok(body) if head.contains("range: bytes=0-0") => {
+                    response("206 Partial Content", &body[..1])
+                }
                 Ok(body) => response("200 OK", &body),
                 Err(_) => response("404 Not Found", b""),
             }
