@@ -22,8 +22,8 @@ pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
     /// The file that says what to install and how [default: ./buildhpc.toml, if there is one]
-    #[arg(long, global = true, env = "BUILDHPC_FILE", value_name = "FILE", help_heading = GLOBAL)]
-    pub file: Option<PathBuf>,
+    #[arg(long = "file", global = true, env = "BUILDHPC_FILE", value_name = "FILE", help_heading = GLOBAL)]
+    pub project_file: Option<PathBuf>,
     /// One of the named stacks that share the store
     #[arg(long, global = true, env = STACK_VARIABLE, value_name = "NAME", help_heading = GLOBAL)]
     pub stack: Option<StackName>,

@@ -78,7 +78,7 @@ impl<'a> Session<'a> {
     fn open(cli: &Cli, console: &'a Console) -> Result<Self> {
         interrupt::watch()?;
         let is_init = matches!(cli.command, Command::Building(provisioning::Building::Init { .. }));
-        let project = Project::find(cli.file.as_deref().filter(|_| !is_init))?;
+        let project = Project::find(cli.project_file.as_deref().filter(|_| !is_init))?;
         let layer = cli.layer().over(&project.common);
         let stack = cli.stack.clone().unwrap_or_default();
         Ok(Self {
@@ -89,7 +89,7 @@ impl<'a> Session<'a> {
                 console,
             ),
             project,
-            project_to_be: cli.file.clone().unwrap_or_else(|| project::FILE_NAME.into()),
+            project_to_be: cli.project_file.clone().unwrap_or_else(|| project::FILE_NAME.into()),
             names_a_stack: cli.stack.is_some(),
         })
     }

@@ -44,7 +44,7 @@ fn a_lock_outlives_a_change_to_the_built_in_recipes() {
 fn locked_names_each_kind_of_drift() {
     let site = Site::with_gcc("12.2.0");
     site.toolkit("usr/local/cuda", "12.6.85");
-    site.library("numa.h", "libnuma.so");
+    site.library("numaif.h", "libnuma.so");
     site.write("buildhpc.toml", "packages = [\"ucx@1.14\"]");
     site.run("lock").code(0);
     let lock = site.read("buildhpc.lock");
@@ -66,7 +66,7 @@ fn locked_names_each_kind_of_drift() {
     // What the host has gained changes nothing, and what it has lost is not done without.
     site.library("infiniband/verbs.h", "libibverbs.so");
     assert_eq!(site.run("plan --locked --json").code(0).package("ucx")["options"]["verbs"], false);
-    site.shell("rm machine/usr/include/numa.h");
+    site.shell("rm machine/usr/include/numaif.h");
     drifts("", "libnuma");
     assert_eq!(site.read("buildhpc.lock"), lock);
 }

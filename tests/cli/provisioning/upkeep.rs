@@ -9,7 +9,7 @@ fn check_finds_each_kind_of_damage_and_repair_loses_nothing() {
     site.run("install app --relocatable").code(0);
     site.run("check").code(0);
     site.shell(
-        "cp -a store/core-* sound; rm -r recipes/*; chmod -x store/app-*/bin/app
+        "cp -a store/core-* sound; rm -r recipes/*
          cd store/core-*; rm lib/libcore.so; echo mine > share/core.pc; echo notes > notes; ln -sfn nowhere share/link",
     );
     let found = site.run("check app --json").code(1).json()["entries"].clone();
@@ -18,8 +18,11 @@ fn check_finds_each_kind_of_damage_and_repair_loses_nothing() {
         lists,
         [json!(["share/core.pc", "share/link"]), json!(["lib/libcore.so"]), json!(["notes"])]
     );
-    assert_eq!(found[1]["changed"], json!(["bin/app"]));
+    
     assert!(found[1]["faults"].to_string().contains("bin/app needs libcore.so"));
+
+    site.shell("chmod -x store/app-*/bin/app");
+    site.run("check").code(1).says("changed  bin/app");
 
     site.run("check --repair").code(0).says("repaired");
     site.shell(
