@@ -22,7 +22,9 @@ __attribute__((format(printf, 1, 2))) static inline void report(const char *form
      * write to the end of a file stays whole. */
     const char *path = getenv("BUILDHPC_FACTS");
     FILE *file = path ? fopen(path, "a") : NULL;
-    fprintf(file ? file : stdout, "BUILDHPC %s\n", fact);
+    /* Across hosts there is no such file, and a terminal may send the line's end apart: the space
+     * keeps the last field from what lands in between. */
+    fprintf(file ? file : stdout, "BUILDHPC %s \n", fact);
     if (file)
         fclose(file);
     else

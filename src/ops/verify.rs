@@ -2,14 +2,19 @@
 
 use std::path::PathBuf;
 
+use super::cluster::Nodes;
 use super::{Context, select, site_copies, subject};
 use crate::base::error::{Error, Result};
 use crate::base::text;
 use crate::config::{CudaChoice, Level};
+use crate::host;
 use crate::recipe::Catalog;
 use crate::recipe::schema::Role;
+use crate::site::launcher::Mpi;
+use crate::site::runtime::Runtime;
 use crate::store::Installed;
-
+use crate::verify::nodes::{Memory, Request};
+use crate::verify::probes::Probes;
 use crate::verify::{self, Cuda, Nccl, Proof, Settings, Subject, baseline};
 
 pub enum Target {
@@ -23,6 +28,8 @@ pub struct Proved {
     pub proof: Proof,
     /// The command that would take the proof further, on a GPU node.
     pub on_a_gpu_node: Option<String>,
+    /// Whether a scheduler here could take that command there.
+    pub can_submit: bool,
 }
 
 pub fn run(
@@ -30,13 +37,12 @@ pub fn run(
     target: &Target,
     cuda: &CudaChoice,
     settings: Settings,
+    nodes: &Nodes,
     baseline: Option<Proof>,
 ) -> Result<Proved> {
-    let mut roots = match target {
-        Target::Mpi(_) => Vec::new(),
-        Target::Install(selector) => vec![select::to_verify(context, selector)?],
-        Target::Default => default_roots(context)?,
-    };
+    let mut roots = roots(context, target)?;
+    super::modules::enter_those_of(context, &roots)?;
+    let request = nodes.request(context)?;
     roots.extend(nccl_tests_built_on(context, &roots));
     let mut subject = match target {
         Target::Mpi(prefix) => subject::of_prefix(context, prefix, cuda)?,
@@ -46,9 +52,21 @@ pub fn run(
         subject.nccl = nccl_of_site(context, &subject)?;
     }
     let is_mpi = roots.is_empty() || roots.iter().any(is_mpi);
-    let settings = Settings { required: required(&settings.required, is_mpi), ..settings };
+    if subject.mpi.is_none() && (nodes.hosts.is_some() || nodes.floor.is_some() || nodes.all_pairs)
+    {
+        return Err(Error::refused(format!(
+            "{} has no MPI to try other nodes with",
+            subject.title
+        ))
+        .hint("name an MPI, such as `buildhpc verify openmpi`"));
+    }
+    let is_many =
+        nodes.must_be_many || request.as_ref().is_some_and(|request| request.nodes.len() > 1);
+    let across = (is_many && is_mpi && settings.required.is_empty()).then_some(Level::MultiNode);
+    let required = required(&settings.required, is_mpi).into_iter().chain(across).collect();
+    let settings = Settings { required, ..settings };
     let probes = context.probes()?;
-    let mut proof = verify::prove(&subject, &settings, &context.host, &probes, context.observer)?;
+    let mut proof = prove_on(context, &mut subject, &settings, request, &probes)?;
     if let Some(baseline) = baseline {
         baseline::compare(&baseline, &mut proof);
     }
@@ -66,6 +84,47 @@ pub fn run(
         *command += &format!(" --cuda {}", text::quote(&toolkit.root.to_string_lossy()));
     }
     Ok(proved)
+}
+
+fn roots(context: &Context, target: &Target) -> Result<Vec<Installed>> {
+    match target {
+        Target::Mpi(_) => Ok(Vec::new()),
+        Target::Install(selector) => Ok(vec![select::to_verify(context, selector)?]),
+        Target::Default => default_roots(context),
+    }
+}
+
+/// Whether there is such a thing to prove.
+pub fn check_target(context: &Context, target: &Target) -> Result<()> {
+    match target {
+        Target::Mpi(prefix) => Mpi::at(prefix, false).map(drop),
+        _ => roots(context, target).map(drop),
+    }
+}
+
+/// An install's proof. It uses the other nodes of a job only for a level that needs them.
+pub(super) fn prove(
+    context: &Context,
+    mut subject: Subject,
+    settings: &Settings,
+    probes: &Probes,
+) -> Result<Proof> {
+    let needs_nodes = settings.required.iter().any(|level| *level >= Level::MultiNode);
+    let request = if needs_nodes { Nodes::default().request(context)? } else { None };
+    prove_on(context, &mut subject, settings, request, probes)
+}
+
+fn prove_on(
+    context: &Context,
+    subject: &mut Subject,
+    settings: &Settings,
+    nodes: Option<Request>,
+    probes: &Probes,
+) -> Result<Proof> {
+    if let Some(mpi) = &mut subject.mpi {
+        mpi.adopt(&Runtime::of(&subject.entries));
+    }
+    verify::prove_on(subject, settings, nodes.as_ref(), &context.host, probes, context.observer)
 }
 
 fn is_mpi(installed: &Installed) -> bool {
@@ -144,7 +203,10 @@ pub(super) fn with_next_step(
     roots: &[Installed],
     has_cuda: bool,
 ) -> Proved {
-    let could_go_further = has_cuda && proof.level == Some(Level::Host) && !proof.has_failure();
+    let has_used_a_gpu = proof.levels.contains(&Level::Gpu)
+        || proof.cluster.as_ref().is_some_and(|cluster| cluster.memories.contains(&Memory::Device));
+    let could_go_further =
+        has_cuda && proof.levels.contains(&Level::Host) && !has_used_a_gpu && !proof.has_failure();
     let store = context.store.root().to_string_lossy();
     let prefix = proof.prefix.to_string_lossy();
     let what = match roots.iter().find(|root| root.prefix == proof.prefix) {
@@ -153,5 +215,6 @@ pub(super) fn with_next_step(
     };
     let command =
         text::command_line([&["buildhpc", "verify"], &what[..], &["--require", "gpu"]].concat());
-    Proved { on_a_gpu_node: could_go_further.then_some(command), proof }
+    let can_submit = could_go_further && host::scheduler::found(&context.host).is_some();
+    Proved { on_a_gpu_node: could_go_further.then_some(command), can_submit, proof }
 }

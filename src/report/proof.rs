@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::style::{BAD, DOUBTFUL, GOOD, STRONG, columns, header, paint, size};
+use crate::verify::nodes::rate;
 use crate::verify::{DataPath, Proof, Status, Verdict};
 
 pub fn text(proof: &Proof) -> String {
@@ -33,6 +34,7 @@ pub fn text(proof: &Proof) -> String {
         );
     }
     text.push('\n');
+    text.extend(proof.cluster.as_ref().map(super::nodes::text));
     text.extend(
         proof.changes.iter().map(|change| format!("{}: {change}\n", paint(STRONG, "changed"))),
     );
@@ -55,9 +57,9 @@ fn path_row(path: &DataPath) -> Vec<String> {
         path.transport.map_or_else(|| "not reported".into(), |transport| transport.to_string()),
         path.samples.first().map_or_else(unknown, |sample| format!("{:.1} us", sample.latency_us)),
         path.samples.last().map_or_else(unknown, |sample| {
-            format!("{:.1} GB/s at {}", sample.gb_per_s, size(sample.bytes))
+            format!("{} at {}", rate(sample.gb_per_s), size(sample.bytes))
         }),
-        path.staged.last().map_or_else(unknown, |sample| format!("{:.1} GB/s", sample.gb_per_s)),
+        path.staged.last().map_or_else(unknown, |sample| rate(sample.gb_per_s)),
     ]
 }
 

@@ -1,8 +1,10 @@
 //! Starts ranks on this machine with an MPI's own launcher, whoever we are and however few the cores.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use super::shell;
+use super::runtime::Runtime;
+use super::{scheduler, shell};
 use crate::base::error::{Error, Result};
 use crate::base::files;
 use crate::base::process::{Command, Environment};
@@ -12,6 +14,7 @@ use crate::host::{self, limits};
 /// They would point an install of ours at another Open MPI's files.
 const REDIRECTS: [&str; 5] =
     ["OPAL_PREFIX", "OPAL_LIBDIR", "PMIX_INSTALL_PREFIX", "PRTE_PREFIX", "OMPI_PRTERUN"];
+const AGENT: &str = "OMPI_MCA_plm_rsh_agent";
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Flavour {
@@ -27,6 +30,10 @@ pub struct Mpi {
     launcher: PathBuf,
     /// The user's own, so that a proof sees the settings that their jobs will.
     pub environment: Environment,
+    /// The same, with the settings that the install's module would make on this host.
+    pub(super) worked_out: Environment,
+    /// Shell lines that work out the same on any host.
+    pub(super) node_script: String,
 }
 
 impl Mpi {
@@ -50,7 +57,21 @@ impl Mpi {
         let is_open_mpi =
             ["Open MPI", "OpenRTE", "open-mpi"].iter().any(|mark| banner.contains(mark));
         let flavour = if is_open_mpi { Flavour::OpenMpi } else { Flavour::Other };
-        Ok(Self { prefix: prefix.to_owned(), flavour, mpicc, launcher, environment })
+        Ok(Self {
+            prefix: prefix.to_owned(),
+            flavour,
+            mpicc,
+            launcher,
+            worked_out: environment.clone(),
+            environment,
+            node_script: String::new(),
+        })
+    }
+
+    /// Has every launch use these run-time settings.
+    pub fn adopt(&mut self, runtime: &Runtime) {
+        runtime.apply(&mut self.worked_out);
+        self.node_script = runtime.script();
     }
 
     /// Linker flags that tie a program to this MPI, should its wrapper not do so.
@@ -68,24 +89,33 @@ impl Mpi {
         self.flavour == Flavour::OpenMpi && list().is_some_and(|list| list.contains("mca:pml:ucx:"))
     }
 
-    /// The launcher's command, up to the program.
+    /// The launcher's command, up to the program. Inside a job too, every rank stays on this host.
     pub fn launch(&self, ranks: usize) -> Command {
-        let mut command =
-            Command::from_words([&self.launcher], self.environment.clone()).leaving_nothing();
+        let mut environment = self.worked_out.clone();
+        scheduler::leave_job(&mut environment);
+        let mut command = self.launcher_in(environment);
+        if self.flavour == Flavour::OpenMpi && ranks >= limits::cpus() {
+            command = command.env("OMPI_MCA_mpi_yield_when_idle", "1");
+        }
+        command.args(["-n", &ranks.to_string()])
+    }
+
+    pub(super) fn launcher_in(&self, environment: Environment) -> Command {
+        let has_agent = environment.contains_key(OsStr::new(AGENT));
+        let mut command = Command::from_words([&self.launcher], environment).leaving_nothing();
         if self.flavour == Flavour::OpenMpi {
             // Bound ranks that outnumber the cores, or share them with a job, fight for one.
             command = command.args(["--oversubscribe", "--bind-to", "none"]);
             if rustix::process::geteuid().is_root() {
                 command = command.arg("--allow-run-as-root");
             }
-            if ranks >= limits::cpus() {
-                command = command.env("OMPI_MCA_mpi_yield_when_idle", "1");
-            }
-            if !host::folders_in("PATH").iter().any(|folder| folder.join("ssh").exists()) {
-                // It insists on finding an agent, though one host never calls it.
-                command = command.env("OMPI_MCA_plm_rsh_agent", "/bin/false");
+            if !has_agent
+                && !host::folders_in("PATH").iter().any(|folder| folder.join("ssh").exists())
+            {
+                // It insists on finding an agent, though one host or a scheduler never calls it.
+                command = command.env(AGENT, "/bin/false");
             }
         }
-        command.args(["-n", &ranks.to_string()])
+        command
     }
 }

@@ -19,6 +19,13 @@ pub(super) enum Operation {
     SendReceive,
 }
 
+impl Operation {
+    /// How many times its count a rank receives.
+    fn blocks(self, ranks: u64) -> u64 {
+        if matches!(self, Self::Allgather | Self::Alltoall) { ranks } else { 1 }
+    }
+}
+
 const OPERATIONS: [(Operation, &str); 6] = [
     (Operation::Allreduce, "allreduce"),
     (Operation::InPlace, "allreduce-in-place"),
@@ -65,16 +72,23 @@ pub(super) fn cases(ranks: u64, largest: u64) -> Vec<Task> {
         );
     }
     for (operation, (element, width)) in OPERATIONS.into_iter().zip(TYPES.into_iter().cycle()) {
-        let blocks = if matches!(operation.0, Operation::Allgather | Operation::Alltoall) {
-            ranks
-        } else {
-            1
-        };
+        let blocks = operation.0.blocks(ranks);
         // The plain allreduce takes the round size, the others one that is just off it.
         let odd = u64::from(operation.0 != Operation::Allreduce);
         tasks.push(case(operation, element, largest / width / blocks - odd));
     }
     tasks
+}
+
+/// Every operation at one small size and at about a MiB: few enough for one block of a launcher's
+/// output, and without float, which cannot hold the sums of thousands of ranks exactly.
+pub(super) fn cases_across_hosts(ranks: u64) -> Vec<Task> {
+    let sizes = |operation: (Operation, &'static str)| {
+        let large = (1 << 17) / operation.0.blocks(ranks) + 1;
+        [("int64", 7), ("double", large)]
+            .map(|(element, count)| Task::Case(Case { operation, element, count, managed: false }))
+    };
+    OPERATIONS.into_iter().flat_map(sizes).collect()
 }
 
 pub(super) fn managed_case() -> Task {

@@ -21,6 +21,11 @@ pub(super) fn of_kind<'a>(output: &'a str, kind: &'a str) -> impl Iterator<Item 
     })
 }
 
+/// Gives each fact a line of its own, where a launcher has run the lines of two ranks together.
+pub(super) fn untangle(output: &str) -> String {
+    output.replace(MARK, &format!("\n{MARK}")).replace("\n\n", "\n")
+}
+
 /// What everything but the probe printed.
 pub(super) fn others(output: &str) -> String {
     let is_kept = |line: &&str| !line.contains(MARK) || line.contains("BUILDHPC error");

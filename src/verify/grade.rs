@@ -1,6 +1,6 @@
 //! Compares what the MPI probe reported with what it should have seen.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::expected::{self, LAST, Task};
 use super::facts::{self, Fact};
@@ -34,7 +34,8 @@ pub(super) fn first_fault(output: &str, tasks: &[Task], ranks: u64) -> Option<Fa
             "use the mpirun that belongs to this MPI's library; under Slurm, srun needs --mpi=pmix";
         return Some(Fault::Wrong { task: None, failure: Failure::new(detail, fix) });
     }
-    if (0..ranks).any(|rank| worlds.iter().all(|world| world.get("rank") != Some(rank))) {
+    let started: HashSet<u64> = worlds.iter().filter_map(|world| world.get("rank")).collect();
+    if !(0..ranks).all(|rank| started.contains(&rank)) {
         return Some(Fault::NoStart);
     }
     let done: HashMap<(&str, u64), Fact> = facts::of_kind(output, "done")
@@ -55,6 +56,15 @@ pub(super) fn first_fault(output: &str, tasks: &[Task], ranks: u64) -> Option<Fa
             }
         }
     })
+}
+
+/// The task that a launch with no wrong result stopped in, and that in words.
+pub(super) fn reached(fault: Option<Fault>, tasks: &[Task]) -> (Option<usize>, String) {
+    match fault {
+        Some(Fault::Unfinished { task }) => (Some(task), tasks[task].to_string()),
+        Some(_) => (None, "MPI_Init or before".into()),
+        None => (Some(tasks.len()), "MPI_Finalize".into()),
+    }
 }
 
 fn mistake(task: &Task, result: &Fact, rank: u64, ranks: u64) -> Option<String> {

@@ -2,10 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::{Check, DataPath, FORMAT, Machine, Proof, Status, Trial, tables::Table};
+use super::nodes::Cluster;
+use super::tables::Table;
+use super::{Check, DataPath, FORMAT, Machine, Proof, Status, Transport, Trial, path};
 use crate::base::name::PackageName;
+use crate::base::text;
 use crate::config::Level;
 use crate::host;
+use crate::site::launcher::Mpi;
 
 #[derive(Default)]
 pub(super) struct Ledger {
@@ -14,6 +18,7 @@ pub(super) struct Ledger {
     pub paths: Vec<DataPath>,
     pub benchmarks: Vec<Table>,
     pub libraries: BTreeMap<String, String>,
+    pub cluster: Option<Cluster>,
     /// Levels whose deciding check has passed. Any failure at that level still withholds it.
     pub shown: Vec<Level>,
     /// The package that the checks from here on are about.
@@ -46,6 +51,29 @@ impl Ledger {
         self.on_trial = on_trial;
     }
 
+    /// A slower path than is `offered` is a warning, and under `strict` a failure.
+    pub fn record_path(&mut self, path: DataPath, offered: Transport, mpi: &Mpi, strict: bool) {
+        let name = format!("{}, path", path.name);
+        match path::shortfall(&path, offered, &mpi.environment) {
+            Some(slow) if strict => {
+                let failure = Failure::new(slow, "remove that setting, or leave `--strict` out");
+                self.fail_blameless(
+                    &name,
+                    Failure { evidence: vec![text::list(&path.lanes)], ..failure },
+                );
+            }
+            None if strict && path.transport.is_none() => {
+                self.skip(&name, None, "this MPI does not report its transport");
+            }
+            slow => self.warnings.extend(slow),
+        }
+        self.paths.push(path);
+    }
+
+    pub fn has_failed(&self, level: Level) -> bool {
+        self.checks.iter().any(|check| check.status == Status::Failed && check.level == Some(level))
+    }
+
     pub fn close(mut self, trial: &Trial) -> Proof {
         let required = trial.settings.required.clone();
         for level in required.iter().copied() {
@@ -57,15 +85,15 @@ impl Ledger {
                 self.skip(level.name(), level, why);
             }
         }
-        let has_failed = |level: Level| {
-            self.checks
-                .iter()
-                .any(|check| check.status == Status::Failed && check.level == Some(level))
-        };
-        // Each rests on the one before.
-        let ladder = [Level::Built, Level::Host, Level::Gpu].into_iter();
-        let levels: Vec<Level> =
-            ladder.take_while(|level| self.shown.contains(level) && !has_failed(*level)).collect();
+        // On each ladder a level rests on the one before. A login node can climb the second alone.
+        let ladders =
+            [&[Level::Built, Level::Host, Level::Gpu][..], &[Level::MultiNode, Level::GpuDirect]];
+        let is_reached = |level: &&Level| self.shown.contains(level) && !self.has_failed(**level);
+        let levels: Vec<Level> = ladders
+            .iter()
+            .flat_map(|ladder| ladder.iter().take_while(is_reached))
+            .copied()
+            .collect();
         let gpus = trial.host.gpus();
         Proof {
             format: FORMAT,
@@ -87,11 +115,12 @@ impl Ledger {
             },
             libraries: self.libraries,
             changes: Vec::new(),
+            cluster: self.cluster,
         }
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(super) struct Failure {
     pub detail: String,
     pub fix: Option<String>,

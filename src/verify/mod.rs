@@ -1,5 +1,6 @@
 //! Proves a stack by running our own probes through it, stage by stage, so that a failure is
-//! located: the files, MPI alone, CUDA alone, both with host staging, then device pointers.
+//! located: the files, MPI alone, CUDA alone, both with host staging, then device pointers,
+//! then other nodes.
 //!
 //! A check that could not run is skipped, with the reason. It is never passed.
 
@@ -13,6 +14,7 @@ mod grade;
 mod ledger;
 mod mpi;
 mod nccl;
+pub mod nodes;
 mod path;
 pub mod probes;
 mod proof;
@@ -59,18 +61,33 @@ pub fn prove(
     probes: &Probes,
     observer: &dyn Observer,
 ) -> Result<Proof> {
+    prove_on(subject, settings, None, host, probes, observer)
+}
+
+/// Proves the stack on this host, then on `nodes`.
+pub fn prove_on(
+    subject: &Subject,
+    settings: &Settings,
+    nodes: Option<&nodes::Request>,
+    host: &Host,
+    probes: &Probes,
+    observer: &dyn Observer,
+) -> Result<Proof> {
     let trial = Trial { subject, settings, host, probes, observer };
     let mut ledger = Ledger::default();
     built::check(subject, &mut ledger)?;
     ledger.on_trial = subject.package_in(Role::Mpi).or_else(|| subject.package_in(Role::Nccl));
-    let on_host =
+    let mut on_host =
         subject.mpi.as_ref().map(|mpi| mpi::on_host(&trial, mpi, &mut ledger)).transpose()?;
     if subject.mpi.is_some() || subject.nccl.is_some() {
         let gpus = cuda::alone(&trial, &mut ledger)?;
-        if let Some(on_host) = on_host {
+        if let Some(on_host) = &mut on_host {
             mpi::on_device(&trial, on_host, &gpus, &mut ledger)?;
         }
         nccl::check(&trial, &gpus, &mut ledger)?;
+        if let Some((nodes, on_host)) = nodes.zip(on_host) {
+            nodes::check(&trial, nodes, &on_host, &gpus, &mut ledger)?;
+        }
     }
     if settings.min_busbw.is_some() && subject.nccl_tests.is_none() {
         let failure = Failure::new(

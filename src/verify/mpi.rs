@@ -1,6 +1,6 @@
 //! The `host` and `gpu` levels: the MPI probe, through the default path and through UCX.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::cuda::{Gpus, Usable};
 use super::expected::{self, Task};
@@ -8,8 +8,8 @@ use super::grade::{self, Fault};
 use super::ledger::{Failure, Ledger};
 use super::{Transport, Trial, cause, facts, path};
 use crate::base::error::Result;
+use crate::base::files;
 use crate::base::process::{Captured, Ending};
-use crate::base::{files, text};
 use crate::config::Level;
 use crate::host::installation::library_in;
 use crate::site::launcher::Mpi;
@@ -18,11 +18,17 @@ use crate::site::launcher::Mpi;
 const THROUGH_UCX: [(&str, &str); 3] =
     [("OMPI_MCA_pml", "ucx"), ("OMPI_MCA_pml_ucx_tls", "any"), ("OMPI_MCA_pml_ucx_devices", "any")];
 const TIMED_BYTES: [u64; 7] = [8, 1 << 10, 1 << 14, 1 << 18, 1 << 20, 1 << 23, 1 << 26];
-const SUM: Task = Task::Sum { staged: false };
+pub(super) const SUM: Task = Task::Sum { staged: false };
 
-/// An MPI, and what its host stage showed.
+/// An MPI, and what its stages on this host showed.
 pub(super) struct OnHost<'a> {
-    mpi: &'a Mpi,
+    pub mpi: &'a Mpi,
+    /// The probe for host memory, if it compiled.
+    pub program: Option<PathBuf>,
+    /// The same for device memory.
+    pub device_program: Option<PathBuf>,
+    /// The `libmpi` that the ranks loaded.
+    pub library: Option<PathBuf>,
     /// Whether each path that passed is the forced one through UCX.
     working_paths: Vec<bool>,
 }
@@ -46,7 +52,13 @@ struct Setback {
 }
 
 pub(super) fn on_host<'a>(trial: &Trial, mpi: &'a Mpi, ledger: &mut Ledger) -> Result<OnHost<'a>> {
-    let mut on_host = OnHost { mpi, working_paths: Vec::new() };
+    let mut on_host = OnHost {
+        mpi,
+        program: None,
+        device_program: None,
+        library: None,
+        working_paths: Vec::new(),
+    };
     let program = match trial.probes.mpi(mpi, None, &trial.subject.compiler) {
         Ok(program) => program,
         Err(error) => {
@@ -69,7 +81,7 @@ pub(super) fn on_host<'a>(trial: &Trial, mpi: &'a Mpi, ledger: &mut Ledger) -> R
             tasks,
         };
         let (output, setback) = launch.run()?;
-        note_library(mpi, &output.text, ledger);
+        on_host.library = note_library(mpi, &output.text, ledger).or(on_host.library);
         if let Some(Setback { failure, is_general, .. }) = setback {
             ledger.fail(&launch.name(), Level::Host, failure);
             if is_general { break } else { continue }
@@ -77,32 +89,36 @@ pub(super) fn on_host<'a>(trial: &Trial, mpi: &'a Mpi, ledger: &mut Ledger) -> R
         launch.record_pass(&output.text, Transport::SharedMemory, ledger);
         on_host.working_paths.push(through_ucx);
     }
-    Ok(on_host)
+    Ok(OnHost { program: Some(program), ..on_host })
 }
 
 pub(super) fn on_device(
     trial: &Trial,
-    OnHost { mpi, working_paths }: OnHost,
+    OnHost { mpi, working_paths, device_program, .. }: &mut OnHost,
     gpus: &Gpus,
     ledger: &mut Ledger,
 ) -> Result<()> {
     let compiled =
         gpus.code.as_ref().map(|code| trial.probes.mpi(mpi, Some(code), &trial.subject.compiler));
-    let program = match compiled.transpose() {
+    *device_program = match compiled.transpose() {
         Ok(program) => program,
         Err(error) => {
             ledger.fail("cuda: probe", Level::Gpu, error.into());
             return Ok(());
         }
     };
-    if program.is_some() {
+    if device_program.is_some() {
         ledger.pass("cuda: probe", Level::Gpu, "compiles and links against this MPI");
     }
-    let ready = gpus.usable.clone().and_then(|usable| match (&program, rank_counts(usable)) {
-        (Some(_), _) if working_paths.is_empty() => Err("MPI failed on host memory".into()),
-        (Some(program), counts) if !counts.is_empty() => Ok((program, counts, usable)),
-        _ => Err("the one GPU is in exclusive-process mode, and two ranks cannot share it".into()),
-    });
+    let ready =
+        gpus.usable.clone().and_then(|usable| match (&*device_program, rank_counts(usable)) {
+            (Some(_), _) if working_paths.is_empty() => Err("MPI failed on host memory".into()),
+            (Some(program), counts) if !counts.is_empty() => Ok((program, counts, usable)),
+            _ => {
+                Err("the one GPU is in exclusive-process mode, and two ranks cannot share it"
+                    .into())
+            }
+        });
     let (program, counts, usable) = match ready {
         Ok(ready) => ready,
         Err(why) => {
@@ -111,7 +127,7 @@ pub(super) fn on_device(
         }
     };
     let offered = if usable.peers { Transport::CudaIpc } else { Transport::HostStaging };
-    for (index, through_ucx) in working_paths.into_iter().enumerate() {
+    for (index, &through_ucx) in working_paths.iter().enumerate() {
         for &ranks in &counts {
             let is_first = index == 0 && ranks == 2;
             let launch = Launch {
@@ -171,18 +187,15 @@ fn timings(largest: u64) -> Vec<Task> {
         .collect()
 }
 
-fn note_library(mpi: &Mpi, output: &str, ledger: &mut Ledger) {
+fn note_library(mpi: &Mpi, output: &str, ledger: &mut Ledger) -> Option<PathBuf> {
     if let Some(banner) = facts::of_kind(output, "library").next() {
         ledger
             .libraries
             .insert("mpi".into(), banner.text.split_whitespace().collect::<Vec<_>>().join(" "));
     }
-    let Some(loaded) = facts::of_kind(output, "world")
+    let loaded = facts::of_kind(output, "world")
         .map(|world| Path::new(world.text))
-        .find(|path| path.is_file())
-    else {
-        return;
-    };
+        .find(|path| path.is_file())?;
     let digest = crate::base::digest::Digest::of_file(loaded)
         .map(|digest| digest.short())
         .unwrap_or_default();
@@ -205,6 +218,7 @@ fn note_library(mpi: &Mpi, output: &str, ledger: &mut Ledger) {
             Failure::new(detail, "take the other MPI out of LD_LIBRARY_PATH and LD_PRELOAD"),
         );
     }
+    Some(loaded.to_owned())
 }
 
 impl Launch<'_> {
@@ -244,9 +258,7 @@ impl Launch<'_> {
             Some(Fault::Wrong { task, failure }) => {
                 return Ok((output, Some(Setback { task, failure, is_general: task.is_none() })));
             }
-            Some(Fault::NoStart) => (None, "MPI_Init or before".into()),
-            Some(Fault::Unfinished { task }) => (Some(task), self.tasks[task].to_string()),
-            None => (Some(self.tasks.len()), "MPI_Finalize".into()),
+            other => grade::reached(other, &self.tasks),
         };
         let mut failure = cause::of_ending(&output, &doing);
         let has_hung = matches!(output.ending, Ending::TimedOut(_));
@@ -291,23 +303,6 @@ impl Launch<'_> {
         if path.samples.is_empty() {
             return;
         }
-        match path::shortfall(&path, offered, &self.mpi.environment) {
-            Some(slow) if self.trial.settings.strict => {
-                let failure = Failure {
-                    evidence: vec![text::list(&path.lanes)],
-                    ..Failure::new(slow, "remove that setting, or leave `--strict` out")
-                };
-                ledger.fail_blameless(&format!("{}, path", path.name), failure);
-            }
-            None if self.trial.settings.strict && path.transport.is_none() => {
-                ledger.skip(
-                    &format!("{}, path", path.name),
-                    None,
-                    "this MPI does not report its transport",
-                );
-            }
-            slow => ledger.warnings.extend(slow),
-        }
-        ledger.paths.push(path);
+        ledger.record_path(path, offered, self.mpi, self.trial.settings.strict);
     }
 }

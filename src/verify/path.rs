@@ -77,7 +77,7 @@ fn transport(lanes: &BTreeSet<&str>, on_device: bool) -> Option<Transport> {
     kinds.get(&Transport::SharedMemory).or(kinds.last()).copied()
 }
 
-fn samples(output: &str, staged: bool) -> Vec<Sample> {
+pub(super) fn samples(output: &str, staged: bool) -> Vec<Sample> {
     let sample = |fact: facts::Fact| {
         let bytes: u64 = fact.get("bytes")?;
         let seconds = |key: &str| {

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::nodes::Cluster;
 use super::tables::Table;
 use crate::base::error::Result;
 use crate::base::files;
@@ -38,6 +39,9 @@ pub struct Proof {
     pub libraries: BTreeMap<String, String>,
     /// What differs from the baseline, if one was given.
     pub changes: Vec<String>,
+    /// The other nodes that were tried, if any were.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<Cluster>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -141,7 +145,9 @@ impl Proof {
     /// The verdict in a line.
     pub fn headline(&self) -> String {
         let Self { subject, level, .. } = self;
-        let level = level.map_or("none", Level::name);
+        let across = self.cluster.as_ref().filter(|_| *level >= Some(Level::MultiNode));
+        let across = across.and_then(Cluster::extent).map(|extent| format!(" ({extent})"));
+        let level = format!("{}{}", level.map_or("none", Level::name), across.unwrap_or_default());
         let failed = self.checks.iter().filter(|check| check.status == Status::Failed).count();
         match self.verdict() {
             Verdict::Passed => format!("{subject}: passed, at level {level}"),

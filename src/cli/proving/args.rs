@@ -4,16 +4,22 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 
+use super::cluster_args::{JobArgs, NodeArgs, SubmitArgs};
 use crate::cli::args::{ProofArgs, bandwidth};
-use crate::config::CudaChoice;
+use crate::config::{CudaChoice, SchedulerName};
 
 #[derive(Subcommand)]
 pub enum Command {
     /// Prove one of our installs, or anybody's MPI
     #[command(
-        after_help = "Example: buildhpc verify --mpi /opt/openmpi --require gpu --html proof.html"
+        after_help = "Example: buildhpc verify --mpi /opt/openmpi --require gpu --html proof.html\n         buildhpc verify --submit --nodes 2 --gpus 4 --time 20m\n         buildhpc verify --hosts 'gpu[01-64]'"
     )]
-    Verify(VerifyArgs),
+    Verify(Box<VerifyArgs>),
+    /// Print a job script that runs a command with an install
+    #[command(
+        after_help = "Example: buildhpc job openmpi --scheduler slurm --nodes 2 --gpus 4 --time 1h -- ./app input.dat"
+    )]
+    Job(JobArgs),
     /// Give the cause and the fix of a failed build or run
     #[command(after_help = "Example: mpirun ./app 2>&1 | buildhpc explain -")]
     Explain {
@@ -42,6 +48,13 @@ pub struct VerifyArgs {
     pub proof: ProofArgs,
     #[command(flatten)]
     pub files: ReportFiles,
+    #[command(flatten)]
+    pub nodes: NodeArgs,
+    #[command(flatten)]
+    pub submit: SubmitArgs,
+    /// The scheduler to submit to: slurm, pbs or sge [default: the one found]
+    #[arg(long, value_name = "NAME", requires = "submit", help_heading = "Job")]
+    pub scheduler: Option<SchedulerName>,
 }
 
 #[derive(Args)]
@@ -65,6 +78,3 @@ pub struct ReportFiles {
     #[arg(long, value_name = "FILE")]
     pub junit: Option<PathBuf>,
 }
-
-#[derive(Args)]
-pub struct SubmitArgs {}

@@ -1,8 +1,12 @@
-//! The commands that give a verdict: `verify`, `report` and `explain`.
+//! The commands that give a verdict: `verify`, `report` and `explain`; and `job`.
 
 mod args;
+mod cluster_args;
+mod jobs;
 
-pub use args::{Command, SubmitArgs};
+pub use args::Command;
+pub use cluster_args::SubmitArgs;
+pub use jobs::submit_if_asked;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -12,8 +16,9 @@ use serde_json::json;
 use super::Console;
 use crate::base::error::{Error, Kind, Result};
 use crate::base::files;
-use crate::config::{self, SchedulerName};
+use crate::config;
 use crate::diagnose::{self, Diagnosis};
+use crate::ops::cluster::{self, Submission};
 use crate::ops::verify::{Proved, Target};
 use crate::ops::{self, Context};
 use crate::report::findings::{self, Finding, Standing};
@@ -29,19 +34,10 @@ pub fn run<'a>(
 ) -> Result<ExitCode> {
     match command {
         Command::Verify(args) => verify(&context()?, console, args),
+        Command::Job(args) => jobs::job(&context()?, console, args).map(|()| ExitCode::SUCCESS),
         Command::Report(args) => report(console, args),
         Command::Explain { log } => explain(console, log).map(|()| ExitCode::SUCCESS),
     }
-}
-
-/// Runs this very command as a job, if that was asked for.
-pub fn submit_if_asked(
-    _context: &Context,
-    _console: &Console,
-    _args: &SubmitArgs,
-    _scheduler: Option<SchedulerName>,
-) -> Result<Option<ExitCode>> {
-    Ok(None)
 }
 
 pub fn exit_code(proof: &Proof) -> ExitCode {
@@ -53,10 +49,11 @@ pub fn exit_code(proof: &Proof) -> ExitCode {
 }
 
 pub fn text(proved: &Proved) -> String {
-    let next = proved
-        .on_a_gpu_node
-        .iter()
-        .map(|command| format!("GPU memory is not proved yet. On a GPU node, run:\n  {command}\n"));
+    let submit =
+        if proved.can_submit { "or add `--submit` to run it there as a job.\n" } else { "" };
+    let next = proved.on_a_gpu_node.iter().map(|command| {
+        format!("GPU memory is not proved yet. On a GPU node, run:\n  {command}\n{submit}")
+    });
     report::proof::text(&proved.proof) + &next.collect::<String>()
 }
 
@@ -66,11 +63,46 @@ pub fn verify(context: &Context, console: &Console, args: &VerifyArgs) -> Result
         (None, Some(selector)) => Target::Install(selector.clone()),
         (None, None) => Target::Default,
     };
-    let baseline = args.baseline.as_deref().map(read_baseline).transpose()?;
-    let proved = ops::verify::run(context, &target, &args.cuda, args.proof.settings(), baseline)?;
+    if jobs::is_to_be_submitted(&args.submit)? {
+        return verify_in_a_job(context, console, args, &target);
+    }
+    let job = cluster::enclosing_job();
+    let baseline = args
+        .baseline
+        .as_ref()
+        .map(|own| job.as_ref().map_or(own.clone(), |job| job.join(cluster::BASELINE)));
+    let baseline = baseline.as_deref().map(read_baseline).transpose()?;
+    let nodes = args.nodes.nodes(&args.submit.resources)?;
+    let proved =
+        ops::verify::run(context, &target, &args.cuda, args.proof.settings(), &nodes, baseline)?;
     console.answer(|| text(&proved), || report::proof::json(&proved.proof))?;
     let code = exit_code(&proved.proof);
-    write_files(&args.files, &[Finding::Proof(Box::new(proved.proof))], None)?;
+    match job {
+        Some(job) => files::write_json(&job.join(cluster::PROOF), &proved.proof)?,
+        None => write_files(&args.files, &[Finding::Proof(Box::new(proved.proof))], None)?,
+    }
+    Ok(code)
+}
+
+/// What can be refused is refused before the wait, and the user's files are read and written here.
+fn verify_in_a_job(
+    context: &Context,
+    console: &Console,
+    args: &VerifyArgs,
+    target: &Target,
+) -> Result<ExitCode> {
+    ops::verify::check_target(context, target)?;
+    let mut submission = Submission::new(context)?;
+    if let Some(file) = &args.baseline {
+        files::write_json(&submission.file(cluster::BASELINE), &read_baseline(file)?)?;
+    }
+    let required = args.proof.settings().required;
+    let code =
+        jobs::submit(context, console, &args.submit, args.scheduler, &required, &mut submission)?;
+    let proof = submission.file(cluster::PROOF);
+    if proof.exists() {
+        write_files(&args.files, &[Finding::read(&proof)?], None)?;
+    }
     Ok(code)
 }
 

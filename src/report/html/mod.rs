@@ -3,6 +3,7 @@
 //! Every word reaches the page through the template's escaping: nothing here writes markup.
 
 mod chart;
+mod cluster;
 mod figures;
 
 use minijinja::value::Serde;
@@ -21,8 +22,12 @@ macro_rules! template {
     };
 }
 
-const TEMPLATES: [(&str, &str); 3] =
-    [template!("report.html"), template!("report-figures.html"), template!("report.css")];
+const TEMPLATES: [(&str, &str); 4] = [
+    template!("report.html"),
+    template!("report-figures.html"),
+    template!("report-cluster.html"),
+    template!("report.css"),
+];
 
 pub fn render(findings: &[Finding], min_busbw: Option<f64>) -> Result<String> {
     let reports: Vec<Value> = findings.iter().map(|one| report(one, min_busbw)).collect();
@@ -84,6 +89,7 @@ fn proof(proof: &Proof) -> Value {
         "warnings": proof.warnings,
         "changes": proof.changes,
         "paths": proof.paths.iter().map(path).collect::<Vec<_>>(),
+        "cluster": proof.cluster.as_ref().map(cluster::view),
         "machine": proof.machine,
         "libraries": proof.libraries,
     })

@@ -1,0 +1,34 @@
+//! `job`: a script that runs the user's command with an install.
+
+use std::path::Path;
+
+use crate::base::error::Result;
+use crate::base::files;
+use crate::config::SchedulerName;
+use crate::ops::{Context, select};
+use crate::recipe::schema::Role;
+use crate::site::scheduler::{self, Resources, Script};
+use crate::site::shell::Variables;
+
+const LAUNCHERS: [&str; 5] = ["mpirun", "mpiexec", "prterun", "orterun", "srun"];
+
+/// With `launch`, an MPI's `mpirun` starts the command, unless that is a launcher itself.
+pub fn script(
+    context: &Context,
+    selector: &str,
+    scheduler: SchedulerName,
+    resources: &Resources,
+    command: &[String],
+    launch: bool,
+) -> Result<String> {
+    let installed = select::to_use(context, selector)?;
+    let has_mpi = installed.manifest.with_needs().any(|(_, role)| role == Some(Role::Mpi));
+    let variables = Variables::of(&context.store, &select::with_needs(context, installed)?)?;
+    let name =
+        command.first().map(|program| files::file_name(Path::new(program))).unwrap_or_default();
+    let script = Script { scheduler, name: &name, resources };
+    let is_launched = launch && has_mpi && !LAUNCHERS.contains(&name.as_str());
+    let launcher = if is_launched { script.mpirun() } else { String::new() };
+    let words: Vec<String> = command.iter().map(|word| scheduler::word(word)).collect();
+    script.around(&format!("{}\n{launcher}{}\n", variables.for_a_job(), words.join(" ")))
+}

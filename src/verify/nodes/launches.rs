@@ -1,0 +1,145 @@
+//! Runs the MPI probe on a group of nodes, and grades it.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::time::Duration;
+
+use super::kit::Kit;
+use super::search::{Bench, Outcome, Work};
+use super::{AT_ONCE, Memory};
+use crate::base::error::Result;
+use crate::base::event::Event;
+use crate::base::process::{Captured, Ending};
+use crate::base::{parallel, text};
+use crate::site::launcher::Mpi;
+use crate::site::remote::{HostName, Remote, Starter, compress};
+use crate::verify::expected::{self, Task};
+use crate::verify::grade::{self, Fault};
+use crate::verify::ledger::Failure;
+use crate::verify::mpi::SUM;
+use crate::verify::{Trial, cause, facts, path};
+
+/// Large enough to fill a fast link, and small enough for a slow one to finish.
+const LINK_BYTES: u64 = 1 << 20;
+/// A launch gets a second more for this many nodes.
+const NODES_A_SECOND: usize = 16;
+
+#[derive(Clone, Copy)]
+pub(super) struct Launches<'a> {
+    pub trial: &'a Trial<'a>,
+    pub mpi: &'a Mpi,
+    pub remote: &'a Remote,
+    pub kit: &'a Kit,
+    /// Each node's name, and the one that its ranks will report.
+    pub nodes: &'a [(HostName, String)],
+    pub starter: Starter,
+    pub memory: Memory,
+    pub program: &'a Path,
+    /// One for each GPU, on device memory.
+    pub ranks_per_node: usize,
+}
+
+impl Launches<'_> {
+    /// What the launch printed, if every rank was where it should be and got every value right.
+    pub fn run(
+        &self,
+        group: &[usize],
+        ranks_per_node: usize,
+        tasks: &[Task],
+        settings: &[(&str, &str)],
+    ) -> Result<Result<String, Failure>> {
+        let names: Vec<&HostName> = group.iter().map(|node| &self.nodes[*node].0).collect();
+        let limit = self.trial.settings.time_limit
+            + Duration::from_secs((group.len() / NODES_A_SECOND) as u64);
+        let (launcher, _hostfile) =
+            self.remote.launch(self.mpi, self.starter, &names, ranks_per_node)?;
+        let command = launcher
+            .arg("/bin/sh")
+            .arg(&self.kit.rank_script)
+            .arg(format!("BUILDHPC_PROBE_SECONDS={}", limit.as_secs() + 10))
+            .args(settings.iter().map(|(name, value)| format!("{name}={value}")))
+            // `env` would take a path with a `=` in it for one more setting.
+            .args(["/bin/sh", "-c", r#"exec "$0" "$@""#])
+            .arg(self.program)
+            .args(tasks.iter().map(Task::word));
+        // Thousands of ranks print more than a captured output keeps.
+        let log = tempfile::NamedTempFile::new_in(self.trial.probes.folder())?;
+        let ending = command.time_limit(limit).run_logged(log.path())?;
+        let text = facts::untangle(&String::from_utf8_lossy(&fs_err::read(log.path())?));
+        let output = Captured { ending, text };
+        let failure =
+            match grade::first_fault(&output.text, tasks, (group.len() * ranks_per_node) as u64) {
+                None if ending.succeeded() => self.misplacement(group, &output.text),
+                Some(Fault::Wrong { failure, .. }) => Some(failure),
+                other => Some(self.cause(&output, &grade::reached(other, tasks).1)),
+            };
+        if failure.is_none() && settings.is_empty() {
+            return Ok(Ok(output.text));
+        }
+        let name =
+            format!("{} {} {} on {}", self.memory, names[0], names[names.len() - 1], names.len());
+        let log = self.trial.probes.keep_log(&name, &output);
+        Ok(failure.map_or(Ok(output.text), |mut failure| {
+            failure.evidence.extend(log);
+            Err(failure)
+        }))
+    }
+
+    fn cause(&self, output: &Captured, doing: &str) -> Failure {
+        // Its first line is our own command.
+        let text = output.text.split_once('\n').unwrap_or_default().1.into();
+        let failure = cause::of_ending(&Captured { text, ..*output }, doing);
+        let advice = "look for a firewall, a smaller MTU on the way, or an interface that only some nodes can reach; if they are only slow, raise `--timeout`";
+        match output.ending {
+            Ending::TimedOut(_) => Failure { fix: failure.fix.or(Some(advice.into())), ..failure },
+            _ if self.memory == Memory::Device => {
+                cause::of_device_pointers(failure, &output.text, &self.mpi.environment, false)
+            }
+            _ => failure,
+        }
+    }
+
+    /// A launcher that does not know the scheduler starts every rank where it runs itself, and exits 0.
+    fn misplacement(&self, group: &[usize], output: &str) -> Option<Failure> {
+        let seen: BTreeSet<&str> =
+            facts::of_kind(output, "world").filter_map(|world| world.word("host")).collect();
+        let due: BTreeSet<&str> = group.iter().map(|node| self.nodes[*node].1.as_str()).collect();
+        let asked = || compress(group.iter().map(|node| &self.nodes[*node].0));
+        (seen != due).then(|| {
+            Failure::new(
+                format!("the ranks ran on {}, not on {}", text::list(seen.iter().take(8)), asked()),
+                "this MPI's launcher does not place ranks as told: build it for this scheduler, or use its own mpirun",
+            )
+        })
+    }
+
+    fn work(&self, work: Work, group: &[usize]) -> Result<Outcome> {
+        let ranks_per_node = match work {
+            Work::Pair => 1,
+            Work::Alone if self.memory == Memory::Host => 2,
+            Work::Alone | Work::Together => self.ranks_per_node,
+        };
+        let tasks = match work {
+            Work::Pair => vec![Task::Time { bytes: LINK_BYTES }],
+            _ => expected::cases_across_hosts((group.len() * ranks_per_node) as u64),
+        };
+        let output = self.run(group, ranks_per_node, &[vec![SUM], tasks].concat(), &[])?;
+        Ok(output.map(|output| {
+            path::samples(&output, false).pop().map_or(0.0, |sample| sample.best_gb_per_s)
+        }))
+    }
+}
+
+impl Bench for Launches<'_> {
+    fn round(&self, work: Work, groups: &[Vec<usize>]) -> Result<Vec<Outcome>> {
+        let doing = match (work, groups) {
+            (_, []) => return Ok(Vec::new()),
+            (_, [group]) => compress(group.iter().map(|node| &self.nodes[*node].0)),
+            (Work::Alone, _) => format!("{} nodes, each alone", groups.len()),
+            (Work::Pair, _) => format!("{} pairs", groups.len()),
+            (Work::Together, _) => format!("{} groups", groups.len()),
+        };
+        self.trial.observer.event(Event::Proving(format!("{}: {doing}", self.memory)));
+        parallel::map(groups, AT_ONCE, |group| self.work(work, group)).into_iter().collect()
+    }
+}

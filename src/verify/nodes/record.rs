@@ -1,0 +1,104 @@
+//! What a proof keeps of a cluster. It is part of the proof's stored format.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::config::SchedulerName;
+use crate::site::remote::HostName;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Cluster {
+    pub scheduler: Option<SchedulerName>,
+    /// `mpirun` or `srun --mpi=pmix`.
+    pub launcher: String,
+    pub nodes: Vec<Node>,
+    /// Every measurement of a pair, in order.
+    pub links: Vec<Link>,
+    /// How many times launches were started and waited for.
+    pub rounds: usize,
+    /// The kinds of memory on which all healthy nodes passed together.
+    pub memories: Vec<Memory>,
+    /// The nodes to keep jobs off. Empty if no node is healthy, as the cause is then not theirs.
+    pub exclude: Vec<HostName>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Node {
+    pub name: HostName,
+    pub condition: Condition,
+    /// What is amiss.
+    pub detail: String,
+    /// What was compared: the driver, the GPUs and so on.
+    pub facts: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Condition {
+    /// Nothing was found against it.
+    Healthy,
+    Down,
+    Different,
+    /// It answers, but fails or gives wrong values where others pass.
+    Wrong,
+    Slow,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Link {
+    pub nodes: [HostName; 2],
+    pub memory: Memory,
+    /// Of the fastest round of a ping-pong. None if the pair failed.
+    pub gb_per_s: Option<f64>,
+    /// Whether no other pair ran at the time.
+    pub alone: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Memory {
+    Host,
+    Device,
+}
+
+impl Cluster {
+    pub(super) fn healthy(&self) -> Vec<usize> {
+        (0..self.nodes.len()).filter(|at| self.nodes[*at].condition == Condition::Healthy).collect()
+    }
+
+    /// Such as `device memory across 4 nodes`.
+    pub fn extent(&self) -> Option<String> {
+        Some(format!("{} across {} nodes", self.memories.last()?, self.healthy().len()))
+    }
+}
+
+impl Condition {
+    pub const ALL: [Self; 5] =
+        [Self::Healthy, Self::Down, Self::Different, Self::Wrong, Self::Slow];
+}
+
+impl fmt::Display for Condition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Healthy => "healthy",
+            Self::Down => "down",
+            Self::Different => "different",
+            Self::Wrong => "wrong",
+            Self::Slow => "slow",
+        })
+    }
+}
+
+impl fmt::Display for Memory {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(if *self == Self::Host { "host memory" } else { "device memory" })
+    }
+}
+
+/// A rate to three figures, with its unit.
+pub fn rate(gb_per_s: f64) -> String {
+    format!("{} GB/s", format!("{gb_per_s:.2e}").parse().unwrap_or(gb_per_s))
+}

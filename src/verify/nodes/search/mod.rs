@@ -1,0 +1,134 @@
+//! Finds the bad nodes among many, in a number of rounds that grows with the logarithm of their
+//! count while few are bad. It launches nothing itself: it asks a `Bench`.
+//!
+//! A node is blamed only for what others pass. What fails everywhere is a failure of the stage.
+
+mod pairs;
+#[cfg(test)]
+pub mod simulation;
+
+use std::collections::BTreeMap;
+
+use super::{Cluster, Condition, Memory};
+use crate::base::error::Result;
+use crate::verify::ledger::Failure;
+
+/// With more failing groups than this, the cause is common to them.
+const MOST_FAILING_GROUPS: usize = 16;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Work {
+    /// Ranks on one node.
+    Alone,
+    /// A timed exchange between two nodes.
+    Pair,
+    /// Every operation, across a group.
+    Together,
+}
+
+/// A pair's rate in GB/s, or zero for other work.
+pub(super) type Outcome = Result<f64, Failure>;
+
+pub(super) trait Bench {
+    /// Runs the groups, which share no node, side by side.
+    fn round(&self, work: Work, groups: &[Vec<usize>]) -> Result<Vec<Outcome>>;
+}
+
+pub(super) struct Search<'a> {
+    pub bench: &'a dyn Bench,
+    pub memory: Memory,
+    pub all_pairs: bool,
+    /// In GB/s.
+    pub floor: Option<f64>,
+    pub cluster: &'a mut Cluster,
+    /// The failure behind each node that was blamed.
+    pub causes: &'a mut BTreeMap<usize, Failure>,
+}
+
+impl Search<'_> {
+    fn round(&mut self, work: Work, groups: &[Vec<usize>]) -> Result<Vec<Outcome>> {
+        self.cluster.rounds += usize::from(!groups.is_empty());
+        self.bench.round(work, groups)
+    }
+
+    /// The groups that fail, each with its failure.
+    fn failing(
+        &mut self,
+        work: Work,
+        groups: Vec<Vec<usize>>,
+    ) -> Result<Vec<(Vec<usize>, Failure)>> {
+        let outcomes = self.round(work, &groups)?;
+        let failure = |(group, outcome): (_, Outcome)| Some((group, outcome.err()?));
+        Ok(groups.into_iter().zip(outcomes).filter_map(failure).collect())
+    }
+
+    fn blame(&mut self, node: usize, condition: Condition, failure: Failure) {
+        let record = &mut self.cluster.nodes[node];
+        (record.condition, record.detail) =
+            (condition, format!("on {}: {}", self.memory, failure.detail));
+        self.causes.insert(node, failure);
+    }
+
+    /// Each node by itself. Gives the failure that all share, if none passes.
+    pub fn alone(&mut self) -> Result<Option<Failure>> {
+        let nodes = self.cluster.healthy();
+        let mut failing =
+            self.failing(Work::Alone, nodes.iter().map(|node| vec![*node]).collect())?;
+        if failing.len() < nodes.len() {
+            // So many launches at once can be too much for this host.
+            failing =
+                self.failing(Work::Alone, failing.into_iter().map(|(node, _)| node).collect())?;
+        }
+        if failing.len() == nodes.len() {
+            return Ok(failing.pop().map(|(_, failure)| failure));
+        }
+        for (node, failure) in failing {
+            self.blame(node[0], Condition::Wrong, failure);
+        }
+        Ok(None)
+    }
+
+    /// All healthy nodes as one job, again without any that turn out to break it. Gives the failure
+    /// that no node accounts for, if there is one.
+    pub fn together(&mut self) -> Result<Option<Failure>> {
+        loop {
+            let nodes = self.cluster.healthy();
+            let Some((_, failure)) = self.failing(Work::Together, vec![nodes.clone()])?.pop()
+            else {
+                return Ok(None);
+            };
+            self.bisect(nodes.clone())?;
+            if self.cluster.healthy() == nodes {
+                return Ok(Some(failure));
+            }
+        }
+    }
+
+    fn bisect(&mut self, nodes: Vec<usize>) -> Result<()> {
+        let (mut groups, mut suspects, mut sound) = (vec![nodes], Vec::new(), Vec::new());
+        while !groups.is_empty() {
+            let (small, large): (Vec<_>, Vec<_>) =
+                groups.into_iter().partition(|group| group.len() < 4);
+            suspects.extend(small.concat());
+            let halves = large.iter().flat_map(|group| group.chunks(group.len().div_ceil(2)));
+            let halves: Vec<Vec<usize>> = halves.map(<[usize]>::to_vec).collect();
+            let failing = self.failing(Work::Together, halves.clone())?;
+            if failing.len() > MOST_FAILING_GROUPS {
+                return Ok(());
+            }
+            groups = failing.into_iter().map(|(group, _)| group).collect();
+            sound.extend(halves.into_iter().filter(|half| !groups.contains(half)).flatten());
+        }
+        let [_, .., other] = sound[..] else { return Ok(()) };
+        for batch in suspects.chunks(sound.len()) {
+            let pairs = batch.iter().zip(&sound).map(|(suspect, partner)| vec![*suspect, *partner]);
+            for (pair, _) in self.failing(Work::Together, pairs.collect())? {
+                let again = vec![pair[0], if pair[1] == other { sound[0] } else { other }];
+                if let Some((_, failure)) = self.failing(Work::Together, vec![again])?.pop() {
+                    self.blame(pair[0], Condition::Wrong, failure);
+                }
+            }
+        }
+        Ok(())
+    }
+}

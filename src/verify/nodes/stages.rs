@@ -1,0 +1,172 @@
+//! The stages on one kind of memory: each node alone, pairs, all together, and the path taken.
+
+use super::launches::Launches;
+use super::search::Search;
+use super::{Memory, gpudirect, rate};
+use crate::base::error::Result;
+use crate::config::Level;
+use crate::site::remote::compress;
+use crate::verify::expected::{LAST, Task, triangle};
+use crate::verify::ledger::{Failure, Ledger};
+use crate::verify::mpi::SUM;
+use crate::verify::{Transport, path};
+
+const TIMED_BYTES: [u64; 4] = [8, 1 << 14, 1 << 18, 1 << 20];
+const LINKS_SHOWN: usize = 10;
+
+/// Whether all healthy nodes passed together.
+pub(super) fn run(search: &mut Search, launches: &Launches, ledger: &mut Ledger) -> Result<bool> {
+    let memory = launches.memory;
+    let (alone, together) = (format!("nodes: alone, {memory}"), format!("multi-node: {memory}"));
+    if let Some(failure) = search.alone()? {
+        let detail = format!("no node passes by itself: {}", failure.detail);
+        ledger.fail(&alone, Level::MultiNode, Failure { detail, ..failure });
+        return Ok(false);
+    }
+    let count = search.cluster.healthy().len();
+    ledger.pass(&alone, None, format!("ranks pass every case on each of {count} node(s)"));
+    if count < 2 {
+        ledger.skip(&together, Level::MultiNode, "only one node is left to use");
+        return Ok(false);
+    }
+    let Some(fastest) = pairs(search, ledger)? else { return Ok(false) };
+    if let Some(failure) = search.together()? {
+        let fix = failure
+            .fix
+            .or_else(|| Some("`--all-pairs` finds a bad link between healthy nodes".into()));
+        ledger.fail(&together, Level::MultiNode, Failure { fix, ..failure });
+        return Ok(false);
+    }
+    let nodes = search.cluster.healthy();
+    let detail = format!(
+        "MPI_Allreduce gives {} on {} ranks across {} hosts; every case matches in every element",
+        triangle(LAST),
+        nodes.len() * launches.ranks_per_node,
+        nodes.len()
+    );
+    ledger.pass(&together, Level::MultiNode, detail);
+    ledger.shown.push(Level::MultiNode);
+    search.cluster.memories.push(memory);
+    let pair = if fastest.iter().all(|node| nodes.contains(node)) {
+        fastest
+    } else {
+        [nodes[0], nodes[1]]
+    };
+    let has_rdma = |node: &usize| {
+        search.cluster.nodes[*node].facts.get("ports").is_some_and(|ports| ports != "none")
+    };
+    let offered = if pair.iter().all(has_rdma) { Transport::Rdma } else { Transport::Tcp };
+    watch(launches, pair, offered, ledger)?;
+    Ok(true)
+}
+
+/// Gives the fastest pair, if any passed.
+fn pairs(search: &mut Search, ledger: &mut Ledger) -> Result<Option<[usize; 2]>> {
+    let memory = search.memory;
+    let name = format!("nodes: pairs, {memory}");
+    let found = search.pairs()?;
+    let Some((fastest, best)) = found.fastest else {
+        let failure = found.failure.unwrap_or_default();
+        let detail = format!("no pair of nodes passes: {}", failure.detail);
+        ledger.fail(&name, Level::MultiNode, Failure { detail, ..failure });
+        return Ok(None);
+    };
+    let summary = format!(
+        "{} link(s) tried: {} at the median, {} at best",
+        found.tried,
+        rate(found.median),
+        rate(best)
+    );
+    match found.bad_links.first() {
+        None => ledger.pass(&name, None, summary),
+        Some((_, first)) => {
+            let line = |([a, b], failure): &([usize; 2], Failure)| {
+                format!(
+                    "{} - {}: {}",
+                    search.cluster.nodes[*a].name, search.cluster.nodes[*b].name, failure.detail
+                )
+            };
+            let failure = Failure {
+                detail: format!(
+                    "{} bad link(s) between nodes that do well with others; {summary}",
+                    found.bad_links.len()
+                ),
+                fix: first.fix.clone(),
+                evidence: found.bad_links.iter().take(LINKS_SHOWN).map(line).collect(),
+            };
+            ledger.fail(&name, None, failure);
+        }
+    }
+    let name = format!("nodes: floor, {memory}");
+    match search.floor {
+        Some(floor) if best < floor => {
+            let detail = format!(
+                "slow everywhere: the fastest pair reaches {}, under the floor of {}",
+                rate(best),
+                rate(floor)
+            );
+            let fix = "see which transport the data took, in the table of paths; then have the switches checked";
+            ledger.fail(&name, None, Failure::new(detail, fix));
+        }
+        Some(floor) if found.unsettled > 0 => {
+            let detail = format!(
+                "too many nodes and links were under the floor of {} to try each alone",
+                rate(floor)
+            );
+            ledger.skip(&name, None, detail);
+        }
+        Some(floor) => {
+            ledger.pass(&name, None, format!("each healthy node reaches {}", rate(floor)))
+        }
+        None => {}
+    }
+    ledger.warnings.extend((found.unsettled > 0).then(|| {
+        format!(
+            "on {memory}, {} more nodes and links did badly in a parallel round, and were not tried alone: prove fewer nodes at a time",
+            found.unsettled
+        )
+    }));
+    Ok(Some(fastest))
+}
+
+/// One more launch of a pair, in which the libraries say which way the data goes.
+fn watch(
+    launches: &Launches,
+    pair: [usize; 2],
+    offered: Transport,
+    ledger: &mut Ledger,
+) -> Result<()> {
+    let name = format!("multi-node: {}", launches.memory);
+    let tasks: Vec<Task> =
+        [SUM].into_iter().chain(TIMED_BYTES.map(|bytes| Task::Time { bytes })).collect();
+    let output = match launches.run(
+        &pair,
+        1,
+        &tasks,
+        &[&path::VERBOSITY[..], &gpudirect::SETTINGS].concat(),
+    )? {
+        Ok(output) => output,
+        Err(failure) => {
+            ledger.fail(&format!("{name}, path"), Level::MultiNode, failure);
+            return Ok(());
+        }
+    };
+    // Lanes for GPU memory within a host say nothing of the way between two.
+    let path = path::read(&name, &output, false);
+    ledger.record_path(path, offered, launches.mpi, launches.trial.settings.strict);
+    if launches.memory == Memory::Device {
+        match gpudirect::evidence(&output) {
+            Ok(protocol) => {
+                let between = compress(pair.iter().map(|node| &launches.nodes[*node].0));
+                ledger.pass(
+                    "gpudirect",
+                    Level::GpuDirect,
+                    format!("seen between {between}: {protocol}"),
+                );
+                ledger.shown.push(Level::GpuDirect);
+            }
+            Err(why) => ledger.skip("gpudirect", Level::GpuDirect, why),
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,158 @@
+//! Drives `rig.sh`.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, Command, Stdio};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use serde_json::Value;
+
+use crate::support::Ran;
+
+const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cluster/rig.sh");
+const PACKAGES: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/cluster-packages");
+pub const VERIFY: &str = "buildhpc verify openmpi@5 --cuda none";
+/// A proof that stays in its first step, and makes the file `started` when it is there.
+pub const ENDLESS: &str = "buildhpc verify --mpi endless --cuda none --submit";
+
+/// One at a time, as they time their links.
+static TURN: Mutex<()> = Mutex::new(());
+
+pub struct Rig {
+    holder: Child,
+    _turn: MutexGuard<'static, ()>,
+}
+
+impl Rig {
+    /// None, said aloud, where there cannot be one. In CI that is a failure.
+    pub fn start(nodes: usize) -> Option<Self> {
+        let turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+        let can_unshare = Command::new("unshare").args(["-m", "-n", "true"]).output();
+        let needs = [
+            (can_unshare.is_ok_and(|output| output.status.success()), "root"),
+            (std::env::var_os("REAL_STORE").is_some(), "REAL_STORE"),
+        ];
+        if let Some((_, what)) = needs.iter().find(|(is_met, _)| !is_met) {
+            assert!(std::env::var_os("CI").is_none(), "the cluster tests need {what}");
+            writeln!(std::io::stderr(), "SKIPPED: a cluster test needs {what}").unwrap();
+            return None;
+        }
+        if !crate::support::have(&["apt-get", "gcc", "make"]) {
+            return None;
+        }
+        Ran::from(Command::new(SCRIPT).args(["fetch", PACKAGES]).output().unwrap()).code(0);
+        let mut holder = Command::new("unshare")
+            .args(["-m", "-n", "-u", "-p", "-f", "--mount-proc", "--kill-child", SCRIPT, "up"])
+            .args([PACKAGES, env!("CARGO_BIN_EXE_buildhpc"), &nodes.to_string()])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let mut said = String::new();
+        BufReader::new(holder.stdout.as_mut().unwrap()).read_line(&mut said).unwrap();
+        let rig = Self { holder, _turn: turn };
+        assert_eq!(said, "ready\n");
+        rig.write("endless/bin/mpicc", "#!/bin/sh\ntouch ~/started\nexec sleep 900\n");
+        rig.write("endless/bin/mpirun", "#!/bin/sh\n");
+        Some(rig)
+    }
+
+    pub fn with(scheduler: &str, nodes: usize) -> Option<Self> {
+        let rig = Self::start(nodes)?;
+        let mut start = rig.inside(&[scheduler]);
+        assert!(
+            start.stdout(Stdio::null()).status().unwrap().success(),
+            "{scheduler} did not start"
+        );
+        Some(rig)
+    }
+
+    fn inside(&self, words: &[&str]) -> Command {
+        let namespace =
+            |flag: &str, name: &str| format!("--{flag}=/proc/{}/ns/{name}", self.holder.id());
+        let mut command = Command::new("nsenter");
+        command.args([
+            namespace("mount", "mnt"),
+            namespace("net", "net"),
+            namespace("pid", "pid_for_children"),
+        ]);
+        command
+            .args(["timeout", "-s", "KILL", "900", "/mnt/rig.sh"])
+            .args(words)
+            .stdin(Stdio::null());
+        command
+    }
+
+    /// Runs a script as the user, on the login host. `wait_for CONDITION` is at its service.
+    pub fn run(&self, script: &str) -> Ran {
+        let wait_for = r#"wait_for() { for _ in $(seq 1500); do eval "$1" && return; sleep 0.2; done; exit 99; }"#;
+        Ran::from(
+            self.inside(&["user", "login", &format!("{wait_for}\n{script}")]).output().unwrap(),
+        )
+    }
+
+    #[track_caller]
+    pub fn as_root(&self, host: &str, script: &str) -> String {
+        Ran::from(self.inside(&["on", host, script]).output().unwrap()).code(0).stdout
+    }
+
+    /// Makes an executable file below the user's home.
+    pub fn write(&self, path: &str, text: &str) {
+        let text = shlex::try_quote(text).unwrap();
+        self.run(&format!("printf %s {text} | install -D /dev/stdin {path}")).code(0);
+    }
+
+    /// Starts `command`, does `action` once `condition` holds, and gives how the command ended.
+    pub fn disturb(&self, command: &str, condition: &str, action: &str) -> Ran {
+        // With job control, a command in the background does not ignore Ctrl-C.
+        self.run(&format!(
+            "rm -f started; set -m; {command} & wait_for '{condition}'; {action}; wait $!"
+        ))
+    }
+
+    /// Submits the script of `job` for a program that prints each rank's host, and gives those.
+    pub fn hosts_of_job(&self, flags: &str, submit: &str) -> Vec<String> {
+        self.write(
+            "where.c",
+            "#include <mpi.h>\n#include <stdio.h>\n#include <unistd.h>\n\
+             int main(int count, char **words) { char host[99]; int size; MPI_Init(0, 0); gethostname(host, 99);\n\
+             MPI_Comm_size(MPI_COMM_WORLD, &size); printf(\"rank on %s of %d [%s]\\n\", host, size, words[1]);\n\
+             return MPI_Finalize(); }\n",
+        );
+        let ran = self.run(&format!(
+            "buildhpc exec openmpi@5 -- mpicc where.c -o where; rm -f job.log\n\
+             buildhpc job openmpi@5 {flags} -- ./where 'a \"b\" $c' >job.sh\n\
+             {submit} -o job.log job.sh || {{ cat job.log; exit 1; }}; cat job.log"
+        ));
+        let output = ran.code(0).stdout;
+        let lines = output
+            .lines()
+            .filter_map(|line| line.strip_prefix("rank on ")?.strip_suffix(" [a \"b\" $c]"));
+        let mut hosts: Vec<String> = lines.map(String::from).collect();
+        hosts.sort();
+        hosts
+    }
+}
+
+impl Drop for Rig {
+    /// Its first process ends when its input does, and takes every other with it.
+    fn drop(&mut self) {
+        drop(self.holder.stdin.take());
+        let _ = self.holder.wait();
+    }
+}
+
+/// The nodes that a proof names, as `NAME CONDITION`.
+pub fn named(proof: &Value) -> Vec<String> {
+    let nodes = proof["cluster"]["nodes"].as_array().unwrap_or_else(|| panic!("{proof:#}")).iter();
+    let line = |node: &Value| {
+        format!("{} {}", node["name"].as_str().unwrap(), node["condition"].as_str().unwrap())
+    };
+    nodes.map(line).filter(|line| !line.ends_with("healthy")).collect()
+}
+
+#[track_caller]
+pub fn assert_multi_node(ran: Ran, nodes: usize) -> Ran {
+    let ran = ran.code(0).says(&format!("across {nodes} hosts"));
+    assert_eq!(ran.json()["level"], "multi-node");
+    ran
+}
