@@ -1,61 +1,73 @@
-// device.h for CUDA 10.2 and later.
+// device.h for CUDA 10.2 and later, and for HIP, which has the same calls under its own names.
 
+#ifdef __HIP__
+#include <hip/hip_runtime.h>
+#define GPU(name) hip##name
+#define ATTRIBUTE(name) hipDeviceAttribute##name
+#define ATTRIBUTE_TYPE hipDeviceAttribute_t
+#define PROPERTIES hipDeviceProp_t
+#else
 #include <cuda_runtime.h>
+#define GPU(name) cuda##name
+#define ATTRIBUTE(name) cudaDevAttr##name
+#define ATTRIBUTE_TYPE cudaDeviceAttr
+#define PROPERTIES cudaDeviceProp
+#endif
 
 #include "device.h"
 #include "report.h"
 
 #define MUST(call) must((call), #call)
 
-static void must(cudaError_t status, const char *call)
+static void must(GPU(Error_t) status, const char *call)
 {
-    if (status != cudaSuccess) {
-        report("error text=%s: %s", call, cudaGetErrorString(status));
+    if (status != GPU(Success)) {
+        report("error text=%s: %s", call, GPU(GetErrorString)(status));
         exit(1);
     }
 }
 
-static int attribute(cudaDeviceAttr name, int index)
+static int attribute(ATTRIBUTE_TYPE name, int index)
 {
     int value = 0;
-    MUST(cudaDeviceGetAttribute(&value, name, index));
+    MUST(GPU(DeviceGetAttribute)(&value, name, index));
     return value;
 }
 
 int device_count(const char **why, int *code)
 {
     int count = 0;
-    cudaError_t status = cudaGetDeviceCount(&count);
-    *why = cudaGetErrorString(status);
+    GPU(Error_t) status = GPU(GetDeviceCount)(&count);
+    *why = GPU(GetErrorString)(status);
     *code = (int)status;
-    return status == cudaSuccess ? count : 0;
+    return status == GPU(Success) ? count : 0;
 }
 
 void device_describe(int index)
 {
-    cudaDeviceProp properties;
-    MUST(cudaGetDeviceProperties(&properties, index));
+    PROPERTIES properties;
+    MUST(GPU(GetDeviceProperties)(&properties, index));
     int reaches_first = index == 0;
     if (index > 0)
-        MUST(cudaDeviceCanAccessPeer(&reaches_first, index, 0));
-    int mode = attribute(cudaDevAttrComputeMode, index);
-    const char *mode_name = mode == cudaComputeModeDefault      ? "shared"
-                            : mode == cudaComputeModeProhibited ? "prohibited"
-                                                                : "exclusive";
+        MUST(GPU(DeviceCanAccessPeer)(&reaches_first, index, 0));
+    int mode = attribute(ATTRIBUTE(ComputeMode), index);
+    const char *mode_name = mode == GPU(ComputeModeDefault)      ? "shared"
+                            : mode == GPU(ComputeModeProhibited) ? "prohibited"
+                                                                 : "exclusive";
     report("gpu index=%d mode=%s peer=%d text=%s", index, mode_name, reaches_first, properties.name);
 }
 
 void device_select(int index)
 {
-    MUST(cudaSetDevice(index));
+    MUST(GPU(SetDevice)(index));
     // Makes the context now: an MPI looks for one as it starts.
-    MUST(cudaFree(0));
+    MUST(GPU(Free)(0));
 }
 
 void *device_allocate(size_t bytes)
 {
     void *memory = NULL;
-    MUST(cudaMalloc(&memory, bytes));
+    MUST(GPU(Malloc)(&memory, bytes));
     return memory;
 }
 
@@ -63,27 +75,27 @@ void *device_allocate_managed(size_t bytes)
 {
     int index = 0;
     void *memory = NULL;
-    MUST(cudaGetDevice(&index));
-    if (attribute(cudaDevAttrManagedMemory, index))
-        MUST(cudaMallocManaged(&memory, bytes, cudaMemAttachGlobal));
+    MUST(GPU(GetDevice)(&index));
+    if (attribute(ATTRIBUTE(ManagedMemory), index))
+        MUST(GPU(MallocManaged)(&memory, bytes, GPU(MemAttachGlobal)));
     return memory;
 }
 
 void device_free(void *memory)
 {
-    MUST(cudaFree(memory));
+    MUST(GPU(Free)(memory));
 }
 
 void device_copy(void *to, const void *from, size_t bytes)
 {
-    MUST(cudaMemcpy(to, from, bytes, cudaMemcpyDefault));
-    // From pageable memory, cudaMemcpy may return before the bytes have arrived.
+    MUST(GPU(Memcpy)(to, from, bytes, GPU(MemcpyDefault)));
+    // From pageable memory, a copy may return before the bytes have arrived.
     device_synchronize();
 }
 
 void device_synchronize(void)
 {
-    MUST(cudaDeviceSynchronize());
+    MUST(GPU(DeviceSynchronize)());
 }
 
 __global__ static void add_range(int64_t first, int64_t last, unsigned long long *sum)
@@ -97,8 +109,8 @@ __global__ static void add_range(int64_t first, int64_t last, unsigned long long
 
 void device_sum(int64_t first, int64_t last, int64_t *sum)
 {
-    MUST(cudaMemset(sum, 0, sizeof *sum));
+    MUST(GPU(Memset)(sum, 0, sizeof *sum));
     add_range<<<64, 256>>>(first, last, (unsigned long long *)sum);
-    MUST(cudaGetLastError());
+    MUST(GPU(GetLastError)());
     device_synchronize();
 }

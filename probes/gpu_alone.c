@@ -1,4 +1,4 @@
-/* CUDA with no MPI: lists the GPUs, then has a kernel sum 1..LAST on the first.
+/* CUDA or HIP with no MPI: lists the GPUs, then has a kernel sum 1..LAST on the first.
  * usage: gpu_alone LAST
  */
 #include <inttypes.h>

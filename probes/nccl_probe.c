@@ -1,8 +1,12 @@
-/* An NCCL allreduce over every GPU, from one process, so that no MPI is involved.
+/* An NCCL or RCCL allreduce over every GPU, from one process, so that no MPI is involved.
  * usage: nccl_probe COUNT
  */
 #include <inttypes.h>
+#ifdef __HIP_PLATFORM_AMD__
+#include <rccl/rccl.h>
+#else
 #include <nccl.h>
+#endif
 
 #include "device.h"
 #include "pattern.h"

@@ -35,6 +35,7 @@ pub fn base_environment(first: impl IntoIterator<Item = PathBuf>) -> Environment
         ("HOSTNAME", "buildhpc"),
     ];
     environment.extend(pinned.map(|(name, value)| (name.into(), value.into())));
+    host::modules::Loaded::for_this_run().apply(&mut environment);
     environment
 }
 
@@ -42,12 +43,20 @@ pub fn for_build(plan: &Plan, package: &Package, build: &Build, workspace: &Path
     let compiler = &plan.toolchain.compiler;
     let toolkit =
         plan.toolchain.cuda.as_ref().filter(|_| build.uses_cuda).map(|cuda| &cuda.toolkit);
+    let rocm = plan.toolchain.rocm.as_ref().filter(|_| build.uses_rocm).map(|rocm| &rocm.toolkit);
     let linked = plan.needs_of(package, false);
     let libs = without_system_folders(
-        linked.iter().filter_map(|need| need.lib()).chain(toolkit.map(|t| t.lib.clone())),
+        linked
+            .iter()
+            .filter_map(|need| need.lib())
+            .chain(toolkit.map(|t| t.lib.clone()))
+            .chain(rocm.map(|rocm| rocm.lib.clone())),
     );
-    let run_path: Vec<PathBuf> =
-        [package.prefix.join("lib")].into_iter().chain(libs.clone()).collect();
+    let run_path: Vec<PathBuf> = [package.prefix.join("lib")]
+        .into_iter()
+        .chain(libs.clone())
+        .chain(plan.toolchain.runtime_folders(build.uses_fortran))
+        .collect();
 
     let with_tools = plan.needs_of(package, true);
     let bins = with_tools.iter().filter_map(|need| need.bin());
@@ -76,10 +85,21 @@ pub fn for_build(plan: &Plan, package: &Package, build: &Build, workspace: &Path
     );
     set("CC", compiler.cc.clone().into());
     set("CXX", compiler.cxx.clone().unwrap_or_default().into());
+    if let Some(toolkit) = toolkit {
+        // CMake reads the first two. Only the latest nvcc reads the third, so recipes pass `-ccbin`.
+        set("CUDACXX", toolkit.nvcc.clone().into());
+        for name in ["CUDAHOSTCXX", "NVCC_CCBIN"] {
+            set(name, compiler.cxx.clone().unwrap_or_default().into());
+        }
+    }
+    set("ROCM_PATH", rocm.map(|rocm| rocm.root.clone()).unwrap_or_default().into());
     // Not CFLAGS, which would replace the package's own optimisation flags.
     set(
         "CPPFLAGS",
-        format!("{}={}={NEUTRAL_PATH}", prefix_map_flag(compiler), workspace.display()).into(),
+        prefix_map_flag(compiler)
+            .map(|flag| format!("{flag}={}={NEUTRAL_PATH}", workspace.display()))
+            .unwrap_or_default()
+            .into(),
     );
     set(
         "LDFLAGS",
@@ -137,12 +157,12 @@ fn is_inherited(name: &str) -> bool {
         .any(|known| name == *known || (known.ends_with('_') && name.starts_with(known)))
 }
 
-fn prefix_map_flag(compiler: &Compiler) -> &'static str {
-    let since = match compiler.family {
-        Family::Gcc => 8,
-        Family::Clang => 10,
-    };
-    if compiler.version.major() >= since { "-ffile-prefix-map" } else { "-fdebug-prefix-map" }
+fn prefix_map_flag(compiler: &Compiler) -> Option<&'static str> {
+    match (compiler.family, compiler.version.major()) {
+        (Family::Gcc, 8..) | (Family::Clang, 10..) | (Family::Icx, _) => Some("-ffile-prefix-map"),
+        (Family::Gcc | Family::Clang, _) => Some("-fdebug-prefix-map"),
+        (Family::Icc | Family::Nvc, _) => None,
+    }
 }
 
 /// The system's folders are searched last anyway; naming them would put them before ours.

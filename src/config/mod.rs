@@ -19,7 +19,7 @@ pub use module_choice::ModuleChoice;
 pub use permissions::Permissions;
 pub use scheduler_name::SchedulerName;
 pub use stack_name::StackName;
-pub use tool_choices::{CompilerChoice, GpuArch, RocmChoice, SourceChoice};
+pub use tool_choices::{AmdTarget, CompilerChoice, GpuArch, RocmChoice, SourceChoice};
 
 /// Which stack to plan.
 #[derive(Debug, Clone, Default)]

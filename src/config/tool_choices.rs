@@ -8,14 +8,43 @@ use super::choices::path;
 use crate::base::name::PackageName;
 use crate::base::version::Version;
 
-/// The GPUs to compile for, as the NN of `sm_NN`.
+/// An AMD GPU's instruction set, such as `gfx908`.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct AmdTarget(String);
+
+impl FromStr for AmdTarget {
+    type Err = String;
+
+    fn from_str(word: &str) -> Result<Self, String> {
+        let word = word.trim();
+        let is_model = |model: &str| {
+            (3..=4).contains(&model.len()) && model.bytes().all(|byte| byte.is_ascii_hexdigit())
+        };
+        match word.strip_prefix("gfx").is_some_and(is_model) {
+            true => Ok(Self(word.into())),
+            false => Err(format!("`{word}` is not an AMD GPU target; write one like gfx908")),
+        }
+    }
+}
+
+impl fmt::Display for AmdTarget {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+crate::base::serde_as_text!(AmdTarget);
+
+/// The GPUs to compile for.
 #[derive(Debug, Clone, Default)]
 pub enum GpuArch {
     /// The toolkit's data-centre GPUs, so that login and compute nodes agree.
     #[default]
     DataCentre,
     Native,
+    /// NVIDIA's, as the NN of `sm_NN`.
     Listed(Vec<u32>),
+    Amd(Vec<AmdTarget>),
 }
 
 impl FromStr for GpuArch {
@@ -29,11 +58,14 @@ impl FromStr for GpuArch {
         if text == "native" {
             return Ok(Self::Native);
         }
+        if text.contains("gfx") {
+            return text.split([',', ';']).map(str::parse).collect::<Result<_, _>>().map(Self::Amd);
+        }
         let target = |word: &str| {
             let digits = word.trim().trim_start_matches("sm_").trim_start_matches("compute_");
             let number = digits.replace('.', "").parse::<u32>().ok().filter(|number| *number >= 10);
             number.ok_or_else(|| {
-                format!("`{word}` is not a GPU target; write 80, sm_80, 8.0 or native")
+                format!("`{word}` is not a GPU target; write 80, sm_80, 8.0, gfx908 or native")
             })
         };
         let mut targets = text.split([',', ';']).map(target).collect::<Result<Vec<_>, _>>()?;
@@ -49,12 +81,14 @@ impl fmt::Display for GpuArch {
             Self::DataCentre => f.write_str("default"),
             Self::Native => f.write_str("native"),
             Self::Listed(targets) => f.write_str(&crate::base::text::list(targets)),
+            Self::Amd(targets) => f.write_str(&crate::base::text::list(targets)),
         }
     }
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum RocmChoice {
+    Auto,
     Version(Version),
     Path(PathBuf),
 }
@@ -63,13 +97,19 @@ impl FromStr for RocmChoice {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        text.parse().map(Self::Version).or_else(|_| path(text).map(Self::Path))
+        match text.parse() {
+            Ok(version) => Ok(Self::Version(version)),
+            Err(_) if text.eq_ignore_ascii_case("auto") => Ok(Self::Auto),
+            Err(_) if text.contains('/') || path(text)?.is_dir() => path(text).map(Self::Path),
+            Err(_) => Err("give a version such as 6.2, a toolkit's path or `auto`".into()),
+        }
     }
 }
 
 impl fmt::Display for RocmChoice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Auto => f.write_str("auto"),
             Self::Version(version) => write!(f, "{version}"),
             Self::Path(path) => write!(f, "{}", path.display()),
         }
@@ -86,7 +126,11 @@ impl FromStr for CompilerChoice {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        if text.contains('/') { path(text).map(Self::Path) } else { Ok(Self::Name(text.into())) }
+        match text.trim() {
+            "" => Err("give a name such as gcc-11 or clang, or a path".into()),
+            text if text.contains('/') => path(text).map(Self::Path),
+            name => Ok(Self::Name(name.into())),
+        }
     }
 }
 
@@ -110,8 +154,10 @@ impl FromStr for SourceChoice {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (package, place) =
-            text.split_once('=').ok_or("write PKG=PATH, such as nccl-tests=./master.zip")?;
+        let (package, place) = text
+            .split_once('=')
+            .filter(|(_, place)| !place.is_empty())
+            .ok_or("write PKG=PATH, such as nccl-tests=./master.zip")?;
         Ok(Self { package: package.parse()?, path: path(place)? })
     }
 }
@@ -127,5 +173,13 @@ mod tests {
         };
         assert_eq!(targets, [70, 80, 90, 100]);
         assert!("8".parse::<GpuArch>().is_err());
+    }
+
+    #[test]
+    fn gpu_targets_print_as_they_read() {
+        for text in ["default", "native", "70, 80", "gfx908, gfx90a"] {
+            assert_eq!(text.parse::<GpuArch>().unwrap().to_string(), text);
+        }
+        assert!("gfx908,80".parse::<GpuArch>().is_err());
     }
 }

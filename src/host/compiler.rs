@@ -1,4 +1,4 @@
-//! Finds C and C++ compilers.
+//! Finds C, C++ and Fortran compilers.
 
 use std::collections::HashSet;
 use std::fmt;
@@ -7,15 +7,43 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::Host;
+use super::installation::is_system_folder;
 use crate::base::process::Command;
 use crate::base::version::Version;
 use crate::base::{files, text};
+
+/// The names of a C compiler, and of its C++ and Fortran kin. A name that holds another is first.
+const SUITES: [[&str; 3]; 6] = [
+    ["clang", "clang++", "flang"],
+    ["gcc", "g++", "gfortran"],
+    ["icx", "icpx", "ifx"],
+    ["icc", "icpc", "ifort"],
+    ["nvc", "nvc++", "nvfortran"],
+    ["cc", "c++", "gfortran"],
+];
+/// Cray's wrappers.
+const CRAY_SUITE: [&str; 3] = ["cc", "CC", "ftn"];
+const C: usize = 0;
+const CXX: usize = 1;
+const FORTRAN: usize = 2;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Family {
     Gcc,
     Clang,
+    /// Intel's classic compiler.
+    Icc,
+    Icx,
+    /// NVIDIA's HPC compiler.
+    Nvc,
+}
+
+impl Family {
+    /// Whether the built-in recipes have ever been built with it.
+    pub fn is_tested(self) -> bool {
+        matches!(self, Self::Gcc | Self::Clang)
+    }
 }
 
 impl fmt::Display for Family {
@@ -23,6 +51,9 @@ impl fmt::Display for Family {
         f.write_str(match self {
             Self::Gcc => "gcc",
             Self::Clang => "clang",
+            Self::Icc => "icc",
+            Self::Icx => "icx",
+            Self::Nvc => "nvc",
         })
     }
 }
@@ -35,24 +66,47 @@ pub struct Compiler {
     pub cxx: Option<PathBuf>,
 }
 
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Fortran {
+    pub family: Family,
+    pub version: Version,
+    pub fc: PathBuf,
+    /// Its `runtime_folders`.
+    pub runtime: Vec<PathBuf>,
+}
+
 impl fmt::Display for Compiler {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", self.family, self.version)
     }
 }
 
+impl fmt::Display for Fortran {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = self.family.to_string();
+        let suite = SUITES.iter().find(|suite| suite[C] == name);
+        write!(f, "{} {}", suite.map_or("Fortran", |suite| suite[FORTRAN]), self.version)
+    }
+}
+
 impl Compiler {
-    fn at(cc: &Path) -> Option<Self> {
+    pub fn at(cc: &Path) -> Option<Self> {
         let banner = Command::new(cc).arg("--version").answer().unwrap_or_default();
-        let family = if banner.contains("clang") { Family::Clang } else { Family::Gcc };
-        let version = version_in_banner(&banner)
-            .or_else(|| Command::new(cc).arg("-dumpversion").answer()?.parse().ok())?;
-        let name = files::file_name(cc);
-        let pairs = [("clang", "clang++"), ("gcc", "g++"), ("cc", "c++")];
-        let (c, cxx) = pairs.into_iter().find(|(c, _)| name.contains(c))?;
-        let cxx = Some(cc.with_file_name(name.replacen(c, cxx, 1)))
-            .filter(|cxx| files::is_executable(cxx));
-        Some(Self { family, version, cc: cc.to_owned(), cxx })
+        let dumped =
+            || Some((Family::Gcc, Command::new(cc).arg("-dumpversion").answer()?.parse().ok()?));
+        let (family, version) = read_banner(&banner).or_else(dumped)?;
+        Some(Self { family, version, cc: cc.to_owned(), cxx: kin(cc, C, CXX) })
+    }
+
+    /// The C compiler that belongs to a C++ one.
+    pub fn beside_cxx(cxx: &Path) -> Option<Self> {
+        Self::at(&kin(cxx, CXX, C)?)
+    }
+
+    /// clang seldom comes with one, and goes with gfortran.
+    pub fn fortran_beside(&self) -> Option<PathBuf> {
+        let gfortran = || super::find_program("gfortran").filter(|_| self.family == Family::Clang);
+        kin(&self.cc, C, FORTRAN).or_else(gfortran)
     }
 
     /// The one that the user's shell would run.
@@ -90,24 +144,68 @@ impl Compiler {
     }
 }
 
-/// The vendor's own version, in brackets, comes before the compiler's.
-fn version_in_banner(banner: &str) -> Option<Version> {
-    text::capture(r"(?:\)|version) ([0-9]+\.[0-9]+(?:\.[0-9]+)?)", banner.lines().next()?)?
-        .parse()
-        .ok()
+/// The program beside this one that is for another language: `g++-11` for `gcc-11`.
+fn kin(program: &Path, from: usize, to: usize) -> Option<PathBuf> {
+    let name = files::file_name(program);
+    let own = SUITES.iter().find(|suite| name.contains(suite[from]));
+    let suites = own.into_iter().chain((name == CRAY_SUITE[from]).then_some(&CRAY_SUITE));
+    suites
+        .map(|suite| program.with_file_name(name.replacen(suite[from], suite[to], 1)))
+        .find(|kin| files::is_executable(kin))
+}
+
+/// Where a compiler keeps the libraries that its programs load, if the loader does not look there.
+pub fn runtime_folders(compiler: &Path) -> Vec<PathBuf> {
+    let is_elsewhere = |file: &PathBuf| !file.parent().is_some_and(is_system_folder);
+    if !compiler.canonicalize().is_ok_and(|real| is_elsewhere(&real)) {
+        return Vec::new();
+    }
+    let locate = |library: &str| {
+        let answer = Command::new(compiler).arg(format!("-print-file-name={library}")).answer()?;
+        // A compiler that has no such file repeats the name.
+        let file = Some(Path::new(answer.trim())).filter(|file| file.is_absolute())?;
+        Some(file.canonicalize().ok().filter(is_elsewhere)?.parent()?.to_owned())
+    };
+    ["libstdc++.so.6", "libimf.so"].into_iter().filter_map(locate).collect()
+}
+
+/// What a compiler's `--version` says. A vendor's own version, in brackets, comes first.
+pub fn read_banner(banner: &str) -> Option<(Family, Version)> {
+    let marks = [
+        (Family::Icc, r"\((?:ICC|IFORT)\)"),
+        (Family::Icx, r"oneAPI.* Compiler|\(IFX\)"),
+        (Family::Nvc, r"^nv(?:c|c\+\+|fortran)"),
+        (Family::Clang, r"[cf]lang\S* version"),
+        (Family::Gcc, r"\)|version"),
+    ];
+    let number = r" ([0-9]+\.[0-9]+(?:\.[0-9]+)?)";
+    // Most are gcc, which spares them the other patterns.
+    let is_gnu = banner.contains("Free Software Foundation");
+    marks.into_iter().filter(|(family, _)| !is_gnu || *family == Family::Gcc).find_map(
+        |(family, mark)| {
+            Some((family, text::capture(&format!("(?m)(?:{mark}){number}"), banner)?.parse().ok()?))
+        },
+    )
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
-    fn banners_give_the_compilers_own_version() {
-        for (banner, version) in [
-            ("gcc (Debian 12.2.0-14+deb12u1) 12.2.0", "12.2.0"),
-            ("gcc (GCC) 4.8.5 20150623 (Red Hat 4.8.5-44)", "4.8.5"),
-            ("gcc (Ubuntu 13.3.0-6ubuntu2~24.04) 13.3.0", "13.3.0"),
-            ("Debian clang version 14.0.6", "14.0.6"),
+    fn banners_give_the_compilers_own_family_and_version() {
+        for (banner, expected) in [
+            ("gcc (Debian 12.2.0-14+deb12u1) 12.2.0", "gcc 12.2.0"),
+            ("gcc (GCC) 4.8.5 20150623 (Red Hat 4.8.5-44)", "gcc 4.8.5"),
+            ("gcc (Ubuntu 13.3.0-6ubuntu2~24.04) 13.3.0", "gcc 13.3.0"),
+            ("GNU Fortran (Debian 11.3.0-12) 11.3.0", "gcc 11.3.0"),
+            ("Debian clang version 14.0.6", "clang 14.0.6"),
+            ("flang-new version 18.1.8", "clang 18.1.8"),
+            ("icc: remark #10441: deprecated\nicc (ICC) 2021.10.0 20230609", "icc 2021.10.0"),
+            ("Intel(R) oneAPI DPC++/C++ Compiler 2024.0.2 (2024.0.2.20231213)", "icx 2024.0.2"),
+            ("ifx (IFX) 2024.0.2 20231213", "icx 2024.0.2"),
+            ("\nnvc 24.9-0 64-bit target on x86-64 Linux -tp znver3", "nvc 24.9"),
         ] {
-            assert_eq!(super::version_in_banner(banner).unwrap().to_string(), version);
+            let (family, version) = super::read_banner(banner).unwrap();
+            assert_eq!(format!("{family} {version}"), expected);
         }
     }
 }

@@ -10,6 +10,8 @@ use crate::base::version::Version;
 pub struct CudaLimits {
     pub version: Version,
     pub driver: Version,
+    #[serde(default)]
+    pub oldest_gcc: u64,
     pub gcc: u64,
     pub clang: u64,
     pub targets: Vec<u32>,

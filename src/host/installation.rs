@@ -23,6 +23,12 @@ pub fn library_in(prefix: &Path, name: &str) -> Option<PathBuf> {
         .find(|file| file.is_file())
 }
 
+pub fn header_in(prefix: &Path, name: &str) -> Option<PathBuf> {
+    let multiarch = format!("include/{}-linux-gnu", std::env::consts::ARCH);
+    let files = ["include", &multiarch].map(|include| prefix.join(include).join(name));
+    files.into_iter().find(|file| file.is_file())
+}
+
 /// The prefixes of the system's own libraries.
 pub fn library_prefixes(host: &Host) -> Vec<PathBuf> {
     let mut prefixes = vec![host.path("/usr/local"), host.path("/usr")];

@@ -10,6 +10,7 @@ pub mod installation;
 pub mod kernel_features;
 pub mod limits;
 pub mod modules;
+pub mod rocm;
 pub mod scheduler;
 pub mod search_paths;
 pub mod toolkit;
@@ -65,6 +66,11 @@ impl Host {
     /// Asked only when needed, as waking the driver can take a second.
     pub fn gpus(&self) -> &gpu::Gpus {
         self.gpus.get_or_init(|| gpu::query(self))
+    }
+
+    /// An Arm CPU's model, as its MIDR register gives it.
+    pub fn arm_cpu(&self) -> Option<String> {
+        self.read("/sys/devices/system/cpu/cpu0/regs/identification/midr_el1")
     }
 
     pub fn platform(&self) -> Platform {

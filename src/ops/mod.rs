@@ -14,6 +14,7 @@ mod making;
 pub mod mirror;
 pub mod modules;
 pub mod order;
+mod own_source;
 pub mod planning;
 mod preflight;
 pub mod preview;

@@ -11,7 +11,7 @@ use crate::base::error::{Error, Kind, Result};
 use crate::base::name::PackageName;
 use crate::base::parallel;
 use crate::base::version::Version;
-use crate::config::{CudaChoice, Mirror, Request};
+use crate::config::{CudaChoice, Mirror, Request, SourceChoice};
 use crate::plan::{
     self, Access, EntryName, Hardware, Inputs, Package, Pin, Plan, SiteCopy, Source, Survey,
     Toolchain,
@@ -230,6 +230,7 @@ impl Survey for Planner<'_> {
                 bin: None,
                 lib: None,
                 cuda: None,
+                features: BTreeMap::new(),
             }]);
         }
         if let Some(known) = self.site_copies.borrow().get(recipe.name()) {
@@ -243,11 +244,15 @@ impl Survey for Planner<'_> {
                     Some(site_copies::given(self.context, recipe, &choice.prefix, toolkit)?)
                 }
                 None if self.for_another_host && !recipe.releases.is_empty() => None,
-                None => site_copies::find(self.context, recipe, toolkit)?,
+                None => site_copies::for_plan(self.context, recipe, &self.toolchain)?,
             };
         let copies = Vec::from_iter(copy);
         self.site_copies.borrow_mut().insert(recipe.name().clone(), copies.clone());
         Ok(copies)
+    }
+
+    fn own_source(&self, choice: &SourceChoice) -> Result<Source> {
+        super::own_source::read(self.context, choice)
     }
 
     fn access(&self, source: &Source) -> Access {

@@ -9,7 +9,7 @@ use crate::base::text;
 use crate::build::{self, workspace};
 use crate::host::compiler::Compiler;
 use crate::host::{self, limits};
-use crate::plan::{Plan, Remark};
+use crate::plan::{Plan, Remark, Toolchain};
 
 /// Open MPI, the largest install, takes about this.
 pub const ROOM_PER_PACKAGE: u64 = 100 << 20;
@@ -21,12 +21,17 @@ pub fn obstacles(context: &Context, plan: &Plan, build_root: &Path) -> Result<Ve
     if host::find_program("make").is_none() {
         found.push(remark("make is not installed".into(), "install GNU make"));
     }
-    if let Some(cuda) =
-        plan.toolchain.cuda.as_ref().filter(|cuda| !workspace::is_plain(&cuda.toolkit.root))
-    {
-        found.push(awkward_path("toolkit's", &cuda.toolkit.root, "move it, or mount it elsewhere"));
+    let Toolchain { cuda, rocm, compiler, .. } = &plan.toolchain;
+    let tools = [
+        ("toolkit's", cuda.as_ref().map(|cuda| &cuda.toolkit.root)),
+        ("toolkit's", rocm.as_ref().map(|rocm| &rocm.toolkit.root)),
+        ("compiler's", Some(&compiler.cc)),
+    ];
+    for (whose, path) in tools {
+        let path = path.filter(|path| !workspace::is_plain(path));
+        found.extend(path.map(|path| awkward_path(whose, path, "move it, or mount it elsewhere")));
     }
-    found.extend(compiler_fault(&plan.toolchain.compiler, workspace::scratch(build_root)?.path())?);
+    found.extend(compiler_fault(compiler, workspace::scratch(build_root)?.path())?);
     warn_of_threats_to_the_proof(context, plan);
     Ok(found)
 }

@@ -1,16 +1,18 @@
 //! Looks for the site's own copies of a package, as its recipe's `[site]` describes them.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::{Context, version_cache};
 use crate::base::error::{Error, Result};
+use crate::base::process::Command;
 use crate::base::version::Version;
 use crate::base::{elf, files};
 use crate::host::toolkit::Toolkit;
 use crate::host::{self, installation};
-use crate::plan::SiteCopy;
+use crate::plan::{SiteCopy, Toolchain};
 use crate::recipe::Recipe;
-use crate::recipe::schema::{Site, Template};
+use crate::recipe::schema::{Feature, Site, Template, Use};
 
 /// The copy that the user gave with `--use`.
 pub fn given(
@@ -32,6 +34,7 @@ pub fn given(
             bin: existing(&["bin"]),
             lib: existing(&["lib", "lib64"]),
             cuda: None,
+            features: BTreeMap::new(),
         };
         return if prefix.is_dir() {
             Ok(copy)
@@ -58,13 +61,31 @@ pub fn given(
     }
 }
 
+/// The copy in a prefix, whether it fits or not.
+pub fn at_prefix(context: &Context, recipe: &Recipe, prefix: &Path) -> Result<Option<SiteCopy>> {
+    recipe.site.as_ref().map_or(Ok(None), |site| at(context, recipe, site, prefix))
+}
+
+/// The copy that a plan takes unasked. A library of ROCm's comes only from the plan's own ROCm.
+pub fn for_plan(
+    context: &Context,
+    recipe: &Recipe,
+    toolchain: &Toolchain,
+) -> Result<Option<SiteCopy>> {
+    if recipe.uses.contains(&Use::Rocm) && recipe.build.is_none() {
+        let rocm = toolchain.rocm.as_ref();
+        return rocm.map_or(Ok(None), |rocm| at_prefix(context, recipe, &rocm.toolkit.root));
+    }
+    find(context, recipe, toolchain.cuda.as_ref().map(|cuda| &cuda.toolkit))
+}
+
 /// The first copy that fits the toolkit: from the shell's variables, the toolkit, then the system.
 pub fn find(
     context: &Context,
     recipe: &Recipe,
     toolkit: Option<&Toolkit>,
 ) -> Result<Option<SiteCopy>> {
-    let Some(site) = &recipe.site else { return Ok(None) };
+    let Some(site) = recipe.site.as_ref().filter(|site| !site.on_request) else { return Ok(None) };
     let mut prefixes: Vec<PathBuf> =
         site.variables.iter().flat_map(|variable| host::folders_in(variable)).collect();
     if site.cuda.is_some() {
@@ -115,33 +136,59 @@ fn misfit(copy: &SiteCopy, toolkit: Option<&Toolkit>) -> Option<String> {
 }
 
 fn at(context: &Context, recipe: &Recipe, site: &Site, prefix: &Path) -> Result<Option<SiteCopy>> {
-    let header = site.header.as_ref().map(|header| prefix.join("include").join(header));
+    let header = site.header.as_ref().and_then(|header| installation::header_in(prefix, header));
     let program = site.program.as_ref().map(|program| prefix.join("bin").join(program));
     let mut names = site.library.iter().chain(&site.library_aliases);
     let library = names.find_map(|library| installation::library_in(prefix, library));
-    if header.iter().chain(&program).any(|file| !file.is_file())
-        || library.is_some() != site.library.is_some()
+    if program.as_ref().is_some_and(|program| !program.is_file())
+        || (site.header.is_some() && header.is_none())
+        || (site.library.is_some() && library.is_none())
     {
         return Ok(None);
     }
-    let version = if site.version.is_empty() {
-        library.as_deref().and_then(version_in_file_name)
+    let (version, text) = if site.version.is_empty() {
+        (
+            library.as_deref().and_then(version_in_file_name),
+            header.as_deref().and_then(host::read_trimmed),
+        )
     } else {
-        let from_program =
-            || version_cache::version_text(program.as_ref()?, &context.folders.cache);
+        let from_program = || match &site.program_args {
+            Some(args) => Command::new(program.as_ref()?).args(args).answer(),
+            None => version_cache::version_text(program.as_ref()?, &context.folders.cache),
+        };
         let text = header.as_deref().and_then(host::read_trimmed).or_else(from_program);
         // A program that cannot say its version is broken.
         let Some(text) = text else { return Ok(None) };
-        version_by(recipe, &site.version, text.as_bytes())?
+        (version_by(recipe, &site.version, text.as_bytes())?, Some(text))
     };
     let strings = library.as_deref().filter(|_| site.cuda.is_some()).and_then(elf::constants);
+    let lib = library.and_then(|library| Some(library.parent()?.to_owned()));
     Ok(Some(SiteCopy {
         prefix: prefix.to_owned(),
         version,
-        bin: program.and_then(|program| Some(program.parent()?.to_owned())),
-        lib: library.and_then(|library| Some(library.parent()?.to_owned())),
+        bin: Some(prefix.join("bin"))
+            .filter(|bin| program.is_some() || (site.on_request && bin.is_dir())),
+        features: features(recipe, site, lib.as_deref(), &text.unwrap_or_default())?,
+        lib,
         cuda: version_by(recipe, site.cuda.as_slice(), &strings.unwrap_or_default())?,
     }))
+}
+
+fn features(
+    recipe: &Recipe,
+    site: &Site,
+    lib: Option<&Path>,
+    text: &str,
+) -> Result<BTreeMap<String, bool>> {
+    let has = |feature: &Feature| match feature {
+        Feature::File(pattern) => {
+            Ok(lib.is_some_and(|lib| !files::matching(lib, pattern).is_empty()))
+        }
+        Feature::Says(place) => {
+            recipe.pattern(place, place.get_ref()).map(|pattern| pattern.is_match(text.as_bytes()))
+        }
+    };
+    site.features.iter().map(|(name, feature)| Ok((name.clone(), has(feature)?))).collect()
 }
 
 /// `1.14.44.0`, where libibverbs.so leads to libibverbs.so.1.14.44.0.

@@ -6,9 +6,10 @@ use super::toolchain::{self, IfAbsent};
 use super::{Context, select};
 use crate::base::error::Result;
 use crate::base::files;
-use crate::config::CudaChoice;
+use crate::config::{CudaChoice, GpuArch};
+use crate::host::rocm::{self, RocmToolkit};
 use crate::host::toolkit::Toolkit;
-use crate::plan::toolchain::choose_compiler;
+use crate::plan::toolchain::{choose_compiler, with_amd_targets};
 use crate::recipe::schema::Role;
 use crate::site::launcher::Mpi;
 use crate::store::Installed;
@@ -42,16 +43,18 @@ pub fn of_installs(context: &Context, roots: &[Installed], choice: &CudaChoice) 
         true => main.manifest.compiler.clone(),
         false => toolchain::default_compiler().unwrap_or_else(|_| main.manifest.compiler.clone()),
     };
+    let rocm = entries.iter().find_map(|entry| entry.manifest.rocm.as_ref());
     let cuda = match (choice, entries.iter().find_map(|entry| entry.manifest.cuda.as_ref())) {
+        _ if let Some(rocm) = rocm => match RocmToolkit::at(&rocm.toolkit.root) {
+            Some(toolkit) => with_hip(context, toolkit, GpuArch::Amd(rocm.targets.clone()))?,
+            None => absent(&rocm.toolkit.root),
+        },
         (CudaChoice::None, _) => Cuda::Declined,
         (CudaChoice::Auto, None) => Cuda::NotBuiltIn,
         (CudaChoice::Auto, Some(built_with)) => {
             match Toolkit::under(&built_with.root).into_iter().next() {
                 Some(toolkit) => Cuda::Toolkit(Box::new(toolkit)),
-                None => Cuda::Missing(format!(
-                    "its toolkit, {}, is not on this machine",
-                    built_with.root.display()
-                )),
+                None => absent(&built_with.root),
             }
         }
         _ => toolchain::toolkit(context, choice, &compiler, IfAbsent::Refuse)?
@@ -76,11 +79,28 @@ pub fn of_installs(context: &Context, roots: &[Installed], choice: &CudaChoice) 
     })
 }
 
-/// Anybody's MPI.
+fn absent(toolkit: &Path) -> Cuda {
+    Cuda::Missing(format!("its toolkit, {}, is not on this machine", toolkit.display()))
+}
+
+/// The probes are compiled for the GPUs here, else for `fallback`.
+fn with_hip(context: &Context, toolkit: RocmToolkit, fallback: GpuArch) -> Result<Cuda> {
+    let gpus = rocm::gpus(&context.host);
+    let choice = if gpus.is_empty() { fallback } else { GpuArch::Native };
+    Ok(Cuda::Rocm(Box::new(with_amd_targets(toolkit, &choice, gpus)?)))
+}
+
+/// Anybody's MPI. On a machine with AMD's GPUs and ROCm, it is proved through HIP.
 pub fn of_prefix(context: &Context, prefix: &Path, choice: &CudaChoice) -> Result<Subject> {
     let mpi = Mpi::at(prefix, false)?;
     let mut compiler = toolchain::default_compiler()?;
-    let cuda = match toolchain::toolkit(context, choice, &compiler, IfAbsent::Refuse)? {
+    let is_amd = *choice == CudaChoice::Auto
+        && !rocm::gpus(&context.host).is_empty()
+        && context.host.gpus().devices.is_empty();
+    let amd = is_amd.then(|| rocm::all(&context.host).into_iter().next()).flatten();
+    let nvidia = if amd.is_some() { &CudaChoice::None } else { choice };
+    let cuda = match toolchain::toolkit(context, nvidia, &compiler, IfAbsent::Refuse)? {
+        None if let Some(toolkit) = amd => with_hip(context, toolkit, GpuArch::Native)?,
         None if *choice == CudaChoice::None => Cuda::Declined,
         None => Cuda::Missing(
             "there is no CUDA toolkit to compile the probe with; name one with `--cuda`".into(),

@@ -10,7 +10,16 @@ use crate::base::process::Command;
 use crate::host::installation::is_system_folder;
 
 pub fn version_text(program: &Path, cache: &Path) -> Option<String> {
-    let ask = || Command::new(program).arg("--version").answer();
+    remembered(program, "version", cache, || Command::new(program).arg("--version").answer())
+}
+
+/// The answer to one `question` about a program. Only an answer is kept, never a failure.
+pub fn remembered(
+    program: &Path,
+    question: &str,
+    cache: &Path,
+    ask: impl FnOnce() -> Option<String>,
+) -> Option<String> {
     // Elsewhere it may be a shim, whose answer changes while its file does not.
     let Some(data) =
         program.metadata().ok().filter(|_| program.parent().is_some_and(is_system_folder))
@@ -19,7 +28,7 @@ pub fn version_text(program: &Path, cache: &Path) -> Option<String> {
     };
     // Hosts that share a home folder have different files at the same path.
     let file_identity =
-        format!("{} {} {} {}", program.display(), data.ino(), data.size(), data.ctime());
+        format!("{question} {} {} {} {}", program.display(), data.ino(), data.size(), data.ctime());
     let remembered = cache.join("versions").join(Digest::of(file_identity).short());
     std::fs::read_to_string(&remembered).ok().or_else(|| {
         let text = ask()?;

@@ -9,15 +9,20 @@ use super::identity::{self, Ingredients};
 use super::release::{Settled, remarks};
 use super::resolve::{Choice, Resolution};
 use super::{
-    Build, EntryName, Inputs, Need, Package, Patch, Plan, Provider, Remark, SiteCopy, steps,
+    Build, EntryName, Inputs, Need, Package, Patch, Plan, Provider, Remark, SiteCopy, Toolchain,
+    steps,
 };
 use crate::base::digest::Digest;
 use crate::base::error::{Error, Result};
 use crate::base::name::PackageName;
 use crate::base::version::Version;
+use crate::host::compiler::{Compiler, Fortran};
 use crate::host::installation::is_system_folder;
 use crate::recipe::schema::Use;
 use crate::recipe::{OptionValue, Recipe, Scope};
+
+/// Stands for the Fortran compiler, which counts in a hash only where a command names it.
+const FC: &str = "<fc>";
 
 /// What a recipe sees as `needs.NAME`.
 #[derive(Serialize)]
@@ -88,6 +93,7 @@ fn site_package(inputs: &Inputs, recipe: &Recipe, copy: SiteCopy, plan: &mut Pla
         );
         plan.warnings.push(Remark { text, fix: None });
     }
+    let features = copy.features.iter();
     Package {
         name: name.clone(),
         version: copy.version.clone(),
@@ -98,7 +104,7 @@ fn site_package(inputs: &Inputs, recipe: &Recipe, copy: SiteCopy, plan: &mut Pla
         installed: true,
         cached: false,
         needed: true,
-        options: BTreeMap::new(),
+        options: features.map(|(name, has)| (name.clone(), OptionValue::Switch(*has))).collect(),
         needs: Vec::new(),
         provider: Provider::Site(copy),
     }
@@ -116,6 +122,8 @@ fn built_package(
     let needs = merged_needs(settled);
     let needed: Vec<&Package> = needs.iter().filter_map(|need| plan.get(&need.name)).collect();
     let uses_cuda = recipe.uses.contains(&Use::Cuda) && inputs.toolchain.cuda.is_some();
+    let uses_rocm = recipe.uses.contains(&Use::Rocm) && inputs.toolchain.rocm.is_some();
+    check_features(recipe, settled, plan)?;
     let scope = scope_with_needs(recipe, settled, &needed, false);
     let mut patches = Vec::new();
     for (patch, text) in recipe.patches.iter().zip(&recipe.patch_texts) {
@@ -124,24 +132,28 @@ fn built_package(
         }
     }
 
-    let mut placeholders = scope_with_needs(recipe, settled, &needed, true);
-    let mut compiler = inputs.toolchain.compiler.clone();
-    (compiler.cc, compiler.cxx) = ("<cc>".into(), Some("<cxx>".into()));
-    placeholders.set("compiler", compiler);
+    let placeholders =
+        with_nameless_compilers(inputs, scope_with_needs(recipe, settled, &needed, true));
+    let pattern = steps::procedure(recipe, build, &placeholders, "<prefix>", &settled.extra_args)?;
+    let words = pattern.steps.iter().flat_map(|step| &step.words);
+    let uses_fortran = words.chain(pattern.build_env.values()).any(|word| word.contains(FC));
     let identity = identity::of_build(&Ingredients {
         name,
         settled,
         toolchain: inputs.toolchain,
         uses_cuda,
+        uses_rocm,
+        uses_fortran,
         needs: &needed,
         patches: &patches,
-        procedure: &steps::procedure(recipe, build, &placeholders, "<prefix>")?,
+        procedure: &pattern,
         store: inputs.store,
     });
     let hash = Digest::of(&identity);
     let entry = EntryName::new(name, version, &hash);
     let prefix = inputs.store.join(&entry);
-    let procedure = steps::procedure(recipe, build, &scope, &prefix.to_string_lossy())?;
+    let procedure =
+        steps::procedure(recipe, build, &scope, &prefix.to_string_lossy(), &settled.extra_args)?;
     let installed = inputs.survey.is_installed(&entry);
     let cached = !installed && inputs.survey.is_cached(&entry);
 
@@ -161,7 +173,6 @@ fn built_package(
         requested: is_requested(inputs, recipe),
         installed,
         cached,
-
         needed: true,
         options: settled.options.clone(),
         needs,
@@ -170,12 +181,42 @@ fn built_package(
             version: version.clone(),
             identity,
             uses_cuda,
+            uses_rocm,
+            uses_fortran,
             shortcuts: settled.release.shortcuts,
             source: settled.source.clone(),
             patches,
             procedure,
         })),
     })
+}
+
+/// A compiler counts by its version, not by its path.
+fn with_nameless_compilers<'a>(inputs: &Inputs, mut scope: Scope<'a>) -> Scope<'a> {
+    let Toolchain { compiler, fortran, .. } = inputs.toolchain;
+    scope.set(
+        "compiler",
+        Compiler { cc: "<cc>".into(), cxx: Some("<cxx>".into()), ..compiler.clone() },
+    );
+    scope.set("fortran", fortran.clone().map(|fortran| Fortran { fc: FC.into(), ..fortran }));
+    scope
+}
+
+/// What we build has the features that its dependants need, as both follow one toolchain.
+fn check_features(recipe: &Recipe, settled: &Settled, plan: &Plan) -> Result<()> {
+    let wanted = settled.requirements.iter().flat_map(|requirement| {
+        requirement.features.iter().map(|feature| (&requirement.need.name, feature))
+    });
+    Error::gather(wanted.filter_map(|(need, feature)| {
+        let Provider::Site(copy) = &plan.get(need)?.provider else { return None };
+        (copy.features.get(feature) == Some(&false)).then(|| {
+            let (name, prefix) = (recipe.name(), copy.prefix.display());
+            Error::refused(format!(
+                "the {need} in {prefix} was built without {feature}, which {name} needs here"
+            ))
+            .hint(format!("give a copy that has it, or leave `--use {need}` out to have one built"))
+        })
+    }))
 }
 
 fn missing_cxx(inputs: &Inputs, recipe: &Recipe) -> Option<Remark> {

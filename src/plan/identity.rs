@@ -1,6 +1,7 @@
 //! The text that names a build. It is hashed, and kept, so that "why was this rebuilt" is a diff.
 //!
-//! Any change to what is written here renames every entry, and must raise `FORMAT`.
+//! Any change to what is written here renames every entry, and must raise `FORMAT`. A new line
+//! need not, if it is written only for builds that could not be made before.
 
 use std::path::Path;
 
@@ -17,6 +18,7 @@ pub(super) fn of_site_copy(name: &PackageName, role: Option<Role>, copy: &SiteCo
     let mut lines = vec![format!("format {FORMAT}"), format!("site {name}")];
     lines.extend(copy.version.iter().map(|version| format!("version {version}")));
     lines.extend(copy.cuda.iter().map(|cuda| format!("cuda {cuda}")));
+    lines.extend(copy.features.iter().map(|(feature, has)| format!("feature {feature} {has}")));
     // Its path reaches the result, unless it only runs during the build or is found unaided.
     if role != Some(Role::Tool) && !copy.lib.as_deref().is_some_and(is_system_folder) {
         lines.push(format!("prefix {}", json(&copy.prefix)));
@@ -29,6 +31,8 @@ pub(super) struct Ingredients<'a> {
     pub settled: &'a Settled<'a>,
     pub toolchain: &'a Toolchain,
     pub uses_cuda: bool,
+    pub uses_rocm: bool,
+    pub uses_fortran: bool,
     pub needs: &'a [&'a Package],
     pub patches: &'a [Patch],
     /// Rendered with placeholders for every prefix.
@@ -50,6 +54,13 @@ pub(super) fn of_build(ingredients: &Ingredients) -> String {
     // Its path counts, as it is in the RPATH.
     lines
         .extend(toolkit.map(|toolkit| format!("cuda {} {}", toolkit.version, json(&toolkit.root))));
+    let rocm = toolchain.rocm.as_ref().filter(|_| ingredients.uses_rocm).map(|rocm| &rocm.toolkit);
+    lines.extend(rocm.map(|rocm| format!("rocm {} {}", rocm.version, json(&rocm.root))));
+    let fortran = toolchain.fortran.as_ref().filter(|_| ingredients.uses_fortran);
+    lines.extend(fortran.map(|fortran| format!("fortran {fortran}")));
+    lines.extend(toolchain.modules.without_toolkit().map(|module| format!("module {module}")));
+    let runtime = toolchain.runtime_folders(ingredients.uses_fortran);
+    lines.extend(runtime.iter().map(|folder| format!("runtime {}", json(folder))));
     lines.extend(
         settled.options.iter().map(|(option, value)| format!("option {option} {}", json(value))),
     );
@@ -69,6 +80,7 @@ pub(super) fn of_build(ingredients: &Ingredients) -> String {
             .iter()
             .map(|check| format!("check {}", json(&(&check.run, &check.expect, &check.reject)))),
     );
+    lines.extend(procedure.gpu_code.iter().map(|file| format!("gpu-code {}", json(file))));
     lines.extend(
         procedure.run_env.iter().map(|(name, value)| format!("env {name} {}", json(value))),
     );

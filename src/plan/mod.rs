@@ -5,10 +5,13 @@
 mod expand;
 mod identity;
 pub mod lock;
+mod own_source;
 mod release;
 mod resolve;
 mod settings;
 mod steps;
+#[cfg(test)]
+mod tests;
 pub mod toolchain;
 mod types;
 mod unsolvable;
@@ -19,16 +22,23 @@ pub use types::*;
 use std::path::Path;
 
 use crate::base::digest::Digest;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::name::PackageName;
+use crate::base::range::VersionRange;
 use crate::base::version::Version;
-use crate::config::{Request, SchedulerName};
+use crate::config::{Request, SchedulerName, SourceChoice};
+use crate::recipe::schema::Release;
 use crate::recipe::{Recipe, RecipeSet};
 
 /// The planner's questions about the machine, the store and the network.
 pub trait Survey {
     /// The site's own copies of a package, best first.
     fn site_copies(&self, recipe: &Recipe) -> Result<Vec<SiteCopy>>;
+    /// An archive or folder that the user brought, as a download with its digest. A made-up
+    /// machine has none.
+    fn own_source(&self, choice: &SourceChoice) -> Result<Source> {
+        Err(Error::refused(format!("{} cannot be read here", choice.path.display())))
+    }
     fn access(&self, source: &Source) -> Access;
     /// The sources that installed builds of a release were made from, newest first.
     fn installed_sources(&self, name: &PackageName, version: &Version) -> Vec<Digest>;
@@ -60,6 +70,8 @@ pub enum Access {
 #[derive(Debug, Clone, Default, serde::Serialize)]
 pub struct Hardware {
     pub arch: String,
+    /// The model of an Arm CPU.
+    pub cpu: Option<String>,
     pub infiniband: bool,
     pub mlx5: bool,
     pub driver: Option<Version>,
@@ -77,8 +89,22 @@ pub struct Inputs<'a> {
 
 pub fn make(inputs: &Inputs) -> Result<Plan> {
     settings::check_before_resolving(inputs)?;
-    let resolution = resolve::resolve(inputs)?;
-    let plan = expand::expand(inputs, resolution)?;
-    settings::check_all_took_effect(inputs.request, &plan)?;
+    let own = own_source::gather(inputs)?;
+    let resolution = resolve::resolve(inputs, &own)?;
+    let mut plan = expand::expand(inputs, resolution)?;
+    settings::check_all_took_effect(inputs, &plan)?;
+    own_source::announce(&own, &mut plan);
     Ok(plan)
+}
+
+/// The conflict that rules a release out on this machine, else the versions that it needs of others.
+pub fn terms_of(
+    inputs: &Inputs,
+    recipe: &Recipe,
+    release: &Release,
+) -> Result<Result<Vec<(PackageName, VersionRange)>, Remark>> {
+    let (source, _) = release::pin_source(inputs, recipe.name(), release);
+    let settled = release::settle(inputs, recipe, release, source)?;
+    let needs = settled.requirements.into_iter().map(|one| (one.need.name, one.range));
+    Ok(settled.conflict.map_or_else(|| Ok(needs.collect()), Err))
 }

@@ -6,6 +6,7 @@ use super::{Access, Inputs, Remark, Source, SourceCopy, settings};
 use crate::base::error::Result;
 use crate::base::name::PackageName;
 use crate::base::range::VersionRange;
+use crate::base::text;
 use crate::host::compiler::Family;
 use crate::recipe::schema::{self, Caveat, Release, Use};
 use crate::recipe::{OptionValue, Recipe, Scope};
@@ -14,6 +15,7 @@ pub(super) struct Settled<'a> {
     pub release: &'a Release,
     pub source: Source,
     pub options: BTreeMap<String, OptionValue>,
+    pub extra_args: Vec<String>,
     pub requirements: Vec<Requirement>,
     pub conflict: Option<Remark>,
     pub scope: Scope<'a>,
@@ -26,6 +28,7 @@ pub(super) struct Requirement {
     pub range: VersionRange,
     pub prefer: Option<VersionRange>,
     pub reason: Option<String>,
+    pub features: Vec<String>,
     /// The switch that brings the need in.
     pub option: Option<String>,
 }
@@ -37,10 +40,18 @@ pub(super) fn machine_scope<'a>(inputs: &Inputs, recipe: &'a Recipe) -> Scope<'a
     scope.set("host", inputs.hardware);
     scope.set("scheduler", inputs.request.scheduler);
     scope.set("compiler", compiler);
-    scope.set("gcc", (compiler.family == Family::Gcc).then_some(&compiler.version));
+    for (name, family) in [("gcc", Family::Gcc), ("clang", Family::Clang)] {
+        scope.set(name, (compiler.family == family).then_some(&compiler.version));
+    }
     // Hidden from other recipes, so that none can depend on a toolkit that its hash leaves out.
     if recipe.uses.contains(&Use::Cuda) {
         scope.set("cuda", &inputs.toolchain.cuda);
+    }
+    if recipe.uses.contains(&Use::Rocm) {
+        scope.set("rocm", &inputs.toolchain.rocm);
+    }
+    if recipe.uses.contains(&Use::Fortran) {
+        scope.set("fortran", &inputs.toolchain.fortran);
     }
     scope
 }
@@ -105,16 +116,23 @@ pub(super) fn settle<'a>(
 ) -> Result<Settled<'a>> {
     let mut scope = machine_scope(inputs, recipe);
     scope.set("version", release.version.get_ref());
-    let from_debian = source.copies.iter().all(|copy| matches!(copy, SourceCopy::Debian(_)));
-    scope.set("source", BTreeMap::from([("debian", from_debian)]));
+    let listed = recipe.releases.iter().flat_map(|release| &release.sources);
+    let listed: Vec<_> = listed.filter(|one| *one.sha256.get_ref() == source.sha256).collect();
+    let from_debian = !listed.is_empty() && listed.iter().all(|one| one.debian.is_some());
+    scope.set("source", BTreeMap::from([("debian", from_debian), ("own", listed.is_empty())]));
     let pin = inputs
         .survey
         .pin(recipe.name())
         .filter(|pin| pin.version.as_ref() == Some(release.version.get_ref()));
-    let options = settle_options(inputs, recipe, pin, &mut scope)?;
+    let mut options = settle_options(inputs, recipe, pin, &mut scope)?;
+    let extra_args = settings::extra_args(inputs, recipe);
+    if !extra_args.is_empty() {
+        let line = OptionValue::Text(text::command_line(&extra_args));
+        options.insert(settings::EXTRA_ARGS.into(), line);
+    }
     let conflict = remarks(&scope, &recipe.conflicts)?.into_iter().next();
     let requirements = requirements(recipe, &scope, &options)?;
-    Ok(Settled { release, source, options, requirements, conflict, scope })
+    Ok(Settled { release, source, options, extra_args, requirements, conflict, scope })
 }
 
 fn settle_options(
@@ -166,6 +184,7 @@ fn requirements(
                 range: need.version.clone().unwrap_or_else(VersionRange::any),
                 prefer: need.prefer.clone(),
                 reason: need.reason.clone(),
+                features: need.features.clone(),
                 option: None,
             });
         }
@@ -181,6 +200,7 @@ fn requirements(
                 range: VersionRange::any(),
                 prefer: None,
                 reason: None,
+                features: Vec::new(),
                 option: Some(option.to_owned()),
             });
         }

@@ -12,6 +12,7 @@ use pubgrub::{
     Dependencies, DependencyProvider, PackageResolutionStatistics, PubGrubError, Ranges,
 };
 
+use super::own_source::OwnSources;
 use super::release::{self, Settled};
 use super::{Access, Inputs, SiteCopy, Source, unsolvable};
 use crate::base::error::{Error, Result};
@@ -68,6 +69,7 @@ type Memo<K, V> = RefCell<BTreeMap<K, V>>;
 
 pub(super) struct Resolver<'a> {
     pub inputs: &'a Inputs<'a>,
+    own: &'a OwnSources,
     candidates: Memo<PackageName, Rc<[Candidate<'a>]>>,
     sources: Memo<(PackageName, Version), (Source, Access)>,
     settled: Memo<(PackageName, Version), Rc<Settled<'a>>>,
@@ -75,9 +77,10 @@ pub(super) struct Resolver<'a> {
     passed_over: Memo<PackageName, Vec<&'a Release>>,
 }
 
-pub(super) fn resolve<'a>(inputs: &'a Inputs<'a>) -> Result<Resolution<'a>> {
+pub(super) fn resolve<'a>(inputs: &'a Inputs<'a>, own: &'a OwnSources) -> Result<Resolution<'a>> {
     let resolver = Resolver {
         inputs,
+        own,
         candidates: Memo::default(),
         sources: Memo::default(),
         settled: Memo::default(),
@@ -115,6 +118,7 @@ impl<'a> Resolver<'a> {
             self.inputs.survey.pin(name).map_or(wants_a_build, |pin| pin.source.is_some());
         let all: Rc<[Candidate]> = match (self.is_given_by_user(name), wants_a_build) {
             (true, _) => copies.collect(),
+            _ if self.own.contains_key(name) => releases.collect(),
             (false, true) => releases.chain(copies).collect(),
             (false, false) => copies.chain(releases).collect(),
         };
@@ -130,7 +134,8 @@ impl<'a> Resolver<'a> {
                 preferred.push(&preference.version);
             }
         }
-        let mut releases: Vec<&Release> = recipe.releases.iter().collect();
+        let releases = self.own.get(recipe.name()).map_or(&recipe.releases, |own| &own.releases);
+        let mut releases: Vec<&Release> = releases.iter().collect();
         releases.sort_by_key(|release| {
             let version = release.version.get_ref();
             let rank = preferred.iter().position(|range| range.contains(version));
@@ -149,6 +154,9 @@ impl<'a> Resolver<'a> {
     }
 
     fn source(&self, name: &PackageName, release: &Release) -> (Source, Access) {
+        if let Some(own) = self.own.get(name) {
+            return (own.source.clone(), Access::Possible);
+        }
         let key = (name.clone(), release.version.get_ref().clone());
         let mut sources = self.sources.borrow_mut();
         sources

@@ -1,11 +1,16 @@
-//! Checks the names and values in `--set` and `--use`, so that none is silently ignored.
+//! Checks the names and values in `--set`, `--use` and `--source`, so that none is silently ignored.
 
-use super::{Inputs, Plan};
+use super::{Inputs, Package, Plan};
 use crate::base::error::{Error, Result};
 use crate::base::name::PackageName;
 use crate::base::text;
-use crate::config::{Request, Setting};
+use crate::config::{Setting, SourceChoice};
 use crate::recipe::Recipe;
+
+/// The option that every recipe has, unless it defines one of that name.
+pub(super) const EXTRA_ARGS: &str = "extra-args";
+/// The store decides these.
+const OUR_ARGS: [&str; 5] = ["--prefix", "PREFIX", "prefix", "DESTDIR", "-DCMAKE_INSTALL_PREFIX"];
 
 /// What the user set an option to: directly, or through a dependant that passes it on.
 pub(super) fn value_of<'a>(inputs: &Inputs<'a>, recipe: &Recipe, option: &str) -> Option<&'a str> {
@@ -19,28 +24,60 @@ pub(super) fn value_of<'a>(inputs: &Inputs<'a>, recipe: &Recipe, option: &str) -
     direct.or_else(|| named().rfind(passes_it_on)).map(|setting| setting.value.as_str())
 }
 
+pub(super) fn extra_args(inputs: &Inputs, recipe: &Recipe) -> Vec<String> {
+    let line = value_of(inputs, recipe, EXTRA_ARGS);
+    line.filter(|_| !recipe.options.contains_key(EXTRA_ARGS))
+        .and_then(shlex::split)
+        .unwrap_or_default()
+}
+
 pub(super) fn check_before_resolving(inputs: &Inputs) -> Result<()> {
-    let check =
+    let of_setting =
         |setting: &Setting| check_setting(inputs.recipes.get(&setting.package)?, setting).err();
-    Error::gather(inputs.request.settings.iter().filter_map(check))
+    let of_source = |choice| check_source(inputs, choice);
+    let (settings, sources) = (inputs.request.settings.iter(), inputs.request.sources.iter());
+    Error::gather(settings.filter_map(of_setting).chain(sources.filter_map(of_source)))
 }
 
 pub fn check_setting(recipe: &Recipe, setting: &Setting) -> Result<()> {
     let Setting { package, option, value } = setting;
-    let options = recipe.options_in_order();
-    let Some((_, rule)) = options.iter().find(|(name, _)| name == option) else {
-        return Err(Error::refused(format!("recipe `{package}` has no option `{option}`"))
-            .hint(text::suggestion(option, options.iter().map(|(name, _)| *name))));
-    };
-    match rule.read(Some(value)) {
-        Ok(_) => Ok(()),
-        Err(hint) => {
-            Err(Error::refused(format!("{package}.{option} cannot be `{value}`")).hint(hint))
+    let read = match recipe.options.get(option.as_str()) {
+        Some(rule) => rule.read(Some(value)).map(drop),
+        None if option == EXTRA_ARGS => check_extra_args(value),
+        None => {
+            let names = recipe.options_in_order().into_iter().map(|(name, _)| name);
+            return Err(Error::refused(format!("recipe `{package}` has no option `{option}`"))
+                .hint(text::suggestion(option, names.chain([EXTRA_ARGS]))));
         }
+    };
+    read.map_err(|hint| {
+        Error::refused(format!("{package}.{option} cannot be `{value}`")).hint(hint)
+    })
+}
+
+fn check_extra_args(line: &str) -> Result<(), String> {
+    let words = shlex::split(line).ok_or("close its quotes: it is split as a shell would")?;
+    let mut names = words.iter().filter_map(|word| word.split(['=', ':']).next());
+    match names.find(|name| OUR_ARGS.contains(name)) {
+        Some(name) => Err(format!("leave {name} out: `--store` chooses where installs go")),
+        None => Ok(()),
     }
 }
 
-pub(super) fn check_all_took_effect(request: &Request, plan: &Plan) -> Result<()> {
+fn check_source(inputs: &Inputs, choice: &SourceChoice) -> Option<Error> {
+    let name = &choice.package;
+    if inputs.recipes.get(name)?.build.is_none() {
+        let error = Error::refused(format!("`--source`: buildhpc cannot build {name}"));
+        return Some(error.hint(format!("install it yourself, and add `--use {name}=PREFIX`")));
+    }
+    inputs.request.site_choices.iter().any(|used| used.package == *name).then(|| {
+        Error::refused(format!("both `--source` and `--use` name {name}"))
+            .hint("leave one of them out")
+    })
+}
+
+pub(super) fn check_all_took_effect(inputs: &Inputs, plan: &Plan) -> Result<()> {
+    let request = inputs.request;
     let absent = |flag: &str, name: &PackageName| {
         let planned = plan.packages.iter().map(|package| package.name.as_str());
         Error::refused(format!("`{flag}` names `{name}`, which is not part of this plan"))
@@ -56,6 +93,27 @@ pub(super) fn check_all_took_effect(request: &Request, plan: &Plan) -> Result<()
             ),
             Some(_) => None,
         });
-    let unused = request.site_choices.iter().filter(|choice| plan.get(&choice.package).is_none());
-    Error::gather(of_settings.chain(unused.map(|choice| absent("--use", &choice.package))))
+    let used = request.site_choices.iter().map(|choice| ("--use", &choice.package));
+    let brought = request.sources.iter().map(|choice| ("--source", &choice.package));
+    let unused = used.chain(brought).filter(|(_, name)| plan.get(name).is_none());
+    let parted = plan.packages.iter().flat_map(|package| parted_options(inputs, plan, package));
+    Error::gather(of_settings.chain(unused.map(|(flag, name)| absent(flag, name))).chain(parted))
+}
+
+/// An option that is passed on must come to the same in both packages, or the plan would mislead.
+fn parted_options(inputs: &Inputs, plan: &Plan, package: &Package) -> Vec<Error> {
+    let name = &package.name;
+    let rules = inputs.recipes[name].options_in_order().into_iter();
+    let parted = rules.filter(|_| package.build().is_some()).filter_map(|(option, rule)| {
+        let need = plan.get(rule.passed_to.as_ref()?.get_ref())?;
+        let (ours, theirs) = (package.options.get(option)?, need.options.get(option)?);
+        (ours != theirs).then(|| {
+            Error::refused(format!(
+                "{name}.{option} is {ours}, but {}.{option} is {theirs}",
+                need.name
+            ))
+            .hint(format!("`--set {name}.{option}={theirs}` sets both"))
+        })
+    });
+    parted.collect()
 }

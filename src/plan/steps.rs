@@ -16,10 +16,14 @@ pub(super) fn procedure(
     build: &schema::Build,
     scope: &Scope,
     prefix: &str,
+    extra_args: &[String],
 ) -> Result<Procedure> {
     let mut scope = scope.clone();
     scope.set("prefix", prefix);
-    let run_env = variables(&scope, &recipe.env)?;
+    let mut run_env = variables(&scope, &recipe.env)?;
+    // As with words, a template that comes to nothing is left out.
+    run_env
+        .retain(|name, value| !value.is_empty() || recipe.env[name.as_str()].get_ref().is_empty());
     let checks = checks(recipe, &scope)?;
     let build_env = variables(&scope, &build.env)?;
 
@@ -38,6 +42,7 @@ pub(super) fn procedure(
             args.extend(scope.render_words(&extra.args)?);
         }
     }
+    args.extend_from_slice(extra_args);
     let (configure, mut make_args) = match build.system {
         System::Autotools => {
             (joined(&["./configure", &format!("--prefix={prefix}")], args), Vec::new())
@@ -63,7 +68,8 @@ pub(super) fn procedure(
         None => joined(&["make", "install", &format!("DESTDIR={DESTDIR}")], make_args.clone()),
     };
     steps.push(Step { phase: Phase::Install, words: install });
-    Ok(Procedure { system: build.system, steps, make_args, build_env, checks, run_env })
+    let gpu_code = scope.render_words(&build.gpu_code)?;
+    Ok(Procedure { system: build.system, steps, make_args, build_env, checks, gpu_code, run_env })
 }
 
 fn joined(start: &[&str], rest: Vec<String>) -> Vec<String> {

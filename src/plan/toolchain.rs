@@ -1,25 +1,77 @@
 //! The rules that match a toolkit with a compiler, GPU targets and a driver.
 
-use super::{Cuda, Remark};
+use std::path::PathBuf;
+
+use super::{Cuda, Remark, Rocm, Toolchain};
 use crate::base::error::{Error, Result};
 use crate::base::text;
-use crate::config::GpuArch;
-use crate::host::compiler::{Compiler, Family};
+use crate::base::version::Version;
+use crate::config::{AmdTarget, GpuArch};
+use crate::host::Platform;
+use crate::host::compiler::{Compiler, Family, Fortran};
 use crate::host::gpu::Gpus;
+use crate::host::rocm::RocmToolkit;
 use crate::host::toolkit::Toolkit;
 
 /// One of each generation; code for it also runs on the rest of that generation.
 const DATA_CENTRE_TARGETS: [&[u32]; 5] = [&[60], &[70, 75], &[80], &[90], &[100]];
 
-fn newest_allowed(toolkit: &Toolkit, family: Family) -> u64 {
-    match family {
-        Family::Gcc => toolkit.limits.gcc,
-        Family::Clang => toolkit.limits.clang,
+/// AMD's, each with the first ROCm whose libraries are built for it.
+const AMD_TARGETS: [(&str, [u64; 2]); 5] = [
+    ("gfx906", [0, 0]),
+    ("gfx908", [3, 5]),
+    ("gfx90a", [4, 3]),
+    ("gfx942", [6, 0]),
+    ("gfx950", [6, 5]),
+];
+
+impl Toolchain {
+    /// A toolchain of which only the versions are known, to plan for another machine.
+    pub fn nominal(family: Family, version: Version, cuda: Option<Cuda>) -> Self {
+        let [cc, cxx, fc] = ["/usr/bin/cc", "/usr/bin/c++", "/usr/bin/f95"].map(PathBuf::from);
+        Self {
+            platform: Platform { arch: std::env::consts::ARCH.into(), libc: "unknown".into() },
+            fortran: Some(Fortran { family, version: version.clone(), fc, runtime: Vec::new() }),
+            compiler: Compiler { family, version, cc, cxx: Some(cxx) },
+            modules: Default::default(),
+            cuda,
+            rocm: None,
+            runtime: Vec::new(),
+        }
+    }
+
+    /// What a package's RPATH must hold for the compilers' own libraries.
+    pub fn runtime_folders(&self, with_fortran: bool) -> Vec<PathBuf> {
+        let fortran = self.fortran.iter().filter(|_| with_fortran).flat_map(|one| &one.runtime);
+        self.runtime
+            .iter()
+            .chain(fortran.filter(|one| !self.runtime.contains(one)))
+            .cloned()
+            .collect()
     }
 }
 
+/// Why nvcc will not take this host compiler, if that is known.
+pub fn objection(toolkit: &Toolkit, compiler: &Compiler) -> Option<String> {
+    let (cuda, limits, family) = (toolkit.version.series(), &toolkit.limits, compiler.family);
+    let (oldest, newest) = match family {
+        Family::Gcc => (limits.oldest_gcc, limits.gcc),
+        Family::Clang => (0, limits.clang),
+        Family::Icc if cuda.major() >= 13 => {
+            return Some(format!("CUDA {cuda} no longer takes Intel's classic compiler"));
+        }
+        Family::Icc | Family::Icx | Family::Nvc => return None,
+    };
+    let (fault, limit) = match compiler.version.major() {
+        major if major > newest => ("new", format!("{newest} at most")),
+        major if major < oldest => ("old", format!("{oldest} at least")),
+        _ => return None,
+    };
+    Some(format!("{compiler} is too {fault} for CUDA {cuda}, which takes {family} {limit}"))
+}
+
 pub fn accepts(toolkit: &Toolkit, compiler: &Compiler) -> bool {
-    compiler.version.major() <= newest_allowed(toolkit, compiler.family)
+    objection(toolkit, compiler).is_none()
 }
 
 /// The default compiler if nvcc takes it, else the newest that it does, with a note saying so.
@@ -28,14 +80,7 @@ pub fn choose_compiler(
     default: Compiler,
     others: impl FnOnce() -> Vec<Compiler>,
 ) -> Result<(Compiler, Option<String>)> {
-    if accepts(toolkit, &default) {
-        return Ok((default, None));
-    }
-    let limit = format!("{} {}", default.family, newest_allowed(toolkit, default.family));
-    let problem = format!(
-        "{default} is too new for CUDA {}, which takes {limit} at most",
-        toolkit.version.series()
-    );
+    let Some(problem) = objection(toolkit, &default) else { return Ok((default, None)) };
     let mut fitting: Vec<Compiler> =
         others().into_iter().filter(|other| accepts(toolkit, other)).collect();
     fitting.sort_by_key(|other| other.cxx.is_none());
@@ -45,7 +90,7 @@ pub fn choose_compiler(
             Ok((other, Some(note)))
         }
         None => Err(Error::refused(problem).hint(format!(
-            "install gcc-{0} and g++-{0} or load their module, or choose a newer toolkit with `--cuda`",
+            "install gcc-{0} and g++-{0} or load their module, or choose another toolkit with `--cuda`",
             toolkit.limits.gcc
         ))),
     }
@@ -59,6 +104,10 @@ pub fn with_targets<'a>(
     let known = &toolkit.limits.targets;
     let mut targets: Vec<u32> = match choice {
         GpuArch::Listed(targets) => targets.clone(),
+        GpuArch::Amd(targets) => {
+            return Err(Error::refused(format!("CUDA cannot compile for {}", text::list(targets)))
+                .hint("for AMD's GPUs, add `--rocm auto`"));
+        }
         GpuArch::Native => gpus().devices.iter().map(|gpu| gpu.target).collect(),
         GpuArch::DataCentre => {
             let first_known = |generation: &[u32]| {
@@ -87,6 +136,42 @@ pub fn with_targets<'a>(
         targets.iter().map(|n| format!("-gencode=arch=compute_{n},code=sm_{n}")).collect();
     flags.push(format!("-gencode=arch=compute_{newest},code=compute_{newest}"));
     Ok(Cuda { toolkit, gencode: flags.join(" "), targets })
+}
+
+pub fn with_amd_targets(
+    toolkit: RocmToolkit,
+    choice: &GpuArch,
+    gpus: Vec<AmdTarget>,
+) -> Result<Rocm> {
+    let (known, later): (Vec<_>, Vec<_>) =
+        AMD_TARGETS.iter().partition(|(_, since)| Version::from_numbers(since) <= toolkit.version);
+    let parsed = |rows: Vec<&(&str, _)>| -> Vec<AmdTarget> {
+        rows.iter().filter_map(|(name, _)| name.parse().ok()).collect()
+    };
+    let mut targets = match choice {
+        GpuArch::Amd(targets) => targets.clone(),
+        GpuArch::Native => gpus,
+        GpuArch::DataCentre => parsed(known),
+        GpuArch::Listed(_) => {
+            return Err(Error::refused(format!(
+                "ROCm cannot compile for NVIDIA's targets: {choice}"
+            ))
+            .hint("name AMD's, such as `--gpu-arch gfx908` for the MI100"));
+        }
+    };
+    targets.sort();
+    targets.dedup();
+    if targets.is_empty() {
+        return Err(Error::refused("`--gpu-arch native` found no AMD GPU on this machine")
+            .hint("name the compute nodes' GPUs, such as `--gpu-arch gfx908` for the MI100"));
+    }
+    if let Some(target) = parsed(later).iter().find(|target| targets.contains(target)) {
+        return Err(Error::refused(format!("ROCm {} does not support {target}", toolkit.version))
+            .hint("choose a newer toolkit with `--rocm`"));
+    }
+    let flags: Vec<String> =
+        targets.iter().map(|target| format!("--offload-arch={target}")).collect();
+    Ok(Rocm { toolkit, targets, offload: flags.join(" ") })
 }
 
 /// Why programs built with this toolkit cannot run on this machine's GPUs, if they cannot.

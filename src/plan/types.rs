@@ -10,8 +10,10 @@ use url::Url;
 use crate::base::digest::Digest;
 use crate::base::name::PackageName;
 use crate::base::version::Version;
+use crate::config::AmdTarget;
 use crate::host::Platform;
-use crate::host::compiler::Compiler;
+use crate::host::compiler::{Compiler, Fortran};
+use crate::host::rocm::RocmToolkit;
 use crate::host::toolkit::Toolkit;
 use crate::recipe::OptionValue;
 use crate::recipe::schema::{DebianSource, Role, System};
@@ -42,6 +44,20 @@ pub struct Toolchain {
     pub compiler: Compiler,
     pub modules: crate::host::modules::Loaded,
     pub cuda: Option<Cuda>,
+    pub rocm: Option<Rocm>,
+    /// Looked for only if some recipe can use it.
+    pub fortran: Option<Fortran>,
+    /// Where a compiler that is not the system's keeps the libraries that its programs load.
+    pub runtime: Vec<PathBuf>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Rocm {
+    #[serde(flatten)]
+    pub toolkit: RocmToolkit,
+    pub targets: Vec<AmdTarget>,
+    /// hipcc's flags for `targets`.
+    pub offload: String,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -94,6 +110,8 @@ pub struct SiteCopy {
     pub lib: Option<PathBuf>,
     /// The CUDA that it was built for, if it says.
     pub cuda: Option<Version>,
+    /// Whether it has each of the features that its recipe can tell.
+    pub features: BTreeMap<String, bool>,
 }
 
 #[derive(Debug, Serialize)]
@@ -103,6 +121,8 @@ pub struct Build {
     /// The text that `hash` is the digest of.
     pub identity: String,
     pub uses_cuda: bool,
+    pub uses_rocm: bool,
+    pub uses_fortran: bool,
     pub shortcuts: bool,
     pub source: Source,
     pub patches: Vec<Patch>,
@@ -119,6 +139,8 @@ pub struct Procedure {
     pub make_args: Vec<String>,
     pub build_env: BTreeMap<String, String>,
     pub checks: Vec<Check>,
+    /// The installed files that must hold code for the GPU targets.
+    pub gpu_code: Vec<String>,
     pub run_env: BTreeMap<String, String>,
 }
 

@@ -215,7 +215,19 @@ fn any_exists(
         return Ok(true);
     }
     versions.sort();
+    let upstream = &resolver.inputs.recipes[name].upstream;
     match range.filter(|_| !versions.is_empty()) {
+        Some(range) if resolver.inputs.request.sources.iter().any(|own| own.package == *name) => {
+            let versions = text::list(versions);
+            let fact = format!("the {name} given with `--source` is {versions}, not {range}");
+            account.add(None, fact, Weight::Absence);
+            account.hint(Weight::Absence, Some("give the source of another release".into()));
+        }
+        None if let Some(upstream) = upstream => {
+            account.add(None, format!("{name} has no release with a known hash"), Weight::Absence);
+            let hint = format!("get it from {upstream}, and add `--source {name}=PATH`");
+            account.hint(Weight::Absence, Some(hint));
+        }
         Some(range) if resolver.is_given_by_user(name) => {
             account.add(
                 None,
@@ -230,6 +242,9 @@ fn any_exists(
         Some(range) => {
             account.add(None, format!("{name} has no release {range}"), Weight::Absence);
             account.hint(Weight::Absence, Some(format!("choose from: {}", text::list(versions))));
+            let hint = format!("for another, bring its archive: `--source {name}=PATH`");
+            let can_build = resolver.inputs.recipes[name].build.is_some();
+            account.hint(Weight::Absence, can_build.then_some(hint));
         }
         None => {
             account.add(

@@ -36,6 +36,8 @@ pub struct Document {
     /// The versions that can be built.
     #[serde(default, rename = "release")]
     pub releases: Vec<Release>,
+    /// Where to get a source for `--source`, when no release has a hash that can be trusted.
+    pub upstream: Option<String>,
     /// Which releases to try first. The rest are tried newest first.
     #[serde(default, rename = "prefer")]
     pub preferences: Vec<Preference>,
@@ -91,6 +93,10 @@ pub enum Use {
     Cuda,
     #[serde(rename = "c++")]
     Cxx,
+    #[serde(rename = "rocm")]
+    Rocm,
+    #[serde(rename = "fortran")]
+    Fortran,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -210,6 +216,9 @@ pub struct Need {
     pub when: Condition,
     /// Why `version` is limited.
     pub reason: Option<String>,
+    /// What the site's own copy must have, of the features in its recipe's `[site]`.
+    #[serde(default)]
+    pub features: Vec<String>,
     /// Whether it is needed only while this package is built.
     #[serde(default)]
     pub build_only: bool,
@@ -273,6 +282,10 @@ pub struct Build {
     /// Replaces `make install`.
     #[schemars(with = "Option<Vec<String>>")]
     pub install: Option<Spanned<Vec<Template>>>,
+    /// Installed files, below the prefix, that must hold code for each of the plan's GPU targets.
+    #[serde(default)]
+    #[schemars(with = "Vec<String>")]
+    pub gpu_code: Vec<Template>,
     /// Variables for the build.
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, String>")]
@@ -321,6 +334,9 @@ pub struct Check {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Site {
+    /// Whether a copy is taken only when `--use` names it.
+    #[serde(default)]
+    pub on_request: bool,
     /// A file that must be in `include`.
     pub header: Option<String>,
     /// A file that must be in `lib`, `lib64` or the like.
@@ -330,6 +346,8 @@ pub struct Site {
     pub library_aliases: Vec<String>,
     /// A file that must be in `bin`.
     pub program: Option<String>,
+    /// What the program is given, in place of `--version`.
+    pub program_args: Option<Vec<String>>,
     /// Variables that name its prefix.
     #[serde(default)]
     pub variables: Vec<String>,
@@ -345,6 +363,18 @@ pub struct Site {
     pub cuda: Option<Spanned<String>>,
     /// How to get it, when it is missing.
     pub hint: Option<String>,
+    /// What a copy may have been built with, and how to tell.
+    #[serde(default)]
+    pub features: BTreeMap<String, Feature>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Feature {
+    /// A shell pattern for a file, from the library's folder.
+    File(String),
+    /// A regular expression over the header, or what the program prints.
+    Says(#[schemars(with = "String")] Spanned<String>),
 }
 
 impl Document {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::schema::{Condition, Source, Template};
+use super::schema::{Condition, Feature, Source, Template};
 use super::{Recipe, template};
 use crate::base::error::{Error, Result};
 use crate::base::files;
@@ -20,13 +20,13 @@ pub(super) fn validate(recipe: &Recipe) -> Result<()> {
 
 fn releases(recipe: &Recipe, errors: &mut Vec<Error>) {
     let at_name = |message: &str| recipe.error(recipe.name.span(), message);
-    if recipe.releases.is_empty() && recipe.site.is_none() {
+    if recipe.releases.is_empty() && recipe.site.is_none() && recipe.upstream.is_none() {
         errors.push(
             at_name("this recipe has no release")
                 .hint("add a [[release]] with a version and a source"),
         );
     }
-    if !recipe.releases.is_empty() && recipe.build.is_none() {
+    if (!recipe.releases.is_empty() || recipe.upstream.is_some()) && recipe.build.is_none() {
         errors.push(
             at_name("this recipe does not say how to build")
                 .hint("add [build] with `system = \"autotools\"`"),
@@ -100,6 +100,10 @@ fn options(recipe: &Recipe, errors: &mut Vec<Error>) {
                 "make its default true, false or \"auto\"",
             );
         }
+        let is_needed = |to: &_| recipe.possible_needs().any(|need| need == to);
+        if rule.passed_to.as_ref().is_some_and(|to| !is_needed(to)) {
+            refuse("this option is passed to a package that is not needed", "add it to [[needs]]");
+        }
         if let Err(hint) = rule.read(Some(&rule.default.get_ref().to_string())) {
             refuse("this option's default is not one of its choices", &hint);
         }
@@ -141,10 +145,15 @@ fn site(recipe: &Recipe, errors: &mut Vec<Error>) {
         let error = recipe.error(recipe.name.span(), "[site] names nothing to look for");
         errors.push(error.hint("give it a `header`, a `library` or a `program`"));
     }
+    let of_features = site.features.values().filter_map(|feature| match feature {
+        Feature::Says(pattern) => Some(pattern),
+        Feature::File(_) => None,
+    });
     errors.extend(
         site.version
             .iter()
             .chain(&site.cuda)
+            .chain(of_features)
             .filter_map(|place| recipe.pattern(place, place.get_ref()).err()),
     );
 }
@@ -182,6 +191,7 @@ fn syntax(recipe: &Recipe) -> Vec<Error> {
     if let Some(build) = &recipe.build {
         conditions.extend(build.extra.iter().map(|extra| &extra.when));
         templates.extend(build.args.iter().chain(&build.make_args).chain(build.env.values()));
+        templates.extend(&build.gpu_code);
         templates.extend(build.extra.iter().flat_map(|extra| &extra.args));
         templates.extend(build.install.iter().flat_map(|install| install.get_ref()));
     }

@@ -7,11 +7,13 @@ mod debian;
 mod fetch;
 mod http;
 pub mod mirror;
+mod pack;
 mod patch;
 mod shelf;
 mod unpack;
 
 pub use fetch::{Fetcher, download_path};
+pub use pack::pack;
 pub use patch::{apply_patch, patch_text};
 pub use shelf::Shelf;
-pub use unpack::Unpacker;
+pub use unpack::{Unpacker, check_is_archive};

@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{self, BufReader, Read, Seek};
+use std::io::{self, BufReader, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -16,6 +16,44 @@ use crate::base::parallel::lock;
 use crate::base::{files, interrupt};
 
 type Decompressed = Arc<OnceLock<Result<NamedTempFile>>>;
+
+enum Format {
+    Zip,
+    Tar,
+    Compressed(Compression),
+}
+
+enum Compression {
+    Gzip,
+    Bzip2,
+    Xz,
+    Zstd,
+}
+
+impl Format {
+    fn of(archive: &Path) -> Result<Self> {
+        let mut start = Vec::new();
+        fs_err::File::open(archive)?.take(512).read_to_end(&mut start)?;
+        Ok(match start[..] {
+            _ if start.get(257..262) == Some(b"ustar") => Self::Tar,
+            [b'P', b'K', ..] => Self::Zip,
+            [0x1f, 0x8b, ..] => Self::Compressed(Compression::Gzip),
+            [b'B', b'Z', b'h', ..] => Self::Compressed(Compression::Bzip2),
+            [0xfd, b'7', b'z', b'X', b'Z', ..] => Self::Compressed(Compression::Xz),
+            [0x28, 0xb5, 0x2f, 0xfd, ..] => Self::Compressed(Compression::Zstd),
+            _ => {
+                return Err(Error::failed(
+                    "this is not a tar (plain, gz, bz2, xz, zst) or zip archive",
+                )
+                .hint("check that its URL leads to the archive, not to a web page"));
+            }
+        })
+    }
+}
+
+pub fn check_is_archive(file: &Path) -> Result<()> {
+    Format::of(file).map(drop)
+}
 
 /// Decompresses each download once, however many packages come out of it.
 pub struct Unpacker {
@@ -34,6 +72,8 @@ impl Unpacker {
         let extracted = holder.path().join("extracted");
         fs_err::create_dir(&extracted)?;
         self.extract(archive, inner.map(Path::new), &extracted)?;
+        // A zip made on a Mac has this beside its folder.
+        files::remove_tree(&extracted.join("__MACOSX"))?;
         let top = match &files::children(&extracted)[..] {
             [only] if only.is_dir() && !only.is_symlink() => only.clone(),
             _ => extracted.clone(),
@@ -52,35 +92,24 @@ impl Unpacker {
     }
 
     fn extract(&self, archive: &Path, only: Option<&Path>, into: &Path) -> Result<()> {
-        let mut file = fs_err::File::open(archive)?.into_file();
-        let mut start = Vec::new();
-        (&file).take(512).read_to_end(&mut start)?;
-        file.rewind()?;
-        if start.starts_with(b"PK") {
-            return extract_zip(file, into);
-        }
-        if start.get(257..262) == Some(b"ustar") {
-            return extract_tar(file, only, into);
-        }
+        let file = fs_err::File::open(archive)?.into_file();
+        let compression = match Format::of(archive)? {
+            Format::Zip => return extract_zip(file, into),
+            Format::Tar => return extract_tar(file, only, into),
+            Format::Compressed(compression) => compression,
+        };
         let cell = lock(&self.tars).entry(archive.to_owned()).or_default().clone();
-        let tar =
-            cell.get_or_init(|| self.decompress(file, &start)).as_ref().map_err(Error::clone)?;
-        extract_tar(tar.reopen()?, only, into)
+        let tar = cell.get_or_init(|| self.decompress(file, compression));
+        extract_tar(tar.as_ref().map_err(Error::clone)?.reopen()?, only, into)
     }
 
-    fn decompress(&self, file: File, start: &[u8]) -> Result<NamedTempFile> {
+    fn decompress(&self, file: File, compression: Compression) -> Result<NamedTempFile> {
         let file = BufReader::new(file);
-        let mut decoder: Box<dyn Read> = match start {
-            [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(file)),
-            [b'B', b'Z', b'h', ..] => Box::new(bzip2::bufread::MultiBzDecoder::new(file)),
-            [0xfd, b'7', b'z', b'X', b'Z', ..] => Box::new(lzma_rust2::XzReader::new(file, true)),
-            [0x28, 0xb5, 0x2f, 0xfd, ..] => Box::new(zstd::Decoder::with_buffer(file)?),
-            _ => {
-                return Err(Error::failed(
-                    "this is not a tar (plain, gz, bz2, xz, zst) or zip archive",
-                )
-                .hint("check that the recipe's URL leads to the archive, not to a web page"));
-            }
+        let mut decoder: Box<dyn Read> = match compression {
+            Compression::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(file)),
+            Compression::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(file)),
+            Compression::Xz => Box::new(lzma_rust2::XzReader::new(file, true)),
+            Compression::Zstd => Box::new(zstd::Decoder::with_buffer(file)?),
         };
         let mut tar = NamedTempFile::new_in(&self.scratch)?;
         while io::copy(&mut (&mut decoder).take(8 << 20), tar.as_file_mut())? > 0 {

@@ -13,8 +13,8 @@ use crate::base::error::Result;
 use crate::base::files;
 use crate::base::name::PackageName;
 use crate::base::version::Version;
-use crate::host::compiler::Compiler;
-use crate::plan::{Build, Check, EntryName, Package, Plan};
+use crate::host::compiler::{Compiler, Fortran};
+use crate::plan::{Build, Check, EntryName, Package, Plan, Rocm};
 use crate::recipe::OptionValue;
 use crate::recipe::schema::Role;
 
@@ -35,6 +35,10 @@ pub struct Manifest {
     pub options: BTreeMap<String, OptionValue>,
     pub compiler: Compiler,
     pub cuda: Option<ToolkitRecord>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rocm: Option<Rocm>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fortran: Option<Fortran>,
     /// The site's modules that the build used, as `--module` takes them.
     #[serde(default)]
     pub modules: Vec<String>,
@@ -42,6 +46,9 @@ pub struct Manifest {
     pub needs: Vec<NeedRecord>,
     pub env: BTreeMap<String, String>,
     pub checks: Vec<Check>,
+    /// The files that hold code for the GPU targets.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub gpu_code: Vec<String>,
     pub identity: String,
 }
 
@@ -97,10 +104,13 @@ impl Manifest {
             options: package.options.clone(),
             compiler: plan.toolchain.compiler.clone(),
             cuda,
-            modules: plan.toolchain.modules.names.clone(),
+            rocm: plan.toolchain.rocm.clone().filter(|_| build.uses_rocm),
+            fortran: plan.toolchain.fortran.clone().filter(|_| build.uses_fortran),
+            modules: plan.toolchain.modules.used(build.uses_cuda),
             needs: plan.needs_of(package, false).into_iter().map(need).collect(),
             env: build.procedure.run_env.clone(),
             checks: build.procedure.checks.clone(),
+            gpu_code: build.procedure.gpu_code.clone(),
             identity: build.identity.clone(),
         }
     }

@@ -31,10 +31,14 @@ pub(super) fn check(subject: &Subject, ledger: &mut Ledger) -> Result<()> {
                 } else {
                     shown
                 };
+                let code = match manifest.gpu_code.is_empty() {
+                    true => String::new(),
+                    false => format!("; code for {}", text::list(checks::gpu_targets(manifest))),
+                };
                 ledger.pass(
                     &name,
                     Level::Built,
-                    format!("{checks}; the libraries of {files} files resolve"),
+                    format!("{checks}{code}; the libraries of {files} files resolve"),
                 );
                 ledger.shown.push(Level::Built);
             }

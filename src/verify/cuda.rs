@@ -1,15 +1,18 @@
-//! CUDA alone: whether a kernel runs here, and how ranks may use the GPUs.
+//! CUDA or ROCm alone: whether a kernel runs here, and how ranks may use the GPUs.
 
 use super::expected::{LAST, triangle};
 use super::ledger::{Failure, Ledger};
-use super::probes::DeviceCode;
+use super::probes::{DeviceCode, Kit};
 use super::{Cuda, Trial, cause, facts};
 use crate::base::error::Result;
 use crate::base::process::Command;
 use crate::config::Level;
+use crate::host::rocm;
 
-const CHECK: &str = "cuda: kernel";
+/// In both runtimes.
 const NO_DEVICE: i32 = 100;
+/// CUDA obeys the first, and ROCm all.
+const MASKS: [&str; 3] = ["CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"];
 
 pub(super) struct Gpus<'a> {
     /// Present whenever it compiled, so that the other probes link even where they cannot run.
@@ -30,8 +33,9 @@ pub(super) struct Usable {
 pub(super) fn alone<'a>(trial: &Trial<'a>, ledger: &mut Ledger) -> Result<Gpus<'a>> {
     let (subject, seen) = (trial.subject, trial.host.gpus());
     let without = |why: &str| Gpus { code: None, usable: Err(why.into()) };
-    let toolkit = match &subject.cuda {
-        Cuda::Toolkit(toolkit) => toolkit,
+    let (kit, version) = match &subject.cuda {
+        Cuda::Toolkit(toolkit) => (Kit::Cuda(toolkit), &toolkit.version),
+        Cuda::Rocm(rocm) => (Kit::Rocm(rocm), &rocm.toolkit.version),
         Cuda::Declined => return Ok(without("CUDA is off (`--cuda none`)")),
         Cuda::Missing(why) => return Ok(without(why)),
         Cuda::NotBuiltIn if seen.devices.is_empty() => {
@@ -48,48 +52,56 @@ pub(super) fn alone<'a>(trial: &Trial<'a>, ledger: &mut Ledger) -> Result<Gpus<'
             return Ok(without("it was built without CUDA"));
         }
     };
-    ledger.libraries.insert("cuda".into(), toolkit.version.to_string());
+    ledger.libraries.insert(kit.name().to_ascii_lowercase(), version.to_string());
+    let compiled = trial.probes.device_code(kit, &subject.compiler, seen);
     let compiled =
-        trial.probes.device_object(toolkit, &subject.compiler, seen).and_then(|object| {
-            let code = DeviceCode { object, toolkit };
-            Ok((trial.probes.gpu_alone(&code, &subject.compiler)?, code))
-        });
+        compiled.and_then(|code| Ok((trial.probes.gpu_alone(&code, &subject.compiler)?, code)));
     let (program, code) = match compiled {
         Ok(compiled) => compiled,
         Err(error) => {
-            ledger.fail("cuda: probe", Level::Gpu, error.into());
-            return Ok(without("the CUDA probe did not compile"));
+            ledger.fail(&kit.check("probe"), Level::Gpu, error.into());
+            return Ok(without(&format!("the {} probe did not compile", kit.name())));
         }
     };
-    let usable = run(trial, Command::new(program).arg(LAST.to_string()), ledger)?;
+    let usable = run(trial, kit, Command::new(program).arg(LAST.to_string()), ledger)?;
     Ok(Gpus { code: Some(code), usable })
 }
 
-fn run(trial: &Trial, probe: Command, ledger: &mut Ledger) -> Result<Result<Usable, String>> {
+fn run(
+    trial: &Trial,
+    kit: Kit,
+    probe: Command,
+    ledger: &mut Ledger,
+) -> Result<Result<Usable, String>> {
     let output = probe.time_limit(trial.settings.time_limit).capture()?;
     let gpus: Vec<facts::Fact> = facts::of_kind(&output.text, "gpu").collect();
     let any_in_mode = |mode: &str| gpus.iter().any(|gpu| gpu.word("mode") == Some(mode));
     let absence = facts::of_kind(&output.text, "gpus").find(|fact| fact.get("count") == Some(0));
     let seen = trial.host.gpus();
+    let (check, name) = (&kit.check("kernel"), kit.name());
+    let (has_none, masks) = match kit {
+        Kit::Cuda(_) => (seen.devices.is_empty() && seen.fault.is_none(), &MASKS[..1]),
+        Kit::Rocm(_) => (rocm::gpus(trial.host).is_empty(), &MASKS[..]),
+    };
     let why_not = match absence {
-        Some(_) if seen.devices.is_empty() && seen.fault.is_none() => Some("there is no GPU on this machine".into()),
-        Some(fact) if fact.get("code") == Some(NO_DEVICE) => std::env::var("CUDA_VISIBLE_DEVICES")
-            .ok()
-            .map(|value| format!("CUDA_VISIBLE_DEVICES={value} hides every GPU")),
+        Some(_) if has_none => Some("there is no GPU on this machine".into()),
+        Some(fact) if fact.get("code") == Some(NO_DEVICE) => masks
+            .iter()
+            .find_map(|mask| Some(format!("{mask}={} hides every GPU", std::env::var(mask).ok()?))),
         _ => any_in_mode("prohibited").then(|| "a GPU's compute mode is prohibited; ask for a node where it is not, or hide it with CUDA_VISIBLE_DEVICES".into()),
     };
     if let Some(why) = why_not {
-        ledger.skip(CHECK, Level::Gpu, &why);
+        ledger.skip(check, Level::Gpu, &why);
         return Ok(Err(why));
     }
     let sum = facts::of_kind(&output.text, "kernel").find_map(|fact| fact.get::<u64>("sum"));
     let failure = match (sum, absence) {
         (Some(sum), _) if sum == triangle(LAST) && output.ending.succeeded() => {
-            let name = gpus.first().map_or("", |gpu| gpu.text);
+            let model = gpus.first().map_or("", |gpu| gpu.text);
             ledger.pass(
-                CHECK,
+                check,
                 Level::Gpu,
-                format!("{sum} on {name}, the first of {} GPU(s)", gpus.len()),
+                format!("{sum} on {model}, the first of {} GPU(s)", gpus.len()),
             );
             let peers = gpus.get(1).is_none_or(|second| second.word("peer") == Some("1"));
             return Ok(Ok(Usable {
@@ -110,12 +122,12 @@ fn run(trial: &Trial, probe: Command, ledger: &mut Ledger) -> Result<Result<Usab
                 "",
             );
             Failure {
-                detail: format!("this machine has a GPU, but CUDA cannot use it: {}", fact.text),
+                detail: format!("this machine has a GPU, but {name} cannot use it: {}", fact.text),
                 ..failure
             }
         }
-        _ => cause::of_ending(&output, "CUDA, with no MPI"),
+        _ => cause::of_ending(&output, &format!("{name}, with no MPI")),
     };
-    ledger.fail(CHECK, Level::Gpu, failure);
-    Ok(Err("CUDA alone failed".into()))
+    ledger.fail(check, Level::Gpu, failure);
+    Ok(Err(format!("{name} alone failed")))
 }

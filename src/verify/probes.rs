@@ -15,6 +15,7 @@ use crate::host::compiler::Compiler;
 use crate::host::gpu::Gpus;
 use crate::host::installation::is_system_folder;
 use crate::host::toolkit::Toolkit;
+use crate::plan::Rocm;
 use crate::site::launcher::Mpi;
 
 const TIME_LIMIT: Duration = Duration::from_secs(600);
@@ -71,6 +72,25 @@ impl Probes {
         self.device_object.get_or_init(compile).clone()
     }
 
+    /// The same file, through nvcc or hipcc.
+    pub(super) fn device_code<'a>(
+        &self,
+        kit: Kit<'a>,
+        compiler: &Compiler,
+        gpus: &Gpus,
+    ) -> Result<DeviceCode<'a>> {
+        let object = match kit {
+            Kit::Cuda(toolkit) => self.device_object(toolkit, compiler, gpus)?,
+            Kit::Rocm(rocm) => {
+                let hipcc =
+                    self.clean_command(&rocm.toolkit.hipcc, compiler).env("HIP_PLATFORM", "amd");
+                let flags = ["-O2", "-fPIC", "-x", "hip", "-c", "device.cu"];
+                self.make("device.o", hipcc.args(rocm.offload.split(' ')).args(flags))?
+            }
+        };
+        Ok(DeviceCode { object, kit })
+    }
+
     pub(super) fn gpu_alone(&self, device: &DeviceCode, compiler: &Compiler) -> Result<PathBuf> {
         let cc = self.clean_command(&compiler.cc, compiler).args(C_FLAGS).arg("gpu_alone.c");
         self.make("gpu_alone", cc.args(device.link_flags()))
@@ -82,8 +102,12 @@ impl Probes {
         device: &DeviceCode,
         compiler: &Compiler,
     ) -> Result<PathBuf> {
-        let includes = [&nccl.prefix.join("include"), &device.toolkit.include]
-            .map(|folder| format!("-I{}", folder.display()));
+        let (include, flags) = match device.kit {
+            Kit::Cuda(toolkit) => (&toolkit.include, &["-lnccl"][..]),
+            Kit::Rocm(rocm) => (&rocm.toolkit.include, &["-D__HIP_PLATFORM_AMD__", "-lrccl"][..]),
+        };
+        let includes =
+            [&nccl.prefix.join("include"), include].map(|folder| format!("-I{}", folder.display()));
         let cc = self
             .clean_command(&compiler.cc, compiler)
             .args(C_FLAGS)
@@ -91,7 +115,7 @@ impl Probes {
             .arg("nccl_probe.c");
         self.make(
             "nccl_probe",
-            cc.args(library_flags(&nccl.lib)).arg("-lnccl").args(device.link_flags()),
+            cc.args(library_flags(&nccl.lib)).args(flags).args(device.link_flags()),
         )
     }
 
@@ -145,30 +169,56 @@ fn compile_error(name: &str, output: &Captured) -> Error {
     }
 }
 
-/// Code for the GPUs here, or the nearest that the toolkit knows, with PTX for any later one.
+/// Code for the GPUs here, or the nearest that the toolkit knows, and for the V100. Each has PTX
+/// for any later GPU, so that the probe also runs on nodes that differ from this one.
 fn gencode(toolkit: &Toolkit, gpus: &Gpus) -> Vec<String> {
     let known = &toolkit.limits.targets;
     let nearest =
         |wanted: u32| known.iter().rfind(|target| **target <= wanted).or(known.first()).copied();
     let mut targets: Vec<u32> = gpus.devices.iter().filter_map(|gpu| nearest(gpu.target)).collect();
-    targets.extend(nearest(70).filter(|_| targets.is_empty()));
+    targets.extend(nearest(70));
     targets.sort_unstable();
     targets.dedup();
     targets.iter().map(|n| format!("-gencode=arch=compute_{n},code=[sm_{n},compute_{n}]")).collect()
 }
 
+/// What compiles the device code.
+#[derive(Clone, Copy)]
+pub(super) enum Kit<'a> {
+    Cuda(&'a Toolkit),
+    Rocm(&'a Rocm),
+}
+
+impl Kit<'_> {
+    /// A check's name, such as `cuda: kernel`.
+    pub fn check(self, what: &str) -> String {
+        format!("{}: {what}", self.name().to_ascii_lowercase())
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cuda(_) => "CUDA",
+            Self::Rocm(_) => "ROCm",
+        }
+    }
+}
+
 pub(super) struct DeviceCode<'a> {
     pub object: PathBuf,
-    pub toolkit: &'a Toolkit,
+    pub kit: Kit<'a>,
 }
 
 impl DeviceCode<'_> {
     /// The shared runtime, as older UCX cannot see allocations made through the static one.
     fn link_flags(&self) -> Vec<String> {
+        let (lib, runtime) = match self.kit {
+            Kit::Cuda(toolkit) => (&toolkit.lib, "-lcudart"),
+            Kit::Rocm(rocm) => (&rocm.toolkit.lib, "-lamdhip64"),
+        };
         let object = [self.object.display().to_string()].into_iter();
         object
-            .chain(library_flags(&self.toolkit.lib))
-            .chain(["-lcudart".into(), "-l:libstdc++.so.6".into()])
+            .chain(library_flags(lib))
+            .chain([runtime.into(), "-l:libstdc++.so.6".into()])
             .collect()
     }
 }

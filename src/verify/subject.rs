@@ -3,6 +3,7 @@
 use crate::base::name::PackageName;
 use crate::host::compiler::Compiler;
 use crate::host::toolkit::Toolkit;
+use crate::plan::Rocm;
 use crate::recipe::schema::Role;
 use crate::site::launcher::Mpi;
 use crate::store::Installed;
@@ -36,6 +37,8 @@ pub struct Nccl {
 
 pub enum Cuda {
     Toolkit(Box<Toolkit>),
+    /// AMD's toolkit takes its place.
+    Rocm(Box<Rocm>),
     /// The user said `--cuda none`.
     Declined,
     /// None was found. The text says which was looked for.

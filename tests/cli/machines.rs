@@ -1,20 +1,7 @@
 //! Finding toolkits, compilers, GPUs and the site's libraries, on made-up machines.
 
-use crate::support::{Ran, Site};
-
-fn configure_line(ran: &Ran, package: &str) -> Vec<String> {
-    let steps = ran.package(package)["steps"].as_array().unwrap().clone();
-    let configure = steps.into_iter().find(|step| step["phase"] == "configure").unwrap();
-    serde_json::from_value(configure["words"].clone()).unwrap()
-}
-
-#[track_caller]
-fn assert_passes(ran: &Ran, package: &str, flags: &[&str]) {
-    let line = configure_line(ran, package);
-    for flag in flags {
-        assert!(line.iter().any(|word| word == flag), "{flag} is not in {line:?}");
-    }
-}
+use crate::support::Site;
+use crate::support::machine::assert_passes;
 
 #[test]
 fn a_cuda_10_2_site_gets_the_stack_that_such_sites_run() {

@@ -32,7 +32,7 @@ fn every_kind_of_slip_names_its_line_and_a_way_out() {
             13,
             "not a version or range",
         ),
-        ("[[needs]]\npackage = \"ucz\"", 13, "did you mean `ucx`?"),
+        ("[[needs]]\npackage = \"ucxx\"", 13, "did you mean `ucx`?"),
         ("[[needs]]\npackage = \"../ucx\"", 13, "not a package name"),
         ("[[needs]]\npackage = \"ucx\"\nversion = 1.10", 14, "put it in quotes"),
         ("[[needs]]\npackage = \"demo\"", 13, "cycle: demo -> demo"),

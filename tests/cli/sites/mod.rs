@@ -1,3 +1,9 @@
-//! Worked sites, on made-up machines.
+//! The sites of docs/sites.md on made-up machines, and the flags that they need.
 
+mod amd;
+mod compilers;
+mod nvidia;
+mod own_sources;
 mod schedulers;
+mod site_copies;
+mod site_nccl;

@@ -27,6 +27,8 @@ fn open_mpi_5_passes_its_scheduler_options_to_prrte() {
     let site = Site::with_gcc("12.2.0");
     let ran = site.run("plan openmpi@5 --set openmpi.sge=off --json").code(0);
     assert_eq!(ran.package("prrte")["options"]["sge"], false);
-    site.run("plan openmpi@5 --set prrte.sge=off").says("differ from those of PRRTE");
+    site.run("plan openmpi@5 --set prrte.sge=off")
+        .code(2)
+        .says("`--set openmpi.sge=off` sets both");
     site.run("plan openmpi --set openmpi.sge=off --scheduler sge").code(2).says("turns off");
 }

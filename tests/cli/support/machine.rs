@@ -1,8 +1,24 @@
 //! Made-up parts for a site's machine: toolkits, compilers, libraries, adapters and GPUs.
 
-use super::Site;
+use super::{Ran, Site};
 
 pub const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
+
+/// Every word of every command that a plan has for a package.
+#[track_caller]
+pub fn planned_words(ran: &Ran, package: &str) -> Vec<String> {
+    let steps = ran.package(package)["steps"].as_array().unwrap().clone();
+    let words = steps.iter().flat_map(|step| step["words"].as_array().unwrap());
+    words.map(|word| word.as_str().unwrap().to_owned()).collect()
+}
+
+#[track_caller]
+pub fn assert_passes(ran: &Ran, package: &str, flags: &[&str]) {
+    let words = planned_words(ran, package);
+    for flag in flags {
+        assert!(words.iter().any(|word| word == flag), "{flag} is not in {words:?}");
+    }
+}
 
 impl Site {
     /// A machine whose `PATH` holds only this gcc, and which has what the built-in recipes ask for.
@@ -55,6 +71,44 @@ impl Site {
              exec gcc -O2 -I. -c {FIXTURES}/device_standin.c -o device.o\n"
         );
         self.write("machine/usr/local/cuda/bin/nvcc", &script);
+    }
+
+    /// A ROCm whose "GPU" is host memory, with an RCCL that reduces it.
+    pub fn standin_rocm(&self, root: &str, version: &str) {
+        self.write(&format!("machine/{root}/.info/version"), &format!("{version}-98\n"));
+        self.shared_library(&format!("machine/{root}/lib/libamdhip64.so"), "");
+        let script = format!(
+            "#!/bin/sh\necho \"$@\" >> $SITE/hipcc-was-given\n\
+             exec gcc -O2 -I. -c {FIXTURES}/device_standin.c -o device.o\n"
+        );
+        self.write(&format!("machine/{root}/bin/hipcc"), &script);
+        self.nccl(root, [2, 20, 5], "0.0");
+        self.shell(&format!(
+            "cd machine/{root}; mkdir include/rccl; mv include/nccl.h include/rccl/rccl.h; mv lib/libnccl.so lib/librccl.so"
+        ));
+    }
+
+    /// The kernel writes gfx908 as 90008.
+    pub fn amd_gpu(&self, code: u32) {
+        for (node, code) in [(0, 0), (1, code)] {
+            self.write(
+                &format!("machine/sys/class/kfd/kfd/topology/nodes/{node}/properties"),
+                &format!("simd_count 4\ngfx_target_version {code}\n"),
+            );
+        }
+    }
+
+    /// A folder that takes nccl-tests' make variables, and holds "code" for the GPUs that they name.
+    pub fn standin_nccl_tests(&self, folder: &str) {
+        let makefile = format!(
+            "TARGETS = $(shell echo '$(NVCC_GENCODE)' | grep -o 'sm_[0-9]*' | cut -c4-)\n\
+             all:\n\ttest -x $(NVCC) -a -d $(CUDA_LIB)\n\tmkdir -p build\n\
+             \tfor n in $(TARGETS); do $(CC) -DTARGET=$$n -c {FIXTURES}/fatbin_standin.c -o build/$$n.o; done\n\
+             \t$(if $(filter 1,$(MPI)),$(MPI_HOME)/bin/mpicc -DWITH_MPI,$(CC)) main.c build/*.o \
+             -I$(NCCL_HOME)/include -L$(NCCL_HOME)/lib -lnccl -o build/all_reduce_perf\n"
+        );
+        self.write(&format!("{folder}/Makefile"), &makefile);
+        self.shell(&format!("cp {FIXTURES}/all_reduce_standin.c {folder}/main.c"));
     }
 
     pub fn shared_library(&self, path: &str, source: &str) {

@@ -1,74 +1,15 @@
-//! Finds the toolkit and compiler for a request, or says what was found instead.
+//! Finds the CUDA toolkit for a request, or says what was found instead.
 
-use super::{Context, fetch_cuda};
+use super::IfAbsent;
 use crate::base::error::{Error, Result};
 use crate::base::range::VersionRange;
 use crate::base::version::Version;
-use crate::config::{CudaChoice, Request};
+use crate::config::CudaChoice;
 use crate::host::compiler::Compiler;
 use crate::host::toolkit::{self, Toolkit};
 use crate::host::{self, cuda_limits};
-use crate::plan::{Hardware, Toolchain, toolchain as rules};
-use crate::recipe::RecipeSet;
-use crate::recipe::schema::Use;
-
-/// What to do when no toolkit on this machine is the one asked for.
-#[derive(Clone, Copy, PartialEq)]
-pub enum IfAbsent {
-    Refuse,
-    Fetch,
-    /// Plan as if it had been fetched.
-    PretendToFetch,
-    /// The plan is for another machine, whose compiler is not ours either.
-    Assume,
-}
-
-pub fn choose(
-    context: &Context,
-    request: &Request,
-    recipes: &RecipeSet,
-    if_absent: IfAbsent,
-) -> Result<Toolchain> {
-    let mut compiler = default_compiler()?;
-    let uses_cuda = recipes.uses(Use::Cuda);
-    let is_moot = request.cuda == CudaChoice::Auto && !uses_cuda && if_absent != IfAbsent::Fetch;
-    let toolkit =
-        if is_moot { None } else { toolkit(context, &request.cuda, &compiler, if_absent)? };
-    let toolkit = toolkit.filter(|_| uses_cuda);
-    if let Some(toolkit) = toolkit.as_ref().filter(|_| if_absent != IfAbsent::Assume) {
-        let note;
-        (compiler, note) =
-            rules::choose_compiler(toolkit, compiler, || Compiler::every_gcc(&context.host))?;
-        note.into_iter().for_each(|note| context.observer.note(note));
-    }
-    let cuda = toolkit
-        .map(|toolkit| rules::with_targets(toolkit, &request.gpu_arch, || context.host.gpus()))
-        .transpose()?;
-    Ok(Toolchain {
-        platform: context.host.platform(),
-        compiler,
-        cuda,
-        modules: host::modules::Loaded::for_this_run(),
-    })
-}
-
-pub fn hardware(context: &Context, _request: &Request, toolchain: &Toolchain) -> Hardware {
-    let adapters = host::fabric::adapters(&context.host);
-    Hardware {
-        arch: toolchain.platform.arch.clone(),
-        infiniband: !adapters.is_empty(),
-        mlx5: adapters.iter().any(|adapter| adapter.name.starts_with("mlx5")),
-        driver: host::gpu::kernel_driver(&context.host),
-        scheduler: host::scheduler::found(&context.host),
-    }
-}
-
-pub fn default_compiler() -> Result<Compiler> {
-    Compiler::default_on_path().ok_or_else(|| {
-        Error::refused("there is no C compiler on PATH")
-            .hint("install gcc and g++, or load their module")
-    })
-}
+use crate::ops::{Context, fetch_cuda};
+use crate::plan::toolchain as rules;
 
 /// Every toolkit on this machine, those that the shell points at first.
 pub fn all_toolkits(context: &Context) -> Vec<Toolkit> {

@@ -1,9 +1,13 @@
 //! Runs a recipe's checks against an install at its final path.
 
+mod gpu_code;
+
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::Path;
 use std::time::Duration;
+
+pub use gpu_code::targets as gpu_targets;
 
 use super::base_environment;
 use crate::base::error::{Error, Result};
@@ -42,6 +46,7 @@ pub fn run_all(prefix: &Path, manifest: &Manifest, log: Option<&Path>) -> Result
                 }),
         );
     }
+    failures.extend(gpu_code::faults(prefix, manifest));
     if let Some(log) = log {
         let mut file = fs_err::File::create(log)?;
         for (words, output) in outputs {

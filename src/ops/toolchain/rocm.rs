@@ -1,0 +1,35 @@
+//! Finds the ROCm toolkit for a request, or says what was found instead.
+
+use super::IfAbsent;
+use crate::base::error::{Error, Result};
+use crate::base::range::VersionRange;
+use crate::config::RocmChoice;
+use crate::host::Host;
+use crate::host::rocm::{self, RocmToolkit};
+
+pub(super) fn toolkit(
+    host: &Host,
+    choice: &RocmChoice,
+    if_absent: IfAbsent,
+) -> Result<RocmToolkit> {
+    let all = rocm::all(host);
+    let (found, message) = match choice {
+        RocmChoice::Auto => (all.first().cloned(), "no ROCm toolkit was found".into()),
+        RocmChoice::Path(path) => {
+            (RocmToolkit::at(path), format!("there is no ROCm toolkit in {}", path.display()))
+        }
+        RocmChoice::Version(version) => {
+            let family = VersionRange::family_of(version);
+            let found = all.iter().find(|toolkit| family.contains(&toolkit.version)).cloned();
+            let assumed = (if_absent == IfAbsent::Assume).then(|| RocmToolkit::nominal(version));
+            (found.or(assumed), format!("ROCm {version} was not found"))
+        }
+    };
+    found.ok_or_else(|| {
+        let line =
+            |other: &RocmToolkit| format!("found ROCm {} in {}", other.version, other.root.display());
+        Error::refused(message).details(all.iter().map(line)).hint(
+            "load its module, or give `--rocm` the folder that holds bin/hipcc and lib/libamdhip64.so",
+        )
+    })
+}

@@ -1,0 +1,81 @@
+//! `--source`: which release the user's own archive or folder is.
+//!
+//! Its digest names the build. Its version only decides which of the recipe's rules apply.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use toml::Spanned;
+
+use super::{Inputs, Plan, Remark, Source};
+use crate::base::error::Result;
+use crate::base::name::PackageName;
+use crate::base::version::Version;
+use crate::base::{files, text};
+use crate::recipe::Recipe;
+use crate::recipe::schema::{Release, Tested};
+
+pub(super) type OwnSources = BTreeMap<PackageName, OwnSource>;
+
+pub(super) struct OwnSource {
+    path: PathBuf,
+    pub source: Source,
+    /// The releases that it may be. More than one, if nothing tells.
+    pub releases: Vec<Release>,
+    is_version_guessed: bool,
+}
+
+pub(super) fn gather(inputs: &Inputs) -> Result<OwnSources> {
+    let mut own = OwnSources::new();
+    for choice in &inputs.request.sources {
+        let Some(recipe) = inputs.recipes.get(&choice.package) else { continue };
+        let mut source = inputs.survey.own_source(choice)?;
+        let listed = recipe.releases.iter().find_map(|release| {
+            let same = release.sources.iter().find(|one| *one.sha256.get_ref() == source.sha256)?;
+            Some((release.version.get_ref().clone(), same.inner.clone()))
+        });
+        let (listed, inner) = listed.unzip();
+        source.inner = inner.flatten().map(Spanned::into_inner);
+        let known =
+            listed.or_else(|| told_version(inputs, recipe, &files::file_name(&choice.path)));
+        let is_version_guessed = known.is_none() && !recipe.releases.is_empty();
+        let versions = match is_version_guessed {
+            true => recipe.releases.iter().map(|one| one.version.get_ref().clone()).collect(),
+            false => vec![known.unwrap_or_else(|| Version::from_numbers(&[0]))],
+        };
+        let release = |version| Release {
+            version: Spanned::new(0..0, version),
+            tested: Tested::No,
+            shortcuts: false,
+            sources: Vec::new(),
+        };
+        let (path, releases) = (choice.path.clone(), versions.into_iter().map(release).collect());
+        own.insert(
+            choice.package.clone(),
+            OwnSource { path, source, releases, is_version_guessed },
+        );
+    }
+    Ok(own)
+}
+
+/// The version in the file's name, unless the user named another as `PKG@VERSION`.
+fn told_version(inputs: &Inputs, recipe: &Recipe, file_name: &str) -> Option<Version> {
+    let wanted = inputs.request.packages.iter().find(|wanted| wanted.name == *recipe.name());
+    let range = wanted.and_then(|wanted| wanted.version.as_ref());
+    let pattern = r"(?:^|[-_])v?([0-9]+(?:\.[0-9]+)+(?:-[0-9]+|-?rc[0-9]+)?)(?:$|[-_.])";
+    let in_name = text::capture(pattern, file_name).and_then(|version| version.parse().ok());
+    let in_name = in_name.filter(|version| range.is_none_or(|range| range.contains(version)));
+    in_name.or_else(|| range?.to_string().parse().ok())
+}
+
+pub(super) fn announce(own: &OwnSources, plan: &mut Plan) {
+    for (name, own) in own {
+        let Some(package) = plan.get(name).map(ToString::to_string) else { continue };
+        let (path, digest) = (own.path.display(), own.source.sha256);
+        plan.notes.push(format!("{name} is built from {path}, sha256 {digest}"));
+        plan.warnings.extend(own.is_version_guessed.then(|| Remark {
+            text: format!("the name of {path} gives no version, so it is taken for {package}"),
+            fix: Some(format!("if it is another, name it: {name}@VERSION")),
+        }));
+    }
+}
