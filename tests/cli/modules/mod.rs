@@ -1,1 +1,55 @@
-//! Modulefiles, shells and the site's modules.
+//! Modules in both directions, under the real Environment Modules and Lmod, and `env` in real shells.
+
+mod loading;
+mod node_settings;
+mod shells;
+pub mod tools;
+mod written;
+
+use crate::support::package::Package;
+use crate::support::{Site, have};
+use tools::Tool;
+
+/// Each shell, Tcl and Lua would act on some part of this.
+const AWKWARD: &str =
+    r#"a  b 'q' "d" $HOME [exit] {z ]] `touch owned` $(touch owned) !x # ; * é \"#;
+const COPY_TREE: &str = "include settings.mk\nall:\ninstall:\n\tmkdir -p $(DESTDIR)$(prefix)\n\tcp -R tree/. $(DESTDIR)$(prefix)\n";
+
+/// Those that are here. Lacking one is said aloud, and fails in CI.
+pub fn both_tools() -> Vec<Tool> {
+    let found = |tool: &Tool| have(&[tool.program().to_str().unwrap()]);
+    [Tool::EnvironmentModules, Tool::Lmod].into_iter().filter(found).collect()
+}
+
+impl Site {
+    /// A package that installs these files, each an empty script, and compiles nothing.
+    pub fn package_of_files(&self, name: &str, version: &str, files: &[&str]) -> Package<'_> {
+        let package = self.package(name, version).file("Makefile", COPY_TREE);
+        files
+            .iter()
+            .fold(package, |package, file| package.file(&format!("tree/{file}"), "#!/bin/sh\n"))
+    }
+
+    /// Runs a bash script that must succeed, with the store's modules and those in `site-modules`.
+    #[track_caller]
+    pub fn under(&self, tool: Tool, script: &str) -> String {
+        let prelude = tool.prelude(&self.path("store"), &self.path("site-modules"));
+        self.write("session.sh", &format!("{prelude}\n{script}"));
+        self.shell("bash session.sh")
+    }
+
+    /// One of the site's own, in the Tcl that both tools read.
+    pub fn site_module(&self, name: &str, lines: &str) {
+        self.write(&format!("site-modules/{name}"), &format!("#%Module1.0\n{lines}\n"));
+    }
+}
+
+/// Installs `labelled`, whose LABEL is this text.
+fn install_labelled(site: &Site, label: &str) -> crate::support::Ran {
+    let rest = "[options.label]\nsummary = \"Any text\"\ndefault = \"\"\n[env]\nLABEL = \"{{ options.label }}\"";
+    let files = ["bin/labelled", "share/man/man1/labelled.1", "lib/pkgconfig/labelled.pc"];
+    site.package_of_files("labelled", "1.0", &files).publish(rest);
+    let mut install = site.command("install labelled --no-verify --set");
+    crate::support::Ran::from(install.arg(format!("labelled.label={label}")).output().unwrap())
+        .code(0)
+}

@@ -1,0 +1,96 @@
+//! The ports and interfaces that an MPI is told to use, on made-up nodes.
+
+use super::both_tools;
+use crate::support::Site;
+
+const VERSION_4: [&str; 3] = ["bin/ompi_info", "bin/orterun", "lib/openmpi/mca_btl_openib.so"];
+const VERSION_5: [&str; 1] = ["bin/ompi_info"];
+const SHOW: &str = "env | grep -E '^(UCX|OMPI|PRTE)_' | sort";
+
+/// Installed on a node that has no adapter at all.
+fn with_mpi(files: &[&str], ucx_plug_in: &str) -> Site {
+    let mut site = Site::new();
+    site.package_of_files("ucx", "1.0", &[&format!("lib/ucx/{ucx_plug_in}")]).publish("");
+    let release = site.package_of_files("mympi", "1.0", files).release();
+    site.recipe("mympi", "role = \"mpi\"", &release, "[[needs]]\npackage = \"ucx\"");
+    site.run("install mympi --no-verify").code(0);
+    for name in ["lo", "eth0"] {
+        interface(&site, name, "up");
+    }
+    // As on a compute node, whether or not this machine has Slurm.
+    site.set("SLURMD_NODENAME", "node");
+    site
+}
+
+fn interface(site: &Site, name: &str, state: &str) {
+    site.write(&format!("machine/sys/class/net/{name}/operstate"), &format!("{state}\n"));
+}
+
+/// What `exec` sets, having checked that both modulefiles set the same and take it back.
+#[track_caller]
+fn settings(site: &Site, before: &str) -> String {
+    let ours = site.shell(&format!("{before}\n$BUILDHPC exec mympi -- {SHOW}"));
+    let script = format!(
+        r#"{before}
+        before=$(state); module load mympi; {SHOW}; module unload mympi; diff <(echo "$before") <(state)"#
+    );
+    for tool in both_tools() {
+        assert_eq!(site.under(tool, &script), ours, "{tool:?}");
+    }
+    ours
+}
+
+#[test]
+fn open_mpi_4_is_given_the_active_infiniband_ports_of_the_node_that_loads_it() {
+    let site = with_mpi(&VERSION_4, "libuct_ib.so");
+    site.adapter("mlx5_0", "4: ACTIVE");
+    site.adapter("mlx5_1", "1: DOWN");
+    site.adapter("mlx5_2", "4: ACTIVE");
+    site.write("machine/sys/class/infiniband/mlx5_2/ports/1/link_layer", "Ethernet\n");
+    interface(&site, "docker0", "down");
+    assert_eq!(
+        settings(&site, ""),
+        "OMPI_MCA_btl_openib_allow_ib=1\nOMPI_MCA_btl_openib_if_include=mlx5_0:1\n\
+         OMPI_MCA_btl_tcp_if_exclude=lo,docker0\nOMPI_MCA_oob_tcp_if_exclude=docker0\n\
+         UCX_NET_DEVICES=mlx5_0:1\n"
+    );
+}
+
+#[test]
+fn a_build_gets_only_the_settings_that_it_has_and_the_node_needs() {
+    let site = with_mpi(&VERSION_5, "libuct_cma.so");
+    site.adapter("mlx5_0", "4: ACTIVE");
+    assert_eq!(settings(&site, ""), "");
+    interface(&site, "docker0", "up");
+    interface(&site, "eth1", "down");
+    assert_eq!(
+        settings(&site, ""),
+        "OMPI_MCA_btl_tcp_if_exclude=lo,docker0\nPRTE_MCA_prte_if_exclude=docker0\nUCX_NET_DEVICES=eth0\n"
+    );
+}
+
+#[test]
+fn the_users_settings_stand_and_another_nodes_do_not() {
+    let site = with_mpi(&VERSION_5, "libuct_ib.so");
+    site.adapter("mlx5_0", "4: ACTIVE");
+    interface(&site, "docker0", "up");
+    assert_eq!(
+        settings(&site, "export UCX_NET_DEVICES=mine OMPI_MCA_btl_tcp_if_include=eth0"),
+        "OMPI_MCA_btl_tcp_if_include=eth0\nPRTE_MCA_prte_if_exclude=docker0\nUCX_NET_DEVICES=mine\n"
+    );
+    site.write("other/sys/class/infiniband/mlx5_7/ports/2/state", "4: ACTIVE\n");
+    site.write("other/sys/class/infiniband/mlx5_7/ports/2/link_layer", "InfiniBand\n");
+    let moved = format!(
+        r#"eval "$($BUILDHPC env mympi)"; export BUILDHPC_SYSROOT=$SITE/other; eval "$($BUILDHPC env mympi)"; {SHOW}"#
+    );
+    assert_eq!(site.shell(&moved), "UCX_NET_DEVICES=mlx5_7:2\n");
+}
+
+#[test]
+fn a_slurm_login_node_names_no_device_as_its_jobs_would_inherit_it() {
+    let site = with_mpi(&VERSION_4, "libuct_ib.so");
+    site.adapter("mlx5_0", "4: ACTIVE");
+    site.write("slurm/sbatch", "#!/bin/sh\n");
+    let login = "unset SLURMD_NODENAME; PATH=$SITE/slurm:$PATH";
+    assert_eq!(settings(&site, login), "OMPI_MCA_btl_openib_allow_ib=1\n");
+}
