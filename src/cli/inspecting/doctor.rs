@@ -9,12 +9,12 @@ use super::args::DoctorArgs;
 use crate::base::error::{Kind, Result};
 use crate::config;
 use crate::host::finding::{self, Status};
-use crate::ops::{Context, doctor};
+use crate::ops::{Context, compat, doctor};
 use crate::report;
 
 pub fn run(context: &Context, console: &Console, args: &DoctorArgs) -> Result<ExitCode> {
     let bundle = args.bundle.as_deref().map(config::absolute).transpose()?;
-    let findings = doctor::examine(context, &args.cuda)?;
+    let findings = doctor::examine(context, &args.cuda, &compat::matrix::read(&args.site.matrices)?)?;
     console.answer(|| report::doctor::text(&findings), || json!({ "findings": findings }))?;
     if let Some(file) = bundle {
         doctor::bundle::write(context, &findings, &file)?;

@@ -1,6 +1,7 @@
 //! The commands that only read the store or the recipes.
 
 mod args;
+mod authoring;
 mod doctor;
 
 pub use args::Command;
@@ -14,17 +15,22 @@ use serde_json::json;
 use super::Console;
 use crate::base::error::{Error, Result};
 use crate::base::name::PackageName;
-use crate::ops::{Context, modules, select};
+use crate::ops::compat::{self, Question};
+use crate::ops::modules::{self, horovod};
+use crate::ops::{Context, select};
 use crate::recipe::Catalog;
 use crate::report::catalog::{self, Listed};
-use crate::site::shell::{Shell, Variables};
+use crate::site::shell::Variables;
 use crate::store::Installed;
+use args::{CompatArgs, Consumer, EnvArgs};
 
 pub fn run(command: &Command, context: &Context, console: &Console) -> Result<ExitCode> {
     match command {
         Command::Doctor(args) => return doctor::run(context, console, args),
         Command::Prefix { package } => prefix(context, console, package)?,
-        Command::Env { package, shell } => env(context, console, package, *shell)?,
+        Command::Env(args) => env(context, console, args)?,
+        Command::Compat(args) => compat(context, console, args)?,
+        Command::Recipe(command) => authoring::run(context, console, command)?,
         Command::Exec { package, command } => exec(context, package, command)?,
         Command::List => list(context, console)?,
         Command::Info { package } => info(context, console, package.as_ref())?,
@@ -37,13 +43,18 @@ pub fn prefix(context: &Context, console: &Console, selector: &str) -> Result<()
     console.answer(|| format!("{}\n", prefix.display()), || json!({ "prefix": prefix }))
 }
 
-fn variables(context: &Context, selector: &str) -> Result<Variables> {
-    modules::variables(context, &select::with_needs(context, select::to_use(context, selector)?)?)
+fn stack(context: &Context, selector: &str) -> Result<Vec<Installed>> {
+    select::with_needs(context, select::to_use(context, selector)?)
 }
 
-pub fn env(context: &Context, console: &Console, selector: &str, shell: Shell) -> Result<()> {
-    let variables = variables(context, selector)?;
-    let script = if console.json { String::new() } else { variables.script(shell)? };
+fn env(context: &Context, console: &Console, args: &EnvArgs) -> Result<()> {
+    let selector = args.package.clone().map_or_else(|| horovod::default_package(context), Ok)?;
+    let stack = stack(context, &selector)?;
+    let mut variables = modules::variables(context, &stack)?;
+    if let Some(Consumer::Horovod) = args.consumer {
+        horovod::add(context, &stack, &mut variables)?;
+    }
+    let script = if console.json { String::new() } else { variables.script(args.shell)? };
     let Variables { prepend, set, unset, .. } = variables;
     console.answer(|| script, || json!({ "prepend": prepend, "set": set, "unset": unset }))
 }
@@ -51,13 +62,24 @@ pub fn env(context: &Context, console: &Console, selector: &str, shell: Shell) -
 /// Becomes the command, so that its signals and exit code are its own.
 pub fn exec(context: &Context, selector: &str, words: &[OsString]) -> Result<()> {
     let mut environment = std::env::vars_os().collect();
-    variables(context, selector)?.apply(&mut environment);
+    modules::variables(context, &stack(context, selector)?)?.apply(&mut environment);
     let (program, arguments) =
         words.split_first().ok_or_else(|| Error::refused("there is no command to run"))?;
     let error =
         std::process::Command::new(program).args(arguments).env_clear().envs(environment).exec();
     Err(Error::refused(format!("cannot run `{}`: {error}", program.display()))
         .hint("the command follows `--`, and is looked for on PATH"))
+}
+
+fn compat(context: &Context, console: &Console, args: &CompatArgs) -> Result<()> {
+    let question = Question {
+        names: &args.packages,
+        cuda: args.cuda.as_ref(),
+        gpu_arch: args.gpu_arch.clone().unwrap_or_default(),
+        driver: args.driver.as_ref(),
+    };
+    let answer = compat::run(context, &question, compat::matrix::read(&args.site.matrices)?)?;
+    console.answer(|| answer.text(), || json!(answer))
 }
 
 fn listed(context: &Context, entries: Vec<Installed>) -> Vec<Listed> {

@@ -1,1 +1,5 @@
-//! `recipe new` and `recipe lint`.
+//! `recipe new` and `recipe lint`: help for those who write recipes.
+
+pub mod draft;
+pub mod lint;
+mod naming;

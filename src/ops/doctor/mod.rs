@@ -4,6 +4,7 @@ pub mod bundle;
 mod fabric;
 mod folders;
 mod gpus;
+mod libraries;
 mod runtime;
 mod secrets;
 mod toolkits;
@@ -18,16 +19,19 @@ use crate::config::CudaChoice;
 use crate::host::Host;
 use crate::host::compiler::Compiler;
 use crate::host::finding::{Finding, Status};
+use crate::report::compat::SiteRow;
 
 /// Waking eight idle GPUs takes several seconds.
 const DRIVER_PATIENCE: Duration = Duration::from_secs(20);
 
-pub fn examine(context: &Context, cuda: &CudaChoice) -> Result<Vec<Finding>> {
+pub fn examine(context: &Context, cuda: &CudaChoice, matrix: &[SiteRow]) -> Result<Vec<Finding>> {
     let host = &context.host;
     let gpus = host.gpus_within(DRIVER_PATIENCE);
     let compiler = Compiler::default_on_path();
     let mut findings = vec![toolkits::compiler(context, compiler.as_ref())];
-    findings.extend(toolkits::examine(context, cuda, compiler.as_ref())?);
+    let (toolkit, of_toolkits) = toolkits::examine(context, cuda, compiler.as_ref())?;
+    findings.extend(of_toolkits);
+    findings.extend(libraries::examine(context, toolkit.as_ref(), compiler.as_ref(), matrix)?);
     findings.push(gpus::presence(host, gpus));
     findings.extend(gpus::compute_mode(gpus));
     findings.extend(topology::examine(host));

@@ -38,15 +38,15 @@ pub fn compiler(context: &Context, compiler: Option<&Compiler>) -> Finding {
     }
 }
 
-/// Only the toolkit that `install` would take can be a problem; a fault in another is a note.
+/// Gives the toolkit that `install` would take. Only it can be a problem; a fault in another is a note.
 pub fn examine(
     context: &Context,
     choice: &CudaChoice,
     compiler: Option<&Compiler>,
-) -> Result<Vec<Finding>> {
+) -> Result<(Option<Toolkit>, Vec<Finding>)> {
     let gpus = context.host.gpus();
     let mut others = match choice {
-        CudaChoice::None => return Ok(vec![Finding::ok("toolkit", "none is wanted")]),
+        CudaChoice::None => return Ok((None, vec![Finding::ok("toolkit", "none is wanted")])),
         CudaChoice::Auto => toolchain::all_toolkits(context),
         _ => Vec::new(),
     };
@@ -62,7 +62,7 @@ pub fn examine(
     let Some(chosen) = chosen else {
         let status = if gpus.devices.is_empty() { Note } else { Warning };
         let fix = "for GPU support load its module, name it with `--cuda`, or add `--fetch-cuda` to `install`";
-        return Ok(vec![Finding::new(status, "toolkit", "no CUDA toolkit was found", fix)]);
+        return Ok((None, vec![Finding::new(status, "toolkit", "no CUDA toolkit was found", fix)]));
     };
     others.retain(|other| other.root != chosen.root);
     let every_gcc = LazyCell::new(|| Compiler::every_gcc(&context.host));
@@ -75,7 +75,7 @@ pub fn examine(
         }));
         findings.push(against_driver(toolkit, gpus, if_unfit));
     }
-    Ok(findings)
+    Ok((Some(chosen), findings))
 }
 
 /// Lets a toolkit be chosen on a machine that has no compiler.
