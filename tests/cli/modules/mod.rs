@@ -1,5 +1,6 @@
 //! Modules in both directions, under the real Environment Modules and Lmod, and `env` in real shells.
 
+mod horovod;
 mod loading;
 mod node_settings;
 mod shells;

@@ -1,0 +1,101 @@
+//! What users build on top of the real stack, in the store that `REAL_STORE` names. Debian's MPIs
+//! are usually installed too, so each test asserts whose library its program ran with.
+
+#[path = "../cli/modules/tools.rs"]
+mod tools;
+
+use std::path::PathBuf;
+
+use duct::cmd;
+use tools::Tool;
+
+const PROJECT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/downstream/project");
+const USE_IT: &str = r#"eval "$($BUILDHPC env openmpi)""#;
+const LAUNCH: &str = "timeout 120 mpirun --allow-run-as-root --oversubscribe --bind-to none -n 2";
+
+fn store() -> PathBuf {
+    std::env::var_os("REAL_STORE").expect("REAL_STORE names a store that holds openmpi").into()
+}
+
+/// Runs a script that must succeed, in an empty folder, and gives its last line.
+#[track_caller]
+fn last_line_of(script: &str) -> String {
+    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let shell = cmd!("bash", "-eo", "pipefail", "-c", script)
+        .dir(folder.path())
+        .env_remove("LD_LIBRARY_PATH")
+        .env("BUILDHPC", env!("CARGO_BIN_EXE_buildhpc"))
+        .env("BUILDHPC_STORE", store());
+    let output = shell.stdout_capture().unchecked().run().unwrap();
+    let text = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.success(), "`{script}` failed:\n{text}");
+    text.lines().last().unwrap_or_default().to_owned()
+}
+
+/// The script's last line is the sum of the ranks' numbers, and the library that worked it out.
+#[track_caller]
+fn assert_runs_on_ours(script: &str) {
+    let said = last_line_of(script);
+    let (sum, library) = said.split_once(' ').unwrap_or_else(|| panic!("it said: {said}"));
+    let prefix = PathBuf::from(last_line_of("$BUILDHPC prefix openmpi")).canonicalize().unwrap();
+    assert_eq!(sum, "3");
+    assert!(PathBuf::from(library).canonicalize().unwrap().starts_with(prefix), "{library}");
+}
+
+#[test]
+#[ignore = "needs the real stack"]
+fn each_module_tool_loads_it_and_leaves_the_environment_as_it_was() {
+    for tool in [Tool::EnvironmentModules, Tool::Lmod] {
+        assert_runs_on_ours(&format!(
+            r#"{}
+            before=$(state)
+            module load openmpi
+            mpicc {PROJECT}/sum.c -o sum -ldl
+            {LAUNCH} ./sum
+            module unload openmpi
+            diff <(echo "$before") <(state)"#,
+            tool.prelude(&store(), "/nowhere".as_ref())
+        ));
+    }
+}
+
+#[test]
+#[ignore = "needs the real stack"]
+fn cmake_finds_it_for_c_and_cxx_and_the_installed_programs_keep_it() {
+    let hints = [(USE_IT, ""), ("", "-DMPI_HOME=$($BUILDHPC prefix openmpi)")];
+    for ((before, flag), program) in hints.into_iter().zip(["sum", "sum_cxx"]) {
+        assert_runs_on_ours(&format!(
+            r#"{before}
+            cmake -S {PROJECT} -B build -DCMAKE_INSTALL_PREFIX=$PWD/installed {flag}
+            cmake --build build --target install
+            launcher=$(sed -n 's/^MPIEXEC_EXECUTABLE:FILEPATH=//p' build/CMakeCache.txt)
+            test "$launcher" -ef "$($BUILDHPC prefix openmpi)/bin/mpiexec"
+            {} installed/bin/{program}"#,
+            LAUNCH.replace("mpirun", "$launcher")
+        ));
+    }
+}
+
+#[test]
+#[ignore = "needs the real stack"]
+fn pkg_config_gives_flags_that_need_no_library_path() {
+    for package in ["ompi", "ompi-c"] {
+        assert_runs_on_ours(&format!(
+            "{USE_IT}
+            flags=$(pkg-config --cflags --libs {package})
+            cc {PROJECT}/sum.c -o sum $flags -ldl
+            {LAUNCH} ./sum"
+        ));
+    }
+}
+
+#[test]
+#[ignore = "compiles mpi4py, from pip's index, for minutes"]
+fn mpi4py_builds_from_its_source_package_and_runs() {
+    assert_runs_on_ours(&format!(
+        "{USE_IT}
+        python3 -m venv python
+        CFLAGS=-O0 python/bin/pip install --no-cache-dir --no-binary mpi4py mpi4py==4.0.3
+        {LAUNCH} python/bin/python {PROJECT}/sum.py"
+    ));
+}
