@@ -1,6 +1,6 @@
 #!/bin/sh
 # Prints NAME=value for each NAME=KIND given, from this node's ports and interfaces.
-# A variable that is set already is left out, and so is one that this node has no use for.
+# A setting that the user has made is left out, and so is one that this node has no use for.
 class=${BUILDHPC_SYSROOT:-}/sys/class infiniband='' roce='' links='' bridges=''
 says() { [ -r "$1" ] && { read -r line <"$1" || :; } 2>/dev/null && [ "${line##* }" = "$2" ]; }
 for port in "$class"/infiniband/*/ports/*; do
@@ -15,6 +15,8 @@ for link in "$class"/net/*; do
     *) if says "$link/operstate" up; then links=$links,${link##*/}; fi ;;
     esac
 done
+# With no other interface, Open MPI 5 needs the bridge to start at all.
+[ -n "$links" ] || bridges=''
 ucx_tcp=${bridges:+$links} && ucx_rdma=${infiniband:-${bridges:+$roce$links}}
 # Slurm copies a login node's variables into its jobs, where these devices may not exist.
 if [ -z "${SLURMD_NODENAME:-}" ] && command -v sbatch >/dev/null; then infiniband='' ucx_tcp='' ucx_rdma=''; fi
@@ -30,6 +32,8 @@ for wanted; do
     esac
     case $value in '' | *[!A-Za-z0-9_.:,-]*) continue ;; esac
     # Open MPI refuses a list of interfaces to include beside one to exclude.
-    printenv "$name" >/dev/null || printenv "${name%_??clude}_include" >/dev/null ||
-        printenv "${name%_??clude}_exclude" >/dev/null || echo "$name=${value#,}"
+    stem=${name%_??clude}
+    env | grep -Eq "^$stem(_..clude)?=" ||
+        grep -Eqs "^ *${stem#*_MCA_}(_..clude)? *=" ~/.openmpi/mca-params.conf ~/.prte/mca-params.conf ||
+        echo "$name=${value#,}"
 done

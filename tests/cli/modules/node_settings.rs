@@ -67,6 +67,8 @@ fn a_build_gets_only_the_settings_that_it_has_and_the_node_needs() {
         settings(&site, ""),
         "OMPI_MCA_btl_tcp_if_exclude=lo,docker0\nPRTE_MCA_prte_if_exclude=docker0\nUCX_NET_DEVICES=eth0\n"
     );
+    interface(&site, "eth0", "down");
+    assert_eq!(settings(&site, ""), "");
 }
 
 #[test]
@@ -78,6 +80,8 @@ fn the_users_settings_stand_and_another_nodes_do_not() {
         settings(&site, "export UCX_NET_DEVICES=mine OMPI_MCA_btl_tcp_if_include=eth0"),
         "OMPI_MCA_btl_tcp_if_include=eth0\nPRTE_MCA_prte_if_exclude=docker0\nUCX_NET_DEVICES=mine\n"
     );
+    site.write("home/.openmpi/mca-params.conf", "btl_tcp_if_include = eth0\n");
+    assert!(!settings(&site, "").contains("btl_tcp"));
     site.write("other/sys/class/infiniband/mlx5_7/ports/2/state", "4: ACTIVE\n");
     site.write("other/sys/class/infiniband/mlx5_7/ports/2/link_layer", "InfiniBand\n");
     let moved = format!(
