@@ -23,6 +23,9 @@ const HANDOVER: &str = "BUILDHPC_LOADED_MODULES";
 pub struct Loaded {
     /// As `--module` takes them.
     pub names: Vec<String>,
+    /// As the request gave them.
+    #[serde(skip)]
+    pub asked: Vec<String>,
     #[serde(skip)]
     effect: Effect,
 }
@@ -31,15 +34,16 @@ pub struct Loaded {
 struct Handover {
     process: u32,
     names: Vec<String>,
+    asked: Vec<String>,
     effect: Effect,
 }
 
 impl Loaded {
     pub fn for_this_run() -> Self {
         static LOADED: LazyLock<Option<Loaded>> = LazyLock::new(|| {
-            let Handover { process, names, effect } =
+            let Handover { process, names, asked, effect } =
                 serde_json::from_str(&std::env::var(HANDOVER).ok()?).ok()?;
-            (process == std::process::id()).then_some(Loaded { names, effect })
+            (process == std::process::id()).then_some(Loaded { names, asked, effect })
         });
         LOADED.clone().unwrap_or_default()
     }
@@ -62,9 +66,9 @@ impl Loaded {
 
 impl Session {
     /// The environment in which this process, started again, finds these modules loaded.
-    pub fn handed_over(self) -> Environment {
+    pub fn handed_over(self, asked: Vec<String>) -> Environment {
         let Self { mut environment, names, effect } = self;
-        let handover = Handover { process: std::process::id(), names, effect };
+        let handover = Handover { process: std::process::id(), names, asked, effect };
         let text = serde_json::to_string(&handover).unwrap_or_default();
         environment.insert(HANDOVER.into(), text.into());
         environment

@@ -17,7 +17,15 @@ use crate::store::Installed;
 /// Puts this run under the site's modules that the request names or implies. If there are any, the
 /// process starts again, so nothing that may happen only once can come before this.
 pub fn enter(context: &Context, request: &Request) -> Result<()> {
-    let loaded = Loaded::for_this_run().names;
+    let Loaded { names: loaded, asked, .. } = Loaded::for_this_run();
+    if !loaded.is_empty() && asked != as_text(&request.modules) {
+        return Err(Error::refused(format!(
+            "this run has loaded {}, and what it is to build next names other modules",
+            text::list(loaded)
+        ))
+        .hint("run the command for one package or stack at a time"));
+    }
+    let start_again = |session| start_again(session, &request.modules);
     if loaded.is_empty() && !request.modules.is_empty() {
         let session = tool(context)?.load_for_building(&request.modules)?;
         context.observer.note(format!("using the site's modules: {}", text::list(&session.names)));
@@ -38,7 +46,7 @@ pub fn enter_those_of(context: &Context, entries: &[Installed]) -> Result<()> {
         return Ok(());
     }
     let session = tool(context).and_then(|tool| tool.load_for_building(&choices));
-    or_warn(context, &choices, session)?.map_or(Ok(()), start_again)
+    or_warn(context, &choices, session)?.map_or(Ok(()), |session| start_again(session, &choices))
 }
 
 /// What puts some installs, followed by their needs, to use in this shell.
@@ -130,14 +138,18 @@ fn toolkits_in(environment: &Environment) -> impl Iterator<Item = Toolkit> {
         .flat_map(|path| Toolkit::under(&path))
 }
 
-fn start_again(session: Session) -> Result<()> {
+fn as_text(choices: &[ModuleChoice]) -> Vec<String> {
+    choices.iter().map(ModuleChoice::to_string).collect()
+}
+
+fn start_again(session: Session, asked: &[ModuleChoice]) -> Result<()> {
     interrupt::check()?;
     let mut arguments = std::env::args_os();
     let error = std::process::Command::new(std::env::current_exe()?)
         .arg0(arguments.next().unwrap_or_default())
         .args(arguments)
         .env_clear()
-        .envs(session.handed_over())
+        .envs(session.handed_over(as_text(asked)))
         .exec();
     Err(Error::from(error).context("cannot start again with the modules loaded"))
 }

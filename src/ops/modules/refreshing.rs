@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use crate::base::error::Result;
 use crate::base::files;
+use crate::config::StackName;
 use crate::ops::Context;
-use crate::site::modulefile::{self, Offer, Tree};
+use crate::site::modulefile::{self, Offer, Standing, Tree};
 use crate::store::Installed;
 
 /// Another run may change the store while we write, so we look again afterwards.
@@ -47,6 +48,22 @@ fn changes(context: &Context, tree: &Tree) -> Result<modulefile::Changes> {
             Err(_) => unreadable.push(files::file_name(&prefix)),
         }
     }
+    // Not this command's stack: all the users of a store see the same modules.
+    let selection = context.store.selection(&StackName::default());
+    let is_current = |installed: &&Installed| {
+        let manifest = &installed.manifest;
+        selection.get(manifest.name.as_str()).is_some_and(|entry| entry == manifest.entry.as_str())
+    };
+    let current: Vec<&Installed> = readable.values().filter(is_current).collect();
+    let standing = |installed: &Installed| {
+        if is_current(&installed) {
+            Standing::Current
+        } else if current.iter().any(|root| root.manifest.needs_entry(&installed.manifest.entry)) {
+            Standing::NeededByCurrent
+        } else {
+            Standing::Other
+        }
+    };
     let records = context.records();
     let offer = |installed: &Installed| {
         installed.check_unmoved().ok().filter(|()| !records.has_failed(&installed.manifest))?;
@@ -54,7 +71,7 @@ fn changes(context: &Context, tree: &Tree) -> Result<modulefile::Changes> {
         let stack = [Some(installed)].into_iter().chain(needs.map(|entry| readable.get(entry)));
         Some(Offer {
             stack: stack.map(Option::<&Installed>::cloned).collect::<Option<_>>()?,
-            is_current: context.store.is_current(installed),
+            standing: standing(installed),
         })
     };
     let wanted =

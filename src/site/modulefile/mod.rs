@@ -11,6 +11,7 @@ use std::path::PathBuf;
 use super::runtime;
 use super::shell::Variables;
 use crate::base::error::Result;
+use crate::base::version::Version;
 use crate::recipe::schema::Role;
 use crate::store::{Installed, Manifest, Store};
 use render::{Language, Module};
@@ -24,7 +25,15 @@ const HASH_DIGITS: usize = 7;
 pub struct Offer {
     /// It, then what it needs.
     pub stack: Vec<Installed>,
-    pub is_current: bool,
+    pub standing: Standing,
+}
+
+/// Its claim to a short name, and to be the default. Stronger sorts first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Standing {
+    Current,
+    NeededByCurrent,
+    Other,
 }
 
 pub struct File {
@@ -35,14 +44,19 @@ pub struct File {
 
 /// `4.1.0-cuda10.2`
 fn readable_version(manifest: &Manifest) -> String {
-    let toolkit = manifest.cuda.as_ref().map(|cuda| format!("-cuda{}", cuda.version.series()));
-    format!("{}{}", manifest.version, toolkit.unwrap_or_default())
+    let toolkit = toolkit_of(manifest).map(|(kind, version)| format!("-{kind}{}", version.series()));
+    format!("{}{}", manifest.version, toolkit.unwrap_or_default().to_lowercase())
+}
+
+fn toolkit_of(manifest: &Manifest) -> Option<(&str, &Version)> {
+    let rocm = manifest.rocm.as_ref().map(|rocm| ("ROCm", &rocm.toolkit.version));
+    manifest.cuda.as_ref().map(|cuda| ("CUDA", &cuda.version)).or(rocm)
 }
 
 /// Every file that belongs below the store's folder of modules, by its path there.
 pub fn files_for(store: &Store, mut offers: Vec<Offer>) -> Result<BTreeMap<PathBuf, File>> {
     // The first build of a package is its default, and the first of a version gets the short name.
-    offers.sort_by_key(|offer| (!offer.is_current, std::cmp::Reverse(offer.stack[0].since)));
+    offers.sort_by_key(|offer| (offer.standing, std::cmp::Reverse(offer.stack[0].since)));
     let manifests = || offers.iter().map(|offer| &offer.stack[0].manifest);
     let mpis = manifests().filter(|manifest| manifest.role == Some(Role::Mpi));
     let mpis: BTreeSet<&str> = mpis.map(|manifest| manifest.name.as_str()).collect();

@@ -8,7 +8,7 @@ use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, Value};
 use serde::Serialize;
 
-use super::SIGNATURE;
+use super::{SIGNATURE, toolkit_of};
 use crate::base::error::{Error, Result};
 use crate::base::text;
 use crate::recipe::schema::Role;
@@ -111,7 +111,7 @@ impl<'a> Module<'a> {
                 folders.iter().rev().map(|folder| (*name, folder.as_path()))
             })
             .collect();
-        let toolkit = manifest.cuda.as_ref().map(|cuda| format!(" and CUDA {}", cuda.version));
+        let toolkit = toolkit_of(manifest).map(|(kind, version)| format!(" and {kind} {version}"));
         let settings = &variables.runtime.wanted;
         let script_text = script.to_string_lossy();
         Self {

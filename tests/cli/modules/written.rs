@@ -103,6 +103,11 @@ fn the_folder_follows_the_store_and_keeps_what_is_not_ours() {
     assert_eq!(inode(), before);
     assert!(site.read(&format!("{folder}/{older}")).contains("first"));
 
+    site.run("install labelled --no-verify --set labelled.label=third --stack trial").code(0);
+    assert!(site.read(&format!("{folder}/1.0")).contains("second"));
+    site.run("rollback").code(0);
+    assert!(site.read(&format!("{folder}/1.0")).contains("first"));
+
     site.run("remove labelled --all").code(0);
     assert_eq!(site.listing(folder), ["mine"]);
     assert_eq!(site.listing("store/modules"), ["tcl"]);
@@ -148,10 +153,20 @@ fn the_users_own_manual_path_comes_back_as_it_was() {
 }
 
 #[test]
+fn a_padded_prefix_is_not_shown() {
+    let site = Site::new();
+    site.package_of_files("demo", "1.0", &["bin/demo"]).publish("[env]\nDEMO_HOME = \"{{ prefix }}\"");
+    site.run("install demo --relocatable").code(0);
+    let set = site.run("env demo --json").code(0).json()["set"].take();
+    assert_eq!(set["DEMO_HOME"].as_str(), site.prefix("demo").to_str());
+    assert!(site.read("store/modules/lua/demo/1.0.lua").contains(&set["DEMO_HOME"].to_string()));
+}
+
+#[test]
 fn the_library_path_is_set_where_the_store_asks_for_it() {
     let site = Site::new();
-    site.write("store/store.json", r#"{ "format": 1, "ld_library_path": true }"#);
     install_labelled(&site, "");
+    site.run("install labelled --ld-library-path").code(0);
     let expected = format!("{}/lib\n", site.prefix("labelled").display());
     assert_eq!(site.run("exec labelled -- printenv LD_LIBRARY_PATH").stdout, expected);
     for tool in both_tools() {
