@@ -112,9 +112,14 @@ pub fn recipe_text(recipe: &Recipe, entries: &[Listed]) -> String {
             .filter(|needs| !needs.is_empty())
             .map(|needs| format!("may need: {}\n", text::list(needs))),
     );
-    sections.extend(
-        recipe.site.is_some().then(|| "the site's own copy is used when one fits\n".into()),
-    );
+    let name = recipe.name();
+    sections.extend(recipe.site.as_ref().map(|site| match site.on_request {
+        true => format!("the site's own copy is used when it is named: --use {name}=PREFIX\n"),
+        false => "the site's own copy is used when one fits\n".into(),
+    }));
+    sections.extend(recipe.upstream.iter().map(|upstream| {
+        format!("it is built from your own source: --source {name}=PATH, from {upstream}\n")
+    }));
     sections.extend((!entries.is_empty()).then(|| entries_text(entries)));
     sections.join("\n")
 }

@@ -180,8 +180,12 @@ impl Compatibility {
             let works = |kind: &str, cuda: &Version| {
                 rows.get(cuda).is_some_and(|row| row.nodes.get(kind) == Some(&Some(true)))
             };
-            let cell = |kind: &&str| those_that_hold(cudas.iter().map(|cuda| (*cuda, works(kind, cuda))));
-            [library.to_string(), version.to_string()].into_iter().chain(kinds.iter().map(cell)).collect()
+            let cell =
+                |kind: &&str| those_that_hold(cudas.iter().map(|cuda| (*cuda, works(kind, cuda))));
+            [library.to_string(), version.to_string()]
+                .into_iter()
+                .chain(kinds.iter().map(cell))
+                .collect()
         });
         let titles: Vec<String> = kinds.iter().map(|kind| format!("CUDA on {kind}")).collect();
         let titles = ["library", "version"].into_iter().chain(titles.iter().map(String::as_str));
@@ -199,7 +203,8 @@ fn releases_with_reasons(toolkit: &ToolkitFit) -> Option<String> {
                 (None, _) => "no".into(),
             };
             let is_default = package.default.as_ref() == Some(&release.version);
-            let remarks = is_default.then_some("the default").into_iter().chain(release.reason.as_deref());
+            let remarks =
+                is_default.then_some("the default").into_iter().chain(release.reason.as_deref());
             (&release.version, [fits, remarks.collect::<Vec<_>>().join("; ")])
         });
         let mut name = package.name.to_string();

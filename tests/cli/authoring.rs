@@ -33,8 +33,13 @@ fn the_archives_files_decide_the_build_system_and_languages() {
         ("configure.ac", ["system = \"autotools\"", "autoreconf"]),
         ("Makefile solver.f90", ["system = \"make\"", "uses = [\"fortran\"]"]),
     ] {
-        site.shell(&format!("rm -rf tree; mkdir tree; (cd tree; touch {files}); tar -czf 'my \"demo\".tgz' tree"));
-        let draft = site.run("recipe new 'my \"demo\".tgz' --name demo --version 2.0 --json").code(0).json();
+        site.shell(&format!(
+            "rm -rf tree; mkdir tree; (cd tree; touch {files}); tar -czf 'my \"demo\".tgz' tree"
+        ));
+        let draft = site
+            .run("recipe new 'my \"demo\".tgz' --name demo --version 2.0 --json")
+            .code(0)
+            .json();
         let recipe = draft["recipe"].as_str().unwrap();
         assert!(expected.iter().all(|words| recipe.contains(words)), "{recipe}");
         site.write("recipes/demo.toml", recipe);
@@ -46,7 +51,9 @@ fn the_archives_files_decide_the_build_system_and_languages() {
 fn a_new_release_of_a_built_in_package_is_drafted_linted_and_planned() {
     let site = Site::with_gcc("12.2.0");
     site.package("hwloc", "2.99.0").archive();
-    site.run("recipe new sources/hwloc-2.99.0.tar.gz").code(0).says("would hide the built-in recipe");
+    site.run("recipe new sources/hwloc-2.99.0.tar.gz")
+        .code(0)
+        .says("would hide the built-in recipe");
     site.run("recipe new sources/hwloc-2.99.0.tar.gz --release --into recipes").code(0);
     site.run("recipe lint recipes/hwloc.releases.toml").code(0).says("hwloc: ok");
     assert_eq!(site.run("plan hwloc@2.99 --json").code(0).version("hwloc"), "2.99.0");
@@ -80,7 +87,8 @@ fn lint_finds_a_wrong_name_in_a_branch_that_this_machine_would_not_take() {
     let site = Site::new();
     let option = "[options.fast]\nsummary = \"Off\"\ndefault = false\n";
     for branch in ["cuda is within('13')", "options.fast", "version is within('1')"] {
-        let extra = format!("[[build.extra]]\nwhen = \"{branch}\"\nargs = [\"{{{{ prefx }}}}\"]\n{option}");
+        let extra =
+            format!("[[build.extra]]\nwhen = \"{branch}\"\nargs = [\"{{{{ prefx }}}}\"]\n{option}");
         site.recipe("demo", "uses = [\"cuda\"]", &paper_releases(&["1.0", "2.0"]), &extra);
         site.run("plan demo").code(0);
         site.run("recipe lint demo").code(2).says("demo.toml:").says("did you mean `prefix`?");
@@ -93,7 +101,12 @@ fn lint_reports_every_recipe_and_fails_only_on_mistakes() {
     let archive = site.package("stale", "1.0").archive();
     let (url, digest) = (format!("file://{}", archive.display()), sha256(&archive));
     site.recipe("stale", "", &release("1.0", &[(&url, &"0".repeat(64))]), CHECK);
-    site.recipe("twins", "", &["1.0", "2.0"].map(|version| release(version, &[(&url, &digest)])).concat(), CHECK);
+    site.recipe(
+        "twins",
+        "",
+        &["1.0", "2.0"].map(|version| release(version, &[(&url, &digest)])).concat(),
+        CHECK,
+    );
     let never = format!("{CHECK}[[conflict]]\nreason = \"it never works\"");
     site.recipe("never", "", &paper_releases(&["1.0"]), &never);
     site.recipe("needy", "", &paper_releases(&["1.0"]), "[[needs]]\npackage = \"ucz\"");

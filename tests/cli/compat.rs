@@ -30,7 +30,9 @@ fn assert_has(text: &str, lines: &str) {
 /// `app` 2 needs a `lib` that needs CUDA 12, and `app` 1 takes no gcc past 10.
 fn with_recipes() -> Site {
     let site = Site::new();
-    let conflict = |when: &str, reason: &str| format!("[[conflict]]\nwhen = \"{when}\"\nreason = \"{reason}\"\n");
+    let conflict = |when: &str, reason: &str| {
+        format!("[[conflict]]\nwhen = \"{when}\"\nreason = \"{reason}\"\n")
+    };
     let too_old = conflict("version is within('2') and cuda is within('<12')", "too old a CUDA");
     site.recipe("lib", "uses = [\"cuda\"]", &paper_releases(&["1.0", "2.0"]), &too_old);
     let rules = conflict("version is within('1') and gcc is within('>=11')", "too new a gcc")
@@ -47,7 +49,10 @@ fn a_recipes_conditions_and_needs_decide_what_fits() {
     let one = squeezed(site.run("compat app --cuda 11.8.89"));
     assert_has(&one, "11.8 450.80.02 or later");
     assert_has(&one, "sm_35 to sm_90 K80, P100, V100, T4, A100, L40, H100\n");
-    assert_has(&one, "1.1 up to gcc 10 the default; too new a gcc\n2.0 no it needs lib >=2, of which no release fits\n");
+    assert_has(
+        &one,
+        "1.1 up to gcc 10 the default; too new a gcc\n2.0 no it needs lib >=2, of which no release fits\n",
+    );
     let toolkit = &site.run("compat app --cuda 12.2 --json").code(0).json()["toolkits"][0];
     assert_eq!(toolkit["newest_gcc"], 12);
     assert_eq!(
@@ -98,7 +103,10 @@ fn a_sites_matrix_is_shown_beside_ours() {
     let mut site = Site::new();
     site.set("BUILDHPC_MATRIX", site.write("matrix.tsv", MATRIX));
     assert_has(&squeezed(site.run("compat cudnn")), "cudnn 8.1.1 11.0 to 11.2 10.2 to 11.2\n");
-    assert_has(&squeezed(site.run("compat cudnn --cuda 10.2")), "10.2 cudnn 8.1.1 no yes note: V100 only\n");
+    assert_has(
+        &squeezed(site.run("compat cudnn --cuda 10.2")),
+        "10.2 cudnn 8.1.1 no yes note: V100 only\n",
+    );
     assert_eq!(
         site.run("compat --cuda 10.0 --json").code(0).json()["site"],
         json!([{ "cuda": "10.0", "library": "gdrcopy", "version": "2.3", "nodes": { "a100": null, "v100": true }, "notes": {} }])
@@ -113,7 +121,10 @@ fn a_matrix_reads_the_same_however_it_was_saved() {
     assert_eq!(expected.as_array().unwrap().len(), 7);
     let european = MATRIX.replace('\t', ";").replace("10.2", "10,2").replace("11.0", "11");
     let quoted = format!("\"{}\"", MATRIX.trim().replace('\t', "\",\"").replace('\n', "\"\r\n\""));
-    let titled = format!("Our modules\n\n{}\t\t\n# to do\n", MATRIX.replace("yes", " Yes ").replace("cuda", "CUDA"));
+    let titled = format!(
+        "Our modules\n\n{}\t\t\n# to do\n",
+        MATRIX.replace("yes", " Yes ").replace("cuda", "CUDA")
+    );
     let utf16 = format!("\u{feff}{MATRIX}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     for matrix in [european.into_bytes(), quoted.into_bytes(), titled.into_bytes(), utf16] {
         assert_eq!(rows(&matrix), expected, "{}", String::from_utf8_lossy(&matrix));
@@ -126,7 +137,10 @@ fn a_matrix_that_cannot_be_trusted_is_refused_at_its_line() {
     for (matrix, words) in [
         (String::new(), "no row holds the titles"),
         (MATRIX.replacen("yes\tyes", "yes\tyse", 1), "line 3: `yse` in the column `a100`"),
-        (MATRIX.replace("\n11.0", "\n\n\n02-Nov-ish?"), "line 5: `02-Nov-ish?` is not a CUDA version"),
+        (
+            MATRIX.replace("\n11.0", "\n\n\n02-Nov-ish?"),
+            "line 5: `02-Nov-ish?` is not a CUDA version",
+        ),
         (format!("{MATRIX}11.2\tcudnn\t8.1.1\tno\tno\n"), "lines 4 and 11 disagree"),
         (format!("{MATRIX}11.3\tcudnn\t8.1.1\tno\tno\t-\tx\n"), "more cells than there are titles"),
         ("cuda,library,version,gpu\n11.2,nccl,2.8,ja\n".into(), "`gpu` holds no yes or no"),
@@ -151,25 +165,49 @@ fn doctor_judges_the_modules_of_a_v100_and_a100_site() {
     site.write("matrix.tsv", MATRIX);
     for version in ["11.2.2", "11.8.0", "12.2.0"] {
         site.toolkit(&format!("apps/toolkit/{version}"), version);
-        site.site_module(&format!("cuda/{version}"), &format!("setenv CUDA_HOME $SITE/machine/apps/toolkit/{version}"));
+        site.site_module(
+            &format!("cuda/{version}"),
+            &format!("setenv CUDA_HOME $SITE/machine/apps/toolkit/{version}"),
+        );
     }
     cudnn(&site, "apps/cudnn", 11020);
     site.nccl("apps/nccl", [2, 8, 4], "11.2");
     site.write("machine/apps/gdrcopy/lib/libgdrapi.so.2.3", "");
     for name in ["cudnn", "nccl", "gdrcopy"] {
-        site.site_module(&format!("{name}/1"), &format!("prepend-path LD_LIBRARY_PATH $SITE/machine/apps/{name}/lib"));
+        site.site_module(
+            &format!("{name}/1"),
+            &format!("prepend-path LD_LIBRARY_PATH $SITE/machine/apps/{name}/lib"),
+        );
     }
     let verdicts = |cuda: &str| -> Vec<String> {
-        let script = format!("module load cuda/{cuda} cudnn nccl gdrcopy; $BUILDHPC doctor --matrix matrix.tsv --json || :");
+        let script = format!(
+            "module load cuda/{cuda} cudnn nccl gdrcopy; $BUILDHPC doctor --matrix matrix.tsv --json || :"
+        );
         let document: Value = serde_json::from_str(&site.under(tool, &script)).unwrap();
         let findings = document["findings"].as_array().unwrap();
-        let of = |name: &str| findings.iter().find(|finding| finding["name"] == name).unwrap().to_string();
+        let of = |name: &str| {
+            findings.iter().find(|finding| finding["name"] == name).unwrap().to_string()
+        };
         ["cuDNN", "NCCL", "GDRCopy"].map(of).into()
     };
     for (cuda, expected) in [
         ("11.2.2", [("ok", "8.1.1 ("), ("ok", "built for CUDA 11.2"), ("ok", "2.3 (")]),
-        ("11.8.0", [("warning", "rules it out with CUDA 11.8 on a100, v100"), ("ok", "2.8.4 ("), ("note", "on a100")]),
-        ("12.2.0", [("warning", "built for CUDA 11.2"), ("warning", "but the toolkit is CUDA 12.2"), ("ok", "2.3 (")]),
+        (
+            "11.8.0",
+            [
+                ("warning", "rules it out with CUDA 11.8 on a100, v100"),
+                ("ok", "2.8.4 ("),
+                ("note", "on a100"),
+            ],
+        ),
+        (
+            "12.2.0",
+            [
+                ("warning", "built for CUDA 11.2"),
+                ("warning", "but the toolkit is CUDA 12.2"),
+                ("ok", "2.3 ("),
+            ],
+        ),
     ] {
         for (finding, (status, words)) in verdicts(cuda).iter().zip(expected) {
             assert_has(finding, &format!("\"status\":\"{status}\""));
@@ -198,7 +236,9 @@ fn a_library_that_cannot_be_asked_is_known_by_what_it_needs_or_where_it_is() {
          gcc -shared empty.c -Wl,-soname,libcublas.so.11 -o cublas.so
          gcc -shared empty.c -Wl,--no-as-needed cublas.so -o split/libcudnn_ops_infer.so.8",
     );
-    for (folder, words) in [("split", "CUDA 11 by the libraries"), ("named/cuda11.2", "CUDA 11.2 by its folder")] {
+    for (folder, words) in
+        [("split", "CUDA 11 by the libraries"), ("named/cuda11.2", "CUDA 11.2 by its folder")]
+    {
         let variables = [("LD_LIBRARY_PATH", &*format!("$SITE/{folder}"))];
         site.run_with(&variables, "doctor").says(words).says("but the toolkit is CUDA 12.2");
     }

@@ -82,7 +82,13 @@ pub struct DraftArgs {
     #[arg(long, value_name = "DIR")]
     pub into: Option<PathBuf>,
     /// The origins that may be contacted
-    #[arg(long = "origin", env = "BUILDHPC_ORIGIN", default_value = "upstream", value_delimiter = ',', value_name = "LIST")]
+    #[arg(
+        long = "origin",
+        env = "BUILDHPC_ORIGIN",
+        default_value = "upstream",
+        value_delimiter = ',',
+        value_name = "LIST"
+    )]
     pub origins: Vec<Origin>,
 }
 

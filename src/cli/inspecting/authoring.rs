@@ -32,7 +32,8 @@ fn new(context: &Context, console: &Console, args: &DraftArgs) -> Result<()> {
         Some(file) => {
             let folder = file.parent().unwrap_or(file).to_string_lossy();
             let wanted = format!("{}@{}", draft.name, draft.version);
-            let install = text::command_line(["buildhpc", "install", &wanted, "--recipes", &folder]);
+            let install =
+                text::command_line(["buildhpc", "install", &wanted, "--recipes", &folder]);
             format!("wrote {}; to try it: {install}\n", file.display())
         }
     };

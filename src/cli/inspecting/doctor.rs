@@ -14,7 +14,8 @@ use crate::report;
 
 pub fn run(context: &Context, console: &Console, args: &DoctorArgs) -> Result<ExitCode> {
     let bundle = args.bundle.as_deref().map(config::absolute).transpose()?;
-    let findings = doctor::examine(context, &args.cuda, &compat::matrix::read(&args.site.matrices)?)?;
+    let findings =
+        doctor::examine(context, &args.cuda, &compat::matrix::read(&args.site.matrices)?)?;
     console.answer(|| report::doctor::text(&findings), || json!({ "findings": findings }))?;
     if let Some(file) = bundle {
         doctor::bundle::write(context, &findings, &file)?;

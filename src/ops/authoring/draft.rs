@@ -73,13 +73,17 @@ pub fn run(context: &Context, order: &Order) -> Result<Draft> {
     let tree = scratch.path().join("tree");
     Unpacker::new(scratch.path()).unpack(&archive, None, &tree)?;
     if without_secrets(&url) != url {
-        context.observer.warn("the recipe holds the URL's query or password: take any secret out before you share it".into());
+        context.observer.warn(
+            "the recipe holds the URL's query or password: take any secret out before you share it"
+                .into(),
+        );
     }
     let release = format!(
         "[[release]]\nversion = \"{version}\"\n[[release.source]]\nurl = {}\nsha256 = \"{sha256}\"\n",
         toml::Value::from(url.as_str())
     );
-    let recipe = if order.is_release { release } else { whole_recipe(context, &name, &release, &tree)? };
+    let recipe =
+        if order.is_release { release } else { whole_recipe(context, &name, &release, &tree)? };
     if let Some(file) = &file {
         fs_err::create_dir_all(file.parent().unwrap_or(file))?;
         fs_err::File::create_new(file)?.write_all(recipe.as_bytes())?;
@@ -98,7 +102,10 @@ fn url_of(archive: &str) -> Result<Url> {
         _ if archive.contains("://") => return Err(refused("is not a URL that can be fetched")),
         _ => config::absolute(archive.as_ref())?,
     };
-    Url::from_file_path(&path).ok().filter(|_| path.is_file()).ok_or_else(|| refused("is not a file"))
+    Url::from_file_path(&path)
+        .ok()
+        .filter(|_| path.is_file())
+        .ok_or_else(|| refused("is not a file"))
 }
 
 /// Where the draft goes, if not to standard output. What is wrong with that is said before any download.
@@ -123,7 +130,12 @@ fn destination(context: &Context, order: &Order, name: &PackageName) -> Result<O
     }
 }
 
-fn whole_recipe(context: &Context, name: &PackageName, release: &str, tree: &Path) -> Result<String> {
+fn whole_recipe(
+    context: &Context,
+    name: &PackageName,
+    release: &str,
+    tree: &Path,
+) -> Result<String> {
     let has = |names: &[&str]| names.iter().any(|file| tree.join(file).is_file());
     let (system, preparation) = if has(&["configure"]) {
         ("autotools", "")
@@ -141,12 +153,26 @@ fn whole_recipe(context: &Context, name: &PackageName, release: &str, tree: &Pat
     };
     let sources = files::files_and_links(tree)?;
     let is_written_in = |suffixes: &[&str]| {
-        sources.iter().filter_map(|file| file.path().extension()).any(|own| suffixes.iter().any(|suffix| own == *suffix))
+        sources
+            .iter()
+            .filter_map(|file| file.path().extension())
+            .any(|own| suffixes.iter().any(|suffix| own == *suffix))
     };
-    let languages: [(&str, &[&str]); 3] =
-        [("cuda", &["cu"]), ("c++", &["cu", "cc", "cpp", "cxx"]), ("fortran", &["f", "f90", "F", "F90"])];
-    let uses: Vec<&str> = languages.iter().filter(|(_, suffixes)| is_written_in(suffixes)).map(|(name, _)| *name).collect();
-    let uses = if uses.is_empty() { String::new() } else { format!("uses = {}\n", toml::Value::from(uses)) };
+    let languages: [(&str, &[&str]); 3] = [
+        ("cuda", &["cu"]),
+        ("c++", &["cu", "cc", "cpp", "cxx"]),
+        ("fortran", &["f", "f90", "F", "F90"]),
+    ];
+    let uses: Vec<&str> = languages
+        .iter()
+        .filter(|(_, suffixes)| is_written_in(suffixes))
+        .map(|(name, _)| *name)
+        .collect();
+    let uses = if uses.is_empty() {
+        String::new()
+    } else {
+        format!("uses = {}\n", toml::Value::from(uses))
+    };
     Ok(format!(
         r#"name = "{name}"
 summary = "{name}, built from source"

@@ -39,7 +39,8 @@ pub fn run(context: &Context, targets: &[String]) -> Result<Vec<Verdict>> {
         let catalog = Catalog::new(own)?;
         subjects = own.iter().map(|folder| in_folder(folder)).collect::<Result<Vec<_>>>()?.concat();
         if own.is_empty() {
-            subjects.extend(catalog.names().iter().filter_map(|name| Some((name.parse().ok()?, None))));
+            subjects
+                .extend(catalog.names().iter().filter_map(|name| Some((name.parse().ok()?, None))));
         }
     }
     subjects.sort();
@@ -84,7 +85,8 @@ fn in_folder(folder: &Path) -> Result<Vec<Subject>> {
 fn of_file(file: &Path) -> Result<Subject> {
     let file_name = files::file_name(file);
     let stem = [".releases.toml", ".toml"].iter().find_map(|suffix| file_name.strip_suffix(suffix));
-    let name = stem.and_then(|stem| stem.parse().ok().filter(|name: &PackageName| name.as_str() == stem));
+    let name =
+        stem.and_then(|stem| stem.parse().ok().filter(|name: &PackageName| name.as_str() == stem));
     name.map(|name| (name, file.parent().map(Path::to_owned))).ok_or_else(|| {
         Error::refused(format!("{} would never be read", file.display()))
             .hint("name it NAME.toml or NAME.releases.toml, after its package, in lower case")
@@ -94,7 +96,9 @@ fn of_file(file: &Path) -> Result<Subject> {
 fn examine(recipes: &RecipeSet, verdict: &mut Verdict) -> Result<()> {
     let recipe = &recipes[&verdict.name];
     if recipe.build.is_some() && recipe.checks.is_empty() {
-        verdict.warnings.push("it has no [[check]], so a build that lacks a feature would pass".into());
+        verdict
+            .warnings
+            .push("it has no [[check]], so a build that lacks a feature would pass".into());
     }
     hashes(recipe, verdict);
     let machines = machines()?;
@@ -108,7 +112,9 @@ fn examine(recipes: &RecipeSet, verdict: &mut Verdict) -> Result<()> {
                 match plan::make(&machine.inputs(&request, recipes)) {
                     Ok(_) => has_planned = true,
                     // A refusal that points into a file is that file's mistake.
-                    Err(error) if error.problems.iter().any(|problem| problem.location.is_some()) => {
+                    Err(error)
+                        if error.problems.iter().any(|problem| problem.location.is_some()) =>
+                    {
                         return Err(error.details([format!("met in {} {version}", recipe.name())]));
                     }
                     Err(error) => refusal = refusal.or(Some(error)),
@@ -116,7 +122,9 @@ fn examine(recipes: &RecipeSet, verdict: &mut Verdict) -> Result<()> {
             }
         }
         if let Some(refusal) = refusal.filter(|_| !has_planned) {
-            verdict.warnings.push(format!("release {version} could be planned on no machine that was tried: {refusal}"));
+            verdict.warnings.push(format!(
+                "release {version} could be planned on no machine that was tried: {refusal}"
+            ));
         }
     }
     Ok(())
@@ -129,14 +137,22 @@ fn hashes(recipe: &Recipe, verdict: &mut Verdict) {
         for source in &release.sources {
             let sha256 = source.sha256.get_ref();
             let inner = source.inner.as_ref().map(|inner| inner.get_ref());
-            if let Some(other) = owners.insert((sha256, inner), version).filter(|other| *other != version) {
-                verdict.warnings.push(format!("releases {other} and {version} have the same sha256"));
+            if let Some(other) =
+                owners.insert((sha256, inner), version).filter(|other| *other != version)
+            {
+                verdict
+                    .warnings
+                    .push(format!("releases {other} and {version} have the same sha256"));
             }
-            let url = source.url.as_ref().map(|url| url.get_ref()).filter(|url| url.scheme() == "file");
+            let url =
+                source.url.as_ref().map(|url| url.get_ref()).filter(|url| url.scheme() == "file");
             let actual = url.and_then(|url| Digest::of_file(&url.to_file_path().ok()?).ok());
             if let Some(actual) = actual.filter(|actual| actual != sha256) {
-                let error = recipe.error(source.sha256.span(), format!("the file's sha256 is {actual}"));
-                verdict.errors.push(error.hint("change the recipe's only if you trust the file as it is now"));
+                let error =
+                    recipe.error(source.sha256.span(), format!("the file's sha256 is {actual}"));
+                verdict.errors.push(
+                    error.hint("change the recipe's only if you trust the file as it is now"),
+                );
             }
         }
     }
@@ -145,9 +161,11 @@ fn hashes(recipe: &Recipe, verdict: &mut Verdict) {
 fn machines() -> Result<Vec<Machine>> {
     let mut machines = vec![Machine::new(GCC, None), Machine::new(GCC, None)];
     let rocm = RocmToolkit::nominal(&Version::from_numbers(&ROCM));
-    machines[1].toolchain.rocm = Some(toolchain::with_amd_targets(rocm, &GpuArch::default(), Vec::new())?);
+    machines[1].toolchain.rocm =
+        Some(toolchain::with_amd_targets(rocm, &GpuArch::default(), Vec::new())?);
     // The first of each major version, and the newest.
-    let mut toolkits: Vec<&Version> = cuda_limits::all().iter().map(|limits| &limits.version).collect();
+    let mut toolkits: Vec<&Version> =
+        cuda_limits::all().iter().map(|limits| &limits.version).collect();
     let newest = toolkits.last().copied();
     toolkits.dedup_by_key(|version| version.major());
     for version in toolkits.into_iter().chain(newest) {
@@ -160,11 +178,14 @@ fn machines() -> Result<Vec<Machine>> {
 fn requests(recipe: &Recipe, release: &Release, in_full: bool) -> Vec<Request> {
     let name = recipe.name();
     let version = Some(VersionRange::family_of(release.version.get_ref()));
-    let plain = Request { packages: vec![Wanted { name: name.clone(), version }], ..Request::default() };
+    let plain =
+        Request { packages: vec![Wanted { name: name.clone(), version }], ..Request::default() };
     let mut requests = vec![plain.clone()];
     for (option, rule) in recipe.options_in_order().into_iter().filter(|_| in_full) {
-        let values = if rule.is_switch() { vec!["on".into(), "off".into()] } else { rule.choices.clone() };
-        let others = values.into_iter().filter(|value| *value != rule.default.get_ref().to_string());
+        let values =
+            if rule.is_switch() { vec!["on".into(), "off".into()] } else { rule.choices.clone() };
+        let others =
+            values.into_iter().filter(|value| *value != rule.default.get_ref().to_string());
         requests.extend(others.map(|value| Request {
             settings: vec![Setting { package: name.clone(), option: option.into(), value }],
             ..plain.clone()

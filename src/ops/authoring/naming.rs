@@ -6,7 +6,8 @@ use crate::base::name::PackageName;
 use crate::base::text;
 use crate::base::version::Version;
 
-const SUFFIX: &str = r"(?i)^(.*?)(?:[.-](?:orig|src|source))?(?:\.tar(?:\.[a-z0-9]+)?|\.t[gbx]z2?|\.zip)?$";
+const SUFFIX: &str =
+    r"(?i)^(.*?)(?:[.-](?:orig|src|source))?(?:\.tar(?:\.[a-z0-9]+)?|\.t[gbx]z2?|\.zip)?$";
 
 pub fn guess(url: &Url) -> (Option<PackageName>, Option<Version>) {
     let path = url.path().replace("%2B", "+").replace("%20", "-");
@@ -17,7 +18,8 @@ pub fn guess(url: &Url) -> (Option<PackageName>, Option<Version>) {
     let name = stem.strip_suffix(number).unwrap_or(stem).trim_end_matches(['-', '_']);
     // A forge names its archives after the tag, and the project in a folder above.
     let project = || {
-        let end = folders.iter().position(|part| ["archive", "-", "tar.gz", "zip"].contains(part))?;
+        let end =
+            folders.iter().position(|part| ["archive", "-", "tar.gz", "zip"].contains(part))?;
         folders[..end].last()?.parse().ok()
     };
     let version = number.trim_end_matches("-stable").parse().ok();
@@ -39,7 +41,8 @@ mod tests {
             ("owner/demo/archive/master.zip", "demo ?"),
             ("1.0.tar", "? 1.0"),
         ] {
-            let (name, version) = super::guess(&format!("https://example.org/{path}").parse().unwrap());
+            let (name, version) =
+                super::guess(&format!("https://example.org/{path}").parse().unwrap());
             let shown = |guess: Option<String>| guess.unwrap_or("?".into());
             let (name, version) = (name.map(|n| n.to_string()), version.map(|v| v.to_string()));
             assert_eq!(format!("{} {}", shown(name), shown(version)), expected);

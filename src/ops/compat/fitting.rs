@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use super::machine::Machine;
 use crate::base::error::Result;
-use crate::base::range::VersionRange;
-use crate::base::{interrupt, text};
 use crate::base::name::PackageName;
+use crate::base::range::VersionRange;
 use crate::base::version::Version;
+use crate::base::{interrupt, text};
 use crate::config::{Request, Wanted};
 use crate::plan::{self, Cuda};
 use crate::recipe::schema::Release;
@@ -44,10 +44,11 @@ impl<'a> Judge<'a> {
         let name = recipe.name();
         let packages = vec![Wanted { name: name.clone(), version: None }];
         let request = Request { packages, ..Request::default() };
-        let default = releases.iter().filter_map(|release| release.newest_gcc).max().and_then(|gcc| {
-            let machine = Machine::new(gcc, Some(self.cuda.clone()));
-            plan::make(&machine.inputs(&request, self.recipes)).ok()?.get(name)?.version.clone()
-        });
+        let default =
+            releases.iter().filter_map(|release| release.newest_gcc).max().and_then(|gcc| {
+                let machine = Machine::new(gcc, Some(self.cuda.clone()));
+                plan::make(&machine.inputs(&request, self.recipes)).ok()?.get(name)?.version.clone()
+            });
         Ok(PackageFit { name: name.clone(), default, releases })
     }
 
@@ -60,7 +61,8 @@ impl<'a> Judge<'a> {
                 return Ok(ReleaseFit { version, fits: true, newest_gcc: Some(gcc), reason });
             };
             // What the oldest gcc meets too has nothing to do with gcc.
-            let is_final = self.objection(limits.oldest_gcc, recipe, release)?.as_ref() == Some(&objection);
+            let is_final =
+                self.objection(limits.oldest_gcc, recipe, release)?.as_ref() == Some(&objection);
             reason = Some(objection);
             if is_final {
                 break;
@@ -69,30 +71,42 @@ impl<'a> Judge<'a> {
         Ok(ReleaseFit { version, fits: false, newest_gcc: None, reason })
     }
 
-    fn objection(&mut self, gcc: u64, recipe: &'a Recipe, release: &'a Release) -> Result<Option<String>> {
+    fn objection(
+        &mut self,
+        gcc: u64,
+        recipe: &'a Recipe,
+        release: &'a Release,
+    ) -> Result<Option<String>> {
         let key = (gcc, recipe.name(), release.version.get_ref());
         if let Some(known) = self.objections.get(&key) {
             return Ok(known.clone());
         }
         let (machine, request) = (Machine::new(gcc, Some(self.cuda.clone())), Request::default());
-        let objection = match plan::terms_of(&machine.inputs(&request, self.recipes), recipe, release)? {
-            Err(conflict) => Some(conflict.text),
-            Ok(needs) => self.unmet_need(gcc, &needs)?,
-        };
+        let objection =
+            match plan::terms_of(&machine.inputs(&request, self.recipes), recipe, release)? {
+                Err(conflict) => Some(conflict.text),
+                Ok(needs) => self.unmet_need(gcc, &needs)?,
+            };
         self.objections.insert(key, objection.clone());
         Ok(objection)
     }
 
-    fn unmet_need(&mut self, gcc: u64, needs: &[(PackageName, VersionRange)]) -> Result<Option<String>> {
+    fn unmet_need(
+        &mut self,
+        gcc: u64,
+        needs: &[(PackageName, VersionRange)],
+    ) -> Result<Option<String>> {
         'needs: for (name, _) in needs {
             let recipe = &self.recipes[name];
             if recipe.releases.is_empty() {
                 continue;
             }
-            let mut ranges: Vec<_> = needs.iter().filter(|need| need.0 == *name).map(|need| &need.1).collect();
+            let mut ranges: Vec<_> =
+                needs.iter().filter(|need| need.0 == *name).map(|need| &need.1).collect();
             ranges.retain(|range| **range != VersionRange::any());
             for release in &recipe.releases {
-                let is_allowed = ranges.iter().all(|range| range.contains(release.version.get_ref()));
+                let is_allowed =
+                    ranges.iter().all(|range| range.contains(release.version.get_ref()));
                 if is_allowed && self.objection(gcc, recipe, release)?.is_none() {
                     continue 'needs;
                 }

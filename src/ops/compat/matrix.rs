@@ -13,8 +13,11 @@ use crate::report::compat::SiteRow;
 const LARGEST: u64 = 16 << 20;
 const SEPARATORS: [u8; 4] = *b"\t;,|";
 /// The titles that each of the three fixed columns goes by.
-const TITLES: [&[&str]; 3] =
-    [&["cuda", "cuda version", "cuda toolkit"], &["library", "package", "software"], &["version", "library version"]];
+const TITLES: [&[&str]; 3] = [
+    &["cuda", "cuda version", "cuda toolkit"],
+    &["library", "package", "software"],
+    &["version", "library version"],
+];
 const NOTES: [&str; 4] = ["footnote", "note", "comment", "remark"];
 const SHAPE: &str = "its first row is `cuda`, `library`, `version`, then a title for each kind of node, separated by tabs, commas or semicolons";
 
@@ -26,7 +29,8 @@ pub fn read(files: &[OsString]) -> Result<Vec<SiteRow>> {
     let mut rows = BTreeMap::new();
     for file in files.iter().filter(|file| !file.is_empty()) {
         let file = crate::config::absolute(file.as_ref())?;
-        let table = read_one(&file).map_err(|error| error.context(file.display()).with_kind(Kind::Refused))?;
+        let table = read_one(&file)
+            .map_err(|error| error.context(file.display()).with_kind(Kind::Refused))?;
         rows.extend(table.into_iter().map(|row| (key(&row), row)));
     }
     Ok(rows.into_values().collect())
@@ -50,17 +54,23 @@ fn read_one(file: &Path) -> Result<Vec<SiteRow>> {
     let mut rows: BTreeMap<_, (u64, SiteRow)> = BTreeMap::new();
     for (number, cells) in &lines {
         let row = layout.row(cells).map_err(|error| error.context(format!("line {number}")))?;
-        if let Some((earlier, _)) = rows.get(&key(&row)).filter(|(_, known)| known.nodes != row.nodes) {
+        if let Some((earlier, _)) =
+            rows.get(&key(&row)).filter(|(_, known)| known.nodes != row.nodes)
+        {
             return Err(Error::refused(format!(
                 "lines {earlier} and {number} disagree about {} {} with CUDA {}",
                 row.library, row.version, row.cuda
             ))
-            .hint("remove one; if a spreadsheet turned 2.10 into 2.1, format that column as text"));
+            .hint(
+                "remove one; if a spreadsheet turned 2.10 into 2.1, format that column as text",
+            ));
         }
         rows.insert(key(&row), (*number, row));
     }
     if rows.is_empty() {
-        return Err(Error::refused("there is no row below the titles").hint("add one for each pair"));
+        return Err(
+            Error::refused("there is no row below the titles").hint("add one for each pair")
+        );
     }
     Ok(rows.into_values().map(|(_, row)| row).collect())
 }
@@ -69,14 +79,16 @@ fn read_one(file: &Path) -> Result<Vec<SiteRow>> {
 fn records(text: &str, separator: u8) -> Vec<Line> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let mut reader = csv::ReaderBuilder::new();
-    let reader = reader.delimiter(separator).has_headers(false).flexible(true).from_reader(text.as_bytes());
+    let reader =
+        reader.delimiter(separator).has_headers(false).flexible(true).from_reader(text.as_bytes());
     let line = |record: csv::StringRecord| {
         let tidy = |cell: &str| cell.split_whitespace().collect::<Vec<_>>().join(" ");
         let cells: Vec<String> = record.iter().map(tidy).collect();
         let first = cells.iter().find(|cell| !cell.is_empty())?;
         // The reader's position is before any blank lines that it skipped.
         let position = record.position()?;
-        let blank = text[position.byte() as usize..].bytes().take_while(|byte| *byte == b'\n').count();
+        let blank =
+            text[position.byte() as usize..].bytes().take_while(|byte| *byte == b'\n').count();
         (!first.starts_with("# ")).then_some((position.line() + blank as u64, cells))
     };
     reader.into_records().flatten().filter_map(line).collect()
@@ -93,7 +105,8 @@ fn answer(cell: &str) -> Option<Option<bool>> {
 }
 
 fn is_blank(cell: &str) -> bool {
-    ["", "-", "–", "—", "?", "n/a", "na", "#n/a", "null", "unknown"].contains(&cell.to_lowercase().as_str())
+    ["", "-", "–", "—", "?", "n/a", "na", "#n/a", "null", "unknown"]
+        .contains(&cell.to_lowercase().as_str())
 }
 
 fn cell(cells: &[String], column: usize) -> &str {
@@ -113,11 +126,15 @@ impl Layout {
     fn find(mut lines: Vec<Line>) -> Option<Result<(Self, Vec<Line>)>> {
         let fixed_in = |cells: &[String]| {
             let plain = |title: &String| title.to_lowercase().replace(['_', '-'], " ");
-            let place = |names: &[&str]| cells.iter().position(|title| names.contains(&plain(title).as_str()));
+            let place = |names: &[&str]| {
+                cells.iter().position(|title| names.contains(&plain(title).as_str()))
+            };
             Some([place(TITLES[0])?, place(TITLES[1])?, place(TITLES[2])?])
         };
-        let (start, fixed) =
-            lines.iter().enumerate().find_map(|(index, (_, cells))| Some((index, fixed_in(cells)?)))?;
+        let (start, fixed) = lines
+            .iter()
+            .enumerate()
+            .find_map(|(index, (_, cells))| Some((index, fixed_in(cells)?)))?;
         let titles: Vec<String> = lines[start].1.iter().map(|title| title.to_lowercase()).collect();
         lines.drain(..=start);
         // Sheets that were pasted together repeat their titles.
@@ -126,8 +143,10 @@ impl Layout {
     }
 
     fn new(titles: Vec<String>, fixed: [usize; 3], lines: &[Line]) -> Result<Self> {
-        let others = (0..titles.len()).filter(|column| !fixed.contains(column) && !titles[*column].is_empty());
-        let is_named_a_note = |column: &usize| NOTES.iter().any(|word| titles[*column].starts_with(word));
+        let others = (0..titles.len())
+            .filter(|column| !fixed.contains(column) && !titles[*column].is_empty());
+        let is_named_a_note =
+            |column: &usize| NOTES.iter().any(|word| titles[*column].starts_with(word));
         // One misspelt answer must not turn a column into notes, nor a 1 a column of row numbers into answers.
         let is_of_answers = |column: &usize| {
             let mut cells = lines.iter().map(|(_, cells)| cell(cells, *column));
@@ -136,11 +155,20 @@ impl Layout {
         };
         let (nodes, notes): (Vec<usize>, Vec<usize>) =
             others.partition(|column| !is_named_a_note(column) && is_of_answers(column));
-        if let Some(column) = notes.iter().find(|column| nodes.is_empty() && !is_named_a_note(column)) {
-            return Err(Error::refused(format!("the column `{}` holds no yes or no", titles[*column]))
-                .hint("write yes, no or - in it; if it is only a remark, start its title with `note`"));
+        if let Some(column) =
+            notes.iter().find(|column| nodes.is_empty() && !is_named_a_note(column))
+        {
+            return Err(Error::refused(format!(
+                "the column `{}` holds no yes or no",
+                titles[*column]
+            ))
+            .hint(
+                "write yes, no or - in it; if it is only a remark, start its title with `note`",
+            ));
         }
-        if let Some(twice) = nodes.iter().find(|column| titles[..**column].contains(&titles[**column])) {
+        if let Some(twice) =
+            nodes.iter().find(|column| titles[..**column].contains(&titles[**column]))
+        {
             return Err(Error::refused(format!("two columns are called `{}`", titles[*twice]))
                 .hint("give each kind of node its own title"));
         }
@@ -156,17 +184,22 @@ impl Layout {
         let version_in = |title: &str, cell: &str| {
             // A spreadsheet writes 10.2 as 10,2 in much of the world.
             cell.replace(',', ".").parse::<Version>().map_err(|_| {
-                Error::refused(format!("`{}` is not a {title} version", cell.escape_debug()))
-                    .hint("give every row its own, such as 11.2; start a line that is no row with `# `")
+                Error::refused(format!("`{}` is not a {title} version", cell.escape_debug())).hint(
+                    "give every row its own, such as 11.2; start a line that is no row with `# `",
+                )
             })
         };
         let cuda = version_in("CUDA", cuda)?.series();
         if library.is_empty() {
-            return Err(Error::refused("it names no library").hint("give every row its own, such as nccl"));
+            return Err(
+                Error::refused("it names no library").hint("give every row its own, such as nccl")
+            );
         }
         let node = |column: &usize| {
             let (title, cell) = (&self.titles[*column], cell(cells, *column));
-            let refused = || Error::refused(format!("`{cell}` in the column `{title}` is neither yes nor no"));
+            let refused = || {
+                Error::refused(format!("`{cell}` in the column `{title}` is neither yes nor no"))
+            };
             Ok((title.clone(), answer(cell).ok_or_else(|| refused().hint("write yes, no or -"))?))
         };
         let mut nodes: BTreeMap<_, _> = self.nodes.iter().map(node).collect::<Result<_>>()?;
@@ -179,7 +212,10 @@ impl Layout {
             library: library.to_lowercase(),
             version: version_in(library, version)?,
             nodes,
-            notes: notes.filter(|(_, note)| !is_blank(note)).map(|(title, note)| (title.clone(), note.into())).collect(),
+            notes: notes
+                .filter(|(_, note)| !is_blank(note))
+                .map(|(title, note)| (title.clone(), note.into()))
+                .collect(),
         })
     }
 }

@@ -25,7 +25,11 @@ pub struct Question<'a> {
     pub driver: Option<&'a Version>,
 }
 
-pub fn run(context: &Context, question: &Question, mut site: Vec<SiteRow>) -> Result<Compatibility> {
+pub fn run(
+    context: &Context,
+    question: &Question,
+    mut site: Vec<SiteRow>,
+) -> Result<Compatibility> {
     let catalog = Catalog::new(&context.folders.recipes)?;
     let in_matrix = |name: &PackageName| site.iter().any(|row| row.library == name.as_str());
     let mut names = question.names.to_vec();
@@ -42,7 +46,8 @@ pub fn run(context: &Context, question: &Question, mut site: Vec<SiteRow>) -> Re
 
     site.retain(|row| {
         is_asked(question, &row.cuda)
-            && (question.names.is_empty() || question.names.iter().any(|name| row.library == name.as_str()))
+            && (question.names.is_empty()
+                || question.names.iter().any(|name| row.library == name.as_str()))
     });
     let (toolkits, ruled_out) = toolkits(question, !site.is_empty())?;
     site.retain(|row| !ruled_out.contains(&row.cuda));
@@ -53,7 +58,8 @@ pub fn run(context: &Context, question: &Question, mut site: Vec<SiteRow>) -> Re
 /// `12` asks for every 12.x, and `12.6.85` for 12.6.
 fn is_asked(question: &Question, series: &Version) -> bool {
     question.cuda.is_none_or(|asked| {
-        VersionRange::family_of(asked).contains(series) || VersionRange::family_of(series).contains(asked)
+        VersionRange::family_of(asked).contains(series)
+            || VersionRange::family_of(series).contains(asked)
     })
 }
 

@@ -91,7 +91,9 @@ fn identify(
     let asked = || (stem == "libcudnn").then(|| ask_cudnn(context, compiler?, &real)).flatten();
     let in_path = || {
         let path = folder.to_string_lossy();
-        text::capture(r"(?i).*[^a-z]cuda[-_/]?([0-9]{1,2}(?:\.[0-9])?)(?:[^0-9]|$)", &path)?.parse().ok()
+        text::capture(r"(?i).*[^a-z]cuda[-_/]?([0-9]{1,2}(?:\.[0-9])?)(?:[^0-9]|$)", &path)?
+            .parse()
+            .ok()
     };
     let built_for = (pattern.and_then(|_| in_banner()).map(|cuda| (cuda, "as it says")))
         .or_else(|| Some((linked_cuda(folder, &stem)?, "by the libraries that it needs")))
@@ -104,9 +106,12 @@ fn identify(
 /// cuDNN 8 is several files, and only some need a library that is numbered as its toolkit is.
 fn linked_cuda(folder: &Path, stem: &str) -> Option<Version> {
     let parts = files::matching(folder, &format!("{stem}*.so*"));
-    let mut needed = parts.iter().filter_map(|part| elf::linkage(part)).flat_map(|part| part.needed);
+    let mut needed =
+        parts.iter().filter_map(|part| elf::linkage(part)).flat_map(|part| part.needed);
     needed.find_map(|library| {
-        let number = ["libcudart.so.", "libcublas.so."].iter().find_map(|start| library.strip_prefix(start))?;
+        let number = ["libcudart.so.", "libcublas.so."]
+            .iter()
+            .find_map(|start| library.strip_prefix(start))?;
         // Every CUDA 11 has libcudart.so.11.0.
         number.strip_suffix(".0").filter(|major| *major == "11").unwrap_or(number).parse().ok()
     })
@@ -117,8 +122,12 @@ fn ask_cudnn(context: &Context, compiler: &Compiler, library: &Path) -> Option<V
     elf::linkage(library)?;
     let trial = folders::trial_folder(&context.build_root().ok()?).ok()?;
     std::fs::write(trial.path().join("ask.c"), ASK_CUDNN).ok()?;
-    Command::new(&compiler.cc).args(["ask.c", "-o", "ask", "-ldl"]).in_folder(trial.path()).answer()?;
-    let said = Command::new(trial.path().join("ask")).arg(library).in_folder(trial.path()).answer()?;
+    Command::new(&compiler.cc)
+        .args(["ask.c", "-o", "ask", "-ldl"])
+        .in_folder(trial.path())
+        .answer()?;
+    let said =
+        Command::new(trial.path().join("ask")).arg(library).in_folder(trial.path()).answer()?;
     let code: u64 = text::capture(r"(?m)^CUDA ([0-9]+)", &said)?.parse().ok()?;
     Some(Version::from_numbers(&[code / 1000, code % 1000 / 10]))
 }
@@ -144,11 +153,18 @@ fn judge(library: &Library, toolkit: Option<&Toolkit>, matrix: &[&SiteRow]) -> F
     let rows: Vec<&SiteRow> = matrix.iter().copied().filter(|row| row.cuda == cuda).collect();
     let listed = rows.iter().filter(|row| row.nodes.values().any(|works| *works == Some(true)));
     let fix = match text::list(listed.map(|row| &row.version)) {
-        listed if listed.is_empty() => format!("load a {name} for CUDA {cuda}, or the CUDA that this one goes with"),
+        listed if listed.is_empty() => {
+            format!("load a {name} for CUDA {cuda}, or the CUDA that this one goes with")
+        }
         listed => format!("load a {name} for CUDA {cuda}: the site's matrix lists {listed}"),
     };
     if built_for.as_ref().is_some_and(|(built_for, _)| !mixes(built_for, &cuda)) {
-        return Finding::new(Warning, name, format!("{found}, but the toolkit is CUDA {cuda}"), fix);
+        return Finding::new(
+            Warning,
+            name,
+            format!("{found}, but the toolkit is CUDA {cuda}"),
+            fix,
+        );
     }
     // A file named libcudnn.so.8 could be any of the site's eights.
     let is_it = |row: &&&SiteRow| {
@@ -159,7 +175,8 @@ fn judge(library: &Library, toolkit: Option<&Toolkit>, matrix: &[&SiteRow]) -> F
         })
     };
     let nodes = rows.iter().find(is_it).into_iter().flat_map(|row| &row.nodes);
-    let refusing = text::list(nodes.clone().filter(|(_, works)| **works == Some(false)).map(|(kind, _)| kind));
+    let refusing =
+        text::list(nodes.clone().filter(|(_, works)| **works == Some(false)).map(|(kind, _)| kind));
     if refusing.is_empty() {
         return Finding::ok(name, found);
     }

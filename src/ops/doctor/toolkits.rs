@@ -82,7 +82,7 @@ pub fn examine(
 fn acceptable_to_all() -> Compiler {
     Compiler {
         family: Family::Gcc,
-        version: Version::from_numbers(&[0]),
+        version: Version::from_numbers(&[8]),
         cc: "cc".into(),
         cxx: None,
     }

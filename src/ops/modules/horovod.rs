@@ -26,26 +26,34 @@ pub fn default_package(context: &Context) -> Result<String> {
 pub fn add(context: &Context, stack: &[Installed], variables: &mut Variables) -> Result<()> {
     let root = &stack[0].manifest;
     if root.with_needs().all(|(_, role)| role != Some(Role::Mpi)) {
-        return Err(Error::refused(format!("{} is not an MPI, and is not built on one", root.name))
-            .hint("name the MPI that Horovod is to use, such as `openmpi`"));
+        return Err(Error::refused(format!(
+            "{} is not an MPI, and is not built on one",
+            root.name
+        ))
+        .hint("name the MPI that Horovod is to use, such as `openmpi`"));
     }
     let shown = |path: &Path| path.display().to_string();
     let mut set = vec![("WITH_MPI", "1".to_owned())];
-    let collectives = if let Some(rocm) = stack.iter().find_map(|entry| entry.manifest.rocm.as_ref()) {
-        let home = &rocm.toolkit.root;
-        set.extend([("GPU", "ROCM".into()), ("ROCM_HOME", shown(home))]);
-        // RCCL is found as a CMake package.
-        variables.prepend.entry("CMAKE_PREFIX_PATH").or_default().push(home.clone());
-        let copy = site_copies::at_prefix(context, &recipe(context, "rccl")?, home)?;
-        Some(("RCCL", copy.and_then(|copy| Some((copy.prefix, copy.lib?)))))
-    } else if let Some(cuda) = stack.iter().find_map(|entry| entry.manifest.cuda.as_ref()) {
-        let targets = text::list(&cuda.targets).replace(' ', "");
-        set.extend([("GPU", "CUDA".into()), ("CUDA_HOME", shown(&cuda.root)), ("BUILD_CUDA_CC_LIST", targets)]);
-        let toolkit = Toolkit { root: cuda.root.clone(), ..Toolkit::nominal(&cuda.version) };
-        Some(("NCCL", nccl(context, stack, variables, &toolkit)?))
-    } else {
-        None
-    };
+    let collectives =
+        if let Some(rocm) = stack.iter().find_map(|entry| entry.manifest.rocm.as_ref()) {
+            let home = &rocm.toolkit.root;
+            set.extend([("GPU", "ROCM".into()), ("ROCM_HOME", shown(home))]);
+            // RCCL is found as a CMake package.
+            variables.prepend.entry("CMAKE_PREFIX_PATH").or_default().push(home.clone());
+            let copy = site_copies::at_prefix(context, &recipe(context, "rccl")?, home)?;
+            Some(("RCCL", copy.and_then(|copy| Some((copy.prefix, copy.lib?)))))
+        } else if let Some(cuda) = stack.iter().find_map(|entry| entry.manifest.cuda.as_ref()) {
+            let targets = text::list(&cuda.targets).replace(' ', "");
+            set.extend([
+                ("GPU", "CUDA".into()),
+                ("CUDA_HOME", shown(&cuda.root)),
+                ("BUILD_CUDA_CC_LIST", targets),
+            ]);
+            let toolkit = Toolkit { root: cuda.root.clone(), ..Toolkit::nominal(&cuda.version) };
+            Some(("NCCL", nccl(context, stack, variables, &toolkit)?))
+        } else {
+            None
+        };
     match collectives {
         Some((_, Some((prefix, lib)))) => set.extend([
             ("GPU_OPERATIONS", "NCCL".into()),
@@ -61,7 +69,9 @@ pub fn add(context: &Context, stack: &[Installed], variables: &mut Variables) ->
             ));
             set.push(("GPU_OPERATIONS", "MPI".into()));
         }
-        None => context.observer.note(format!("{} has no GPU support, so Horovod gets none", root.entry)),
+        None => context
+            .observer
+            .note(format!("{} has no GPU support, so Horovod gets none", root.entry)),
     }
     variables.set.extend(set.into_iter().map(|(name, value)| (format!("HOROVOD_{name}"), value)));
     Ok(())
@@ -84,7 +94,10 @@ fn nccl(
     }
     let fits = |Installed { manifest, .. }: &Installed| {
         manifest.role == Some(Role::Nccl)
-            && manifest.cuda.as_ref().is_some_and(|cuda| cuda.version.major() == toolkit.version.major())
+            && manifest
+                .cuda
+                .as_ref()
+                .is_some_and(|cuda| cuda.version.major() == toolkit.version.major())
             && !context.records().has_failed(manifest)
     };
     let ours = context.store.entries().into_iter().flatten().filter(fits);

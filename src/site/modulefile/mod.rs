@@ -44,7 +44,8 @@ pub struct File {
 
 /// `4.1.0-cuda10.2`
 fn readable_version(manifest: &Manifest) -> String {
-    let toolkit = toolkit_of(manifest).map(|(kind, version)| format!("-{kind}{}", version.series()));
+    let toolkit =
+        toolkit_of(manifest).map(|(kind, version)| format!("-{kind}{}", version.series()));
     format!("{}{}", manifest.version, toolkit.unwrap_or_default().to_lowercase())
 }
 

@@ -45,10 +45,19 @@ fn it_gets_the_toolkit_and_an_nccl_that_fits_it() {
 fn on_rocm_it_gets_rccl_and_with_no_toolkit_no_gpu() {
     let site = Site::new();
     install_mpi(&site, "--cuda none");
-    assert_eq!(horovods(&site, site.run("env --for horovod --json").says("no GPU support")), "WITH_MPI=1");
-    site.rocm("opt/rocm", "6.2.0");
+    assert_eq!(
+        horovods(&site, site.run("env --for horovod --json").says("no GPU support")),
+        "WITH_MPI=1"
+    );
+    site.standin_rocm("opt/rocm", "6.2.0");
     install_mpi(&site, "--rocm 6.2");
     let variables = horovods(&site, site.run("env --for horovod --json"));
-    assert!(variables.starts_with("GPU=ROCM GPU_OPERATIONS=NCCL NCCL_HOME=/opt/rocm "), "{variables}");
-    assert!(variables.contains("ROCM_HOME=/opt/rocm") && !variables.contains("CUDA"), "{variables}");
+    assert!(
+        variables.starts_with("GPU=ROCM GPU_OPERATIONS=NCCL NCCL_HOME=/opt/rocm "),
+        "{variables}"
+    );
+    assert!(
+        variables.contains("ROCM_HOME=/opt/rocm") && !variables.contains("CUDA"),
+        "{variables}"
+    );
 }

@@ -155,7 +155,8 @@ fn the_users_own_manual_path_comes_back_as_it_was() {
 #[test]
 fn a_padded_prefix_is_not_shown() {
     let site = Site::new();
-    site.package_of_files("demo", "1.0", &["bin/demo"]).publish("[env]\nDEMO_HOME = \"{{ prefix }}\"");
+    site.package_of_files("demo", "1.0", &["bin/demo"])
+        .publish("[env]\nDEMO_HOME = \"{{ prefix }}\"");
     site.run("install demo --relocatable").code(0);
     let set = site.run("env demo --json").code(0).json()["set"].take();
     assert_eq!(set["DEMO_HOME"].as_str(), site.prefix("demo").to_str());

@@ -18,7 +18,7 @@ fn check_finds_each_kind_of_damage_and_repair_loses_nothing() {
         lists,
         [json!(["share/core.pc", "share/link"]), json!(["lib/libcore.so"]), json!(["notes"])]
     );
-    
+
     assert!(found[1]["faults"].to_string().contains("bin/app needs libcore.so"));
 
     site.shell("chmod -x store/app-*/bin/app");
