@@ -76,7 +76,7 @@ pub fn run(
         context,
         proof,
         &roots,
-        matches!(subject.cuda, Cuda::Toolkit(_) | Cuda::Missing(_)),
+        matches!(subject.cuda, Cuda::Toolkit(_) | Cuda::Rocm(_) | Cuda::Missing(_)),
     );
     if let (Some(command), Cuda::Toolkit(toolkit), false) =
         (&mut proved.on_a_gpu_node, &subject.cuda, *cuda == CudaChoice::Auto)

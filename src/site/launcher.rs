@@ -93,16 +93,18 @@ impl Mpi {
     pub fn launch(&self, ranks: usize) -> Command {
         let mut environment = self.worked_out.clone();
         scheduler::leave_job(&mut environment);
-        let mut command = self.launcher_in(environment);
+        let mut command = self.launcher_in(&[], environment);
         if self.flavour == Flavour::OpenMpi && ranks >= limits::cpus() {
             command = command.env("OMPI_MCA_mpi_yield_when_idle", "1");
         }
         command.args(["-n", &ranks.to_string()])
     }
 
-    pub(super) fn launcher_in(&self, environment: Environment) -> Command {
+    /// The launcher and the flags that every launch has, as the arguments of `wrapper` if there is one.
+    pub(super) fn launcher_in(&self, wrapper: &[&str], environment: Environment) -> Command {
         let has_agent = environment.contains_key(OsStr::new(AGENT));
-        let mut command = Command::from_words([&self.launcher], environment).leaving_nothing();
+        let mut command =
+            Command::from_words(wrapper, environment).arg(&self.launcher).leaving_nothing();
         if self.flavour == Flavour::OpenMpi {
             // Bound ranks that outnumber the cores, or share them with a job, fight for one.
             command = command.args(["--oversubscribe", "--bind-to", "none"]);

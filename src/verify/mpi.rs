@@ -100,15 +100,16 @@ pub(super) fn on_device(
 ) -> Result<()> {
     let compiled =
         gpus.code.as_ref().map(|code| trial.probes.mpi(mpi, Some(code), &trial.subject.compiler));
+    let name = gpus.code.as_ref().map(|code| code.kit.check("probe")).unwrap_or_default();
     *device_program = match compiled.transpose() {
         Ok(program) => program,
         Err(error) => {
-            ledger.fail("cuda: probe", Level::Gpu, error.into());
+            ledger.fail(&name, Level::Gpu, error.into());
             return Ok(());
         }
     };
     if device_program.is_some() {
-        ledger.pass("cuda: probe", Level::Gpu, "compiles and links against this MPI");
+        ledger.pass(&name, Level::Gpu, "compiles and links against this MPI");
     }
     let ready =
         gpus.usable.clone().and_then(|usable| match (&*device_program, rank_counts(usable)) {

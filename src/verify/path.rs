@@ -63,7 +63,7 @@ fn ucx_lanes(output: &str) -> BTreeSet<&str> {
 /// The way that large messages take: the fastest of the lanes that can carry this memory.
 fn transport(lanes: &BTreeSet<&str>, on_device: bool) -> Option<Transport> {
     let kind = |lane: &&str| match *lane {
-        "cuda_ipc" => on_device.then_some(Transport::CudaIpc),
+        "cuda_ipc" | "rocm_ipc" => on_device.then_some(Transport::CudaIpc),
         "gdr_copy" => on_device.then_some(Transport::Gdrcopy),
         "tcp" => Some(Transport::Tcp),
         "sysv" | "posix" | "cma" | "knem" | "xpmem" | "sm" | "vader" | "smcuda" => {

@@ -106,15 +106,7 @@ fn silent_odd_and_miscounting_nodes_are_named_and_nothing_is_left_running() {
 #[ignore = "needs root and the real stack"]
 fn a_host_that_is_cut_off_in_mid_run_hangs_nothing_and_its_ranks_end_themselves() {
     let Some(rig) = Rig::start(4) else { return };
-    // Each of its ranks stops in the first exchange, until the link is gone.
-    rig.write(
-        "pause.c",
-        "#include <mpi.h>\n#include <stdio.h>\n#include <string.h>\n#include <unistd.h>\n\
-         double MPI_Wtime(void) { char host[99]; gethostname(host, 99);\n\
-         if (!strcmp(host, \"n3\")) { fclose(fopen(\"/mnt/home/paused\", \"w\")); for (;;) pause(); }\n\
-         return PMPI_Wtime(); }\n",
-    );
-    rig.run("buildhpc exec openmpi@5 -- mpicc -shared -fPIC pause.c -o pause.so").code(0);
+    rig.make_pause_library();
     rig.as_root("n3", "(until [ -e /mnt/home/paused ]; do sleep 0.1; done; ip link set eth0 down) >/dev/null 2>&1 &");
     let ran =
         rig.run(&format!("LD_PRELOAD=~/pause.so {VERIFY} --hosts 'n[1-4]' --timeout 40 --json"));

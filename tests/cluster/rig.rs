@@ -101,6 +101,19 @@ impl Rig {
         self.run(&format!("printf %s {text} | install -D /dev/stdin {path}")).code(0);
     }
 
+    /// Makes `pause.so`, under which a rank on n3 makes the file `paused` and hangs in its first
+    /// timed exchange.
+    pub fn make_pause_library(&self) {
+        self.write(
+            "pause.c",
+            "#include <mpi.h>\n#include <stdio.h>\n#include <string.h>\n#include <unistd.h>\n\
+             double MPI_Wtime(void) { char host[99]; gethostname(host, 99);\n\
+             if (!strcmp(host, \"n3\")) { fclose(fopen(\"/mnt/home/paused\", \"w\")); for (;;) pause(); }\n\
+             return PMPI_Wtime(); }\n",
+        );
+        self.run("buildhpc exec openmpi@5 -- mpicc -shared -fPIC pause.c -o pause.so").code(0);
+    }
+
     /// Starts `command`, does `action` once `condition` holds, and gives how the command ended.
     pub fn disturb(&self, command: &str, condition: &str, action: &str) -> Ran {
         // With job control, a command in the background does not ignore Ctrl-C.

@@ -45,11 +45,11 @@ overlay() {
 }
 
 on() {
-    nsenter -t "$(cat "/mnt/hosts/$1")" -m -n -u bash -euc "$2"
+    nsenter -t "$(cat "/mnt/hosts/$1")" -m -n -u -i bash -euc "$2"
 }
 
 user() {
-    exec nsenter -t "$(cat "/mnt/hosts/$1")" -m -n -u setpriv --reuid tester --regid tester --clear-groups \
+    exec nsenter -t "$(cat "/mnt/hosts/$1")" -m -n -u -i setpriv --reuid tester --regid tester --clear-groups \
         env -i -C /mnt/home HOME=/mnt/home USER=tester PATH=/usr/local/bin:/usr/bin:/bin \
         BUILDHPC_STORE="$(cat /mnt/store)" bash -euc "$2"
 }
@@ -87,7 +87,7 @@ become() {
 add_host() {
     local name=$1 address=$SUBNET.$2
     echo "$address $name" >>/etc/hosts
-    unshare -m -n -u /mnt/rig.sh become "$name" &
+    unshare -m -n -u -i /mnt/rig.sh become "$name" &
     until [ -s "/mnt/hosts/$name" ]; do
         kill -0 $!
         sleep 0.02
@@ -180,7 +180,7 @@ sge() {
     echo login >$common/act_qmaster
     on login '/usr/share/gridengine/scripts/init_cluster /var/lib/gridengine default /mnt/sge/db root; sge_qmaster' >/mnt/logs/sge
     wait_for 'qconf -sh'
-    on login /mnt/rig.sh\ configure_sge >>/mnt/logs/sge
+    on login '/mnt/rig.sh configure_sge' >>/mnt/logs/sge 2>&1
     while read -r node; do on "$node" sge_execd </dev/null; done </mnt/nodes
     wait_for "[ \$(qstat -f | awk '/^all.q/ && NF == 5' | wc -l) = $(wc -l </mnt/nodes) ]"
 }

@@ -16,7 +16,20 @@ fn a_proof_and_a_job_script_use_every_host_even_if_mpirun_cannot_see_the_job() {
     rig.run("wait_for 'qacct -j 1 | grep -A99 \"^jobname *buildhpc\" | grep category'; qacct -j 1")
         .says("rt_F=1")
         .says("h_rt=1200");
-    assert_multi_node(rig.run(&format!("{BLIND} {submit} --nodes 2")), 2);
+
+    // A launch that hangs must be ended without a signal to qrsh, or Grid Engine kills the job.
+    rig.make_pause_library();
+    rig.write(
+        "hang.sh",
+        &format!(
+            "#!/bin/sh\nLD_PRELOAD=$HOME/pause.so {BLIND} {VERIFY} --hosts n1,n3 --timeout 30\n"
+        ),
+    );
+    rig.run(
+        "qsub -sync y -V -cwd -j y -o hang.log -pe mpi 3 -masterq all.q@n1 hang.sh || cat hang.log",
+    )
+    .says("ranks pass every case on each of 2 node(s)")
+    .says("no pair of nodes passes: hung in a ping-pong");
 
     for submit in ["qsub -sync y".into(), format!("qsub -sync y -v {BLIND}")] {
         assert_eq!(

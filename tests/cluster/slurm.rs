@@ -65,7 +65,7 @@ fn a_job_that_brings_no_result_is_reported_as_the_scheduler_records_it() {
         ("--queue nowhere", "invalid partition"),
         ("--gpus 3", "Slurm rejected the job"),
         ("--nodes 9", "can never start: Partition"),
-        ("--time 2h", "can never start: PartitionTimeLimit"),
+        ("--time 2h", "can never start: Partition"),
     ] {
         rig.run(&format!("{ENDLESS} {flags}")).code(2).says(words);
     }

@@ -1,6 +1,7 @@
 //! Starts ranks on chosen hosts.
 
 use std::io::Write;
+use std::time::Duration;
 
 use tempfile::NamedTempFile;
 
@@ -14,6 +15,11 @@ use crate::site::{runtime, scheduler};
 
 /// Of the user's variables, those that shape how ranks talk, and that ssh would leave behind.
 const CARRIED: [&str; 5] = ["UCX_", "FI_", "LD_LIBRARY_PATH", "LD_PRELOAD", runtime::RECORD];
+
+/// Grid Engine kills the whole job if one `qrsh` is killed, and those outlive `mpirun` by a second.
+/// The pipe stays open until the last has ended by itself.
+const UNTIL_ALL_END: [&str; 6] =
+    ["/bin/bash", "-o", "pipefail", "-c", r#""$@" 2>&1 | cat"#, "bash"];
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Starter {
@@ -44,6 +50,13 @@ impl Mpi {
 }
 
 impl Remote {
+    /// How long the ranks of a launch with this limit may live, and how long we wait for it. Ours is
+    /// the first deadline, unless the scheduler would take the job down with the launch.
+    pub fn deadlines(&self, limit: Duration) -> [Duration; 2] {
+        let later = limit + Duration::from_secs(15);
+        if self.scheduler() == Some(SchedulerName::Sge) { [limit, later] } else { [later, limit] }
+    }
+
     /// The launcher's command, up to the program, and a file that must outlive it.
     pub fn launch(
         &self,
@@ -82,15 +95,20 @@ impl Remote {
         hostfile.write_all(lines.as_bytes())?;
         // Relative, as launchers split a path at its commas.
         let file = format!("./{}", files::file_name(hostfile.path()));
+        let wrapper =
+            if self.scheduler() == Some(SchedulerName::Sge) { &UNTIL_ALL_END[..] } else { &[] };
         let command = match (starter, mpi.flavour) {
             (Starter::Srun, _) => Command::from_words(["srun", "--mpi=pmix"], environment)
                 .args(["--overcommit", "--kill-on-bad-exit", "--cpu-bind=none", "-w", &file])
                 .arg(format!("--nodes={}", nodes.len()))
                 .arg(format!("--ntasks-per-node={ranks_per_node}")),
-            (_, Flavour::OpenMpi) => {
-                mpi.launcher_in(environment).args(["--hostfile", &file, "--map-by", "node"])
-            }
-            (_, Flavour::Other) => mpi.launcher_in(environment).args(["-f", &file]),
+            (_, Flavour::OpenMpi) => mpi.launcher_in(wrapper, environment).args([
+                "--hostfile",
+                &file,
+                "--map-by",
+                "node",
+            ]),
+            (_, Flavour::Other) => mpi.launcher_in(wrapper, environment).args(["-f", &file]),
         };
         let ranks = (nodes.len() * ranks_per_node).to_string();
         Ok((command.args(["-n", &ranks]).in_folder(&self.folder).leaving_nothing(), hostfile))

@@ -11,12 +11,14 @@ use crate::base::error::{Error, Kind, Result};
 use crate::base::event::Observer;
 use crate::base::process::{Command, Environment};
 use crate::base::{interrupt, text};
+use crate::build::workspace;
 use crate::diagnose;
 use crate::host;
 
 const SCRIPT: &str = "job.sh";
 const OUTPUT: &str = "output";
 const LOG: &str = "log";
+const SCHEDULER_LOG: &str = "scheduler.log";
 const STATUS: &str = "status";
 const FILE_POLL: Duration = Duration::from_millis(200);
 /// The controller is shared by all of a site's users, so it is asked less and less often.
@@ -64,7 +66,13 @@ impl Job {
              else\n    echo \"error: submit from a folder that $HOSTNAME has too\" >&2\n    (exit 2)\nfi\n\
              code=$?\necho $code >{status}\nexit $code\n"
         );
-        fs_err::write(folder.join(SCRIPT), script.text(dialect.followed, &body)?)?;
+        // Schedulers find patterns of their own, such as `%j`, anywhere in a log's full path.
+        let own_log = if workspace::is_plain(folder) { SCHEDULER_LOG } else { "/dev/null" };
+        let own_log = format!("{}{own_log}", dialect.log_flag);
+        fs_err::write(
+            folder.join(SCRIPT),
+            script.text(&[dialect.followed, &[&own_log]].concat(), &body)?,
+        )?;
         let mut environment: Environment = std::env::vars_os().collect();
         leave_job(&mut environment);
         // Were it stopped halfway, there could be a job whose id we never learn.
@@ -198,7 +206,7 @@ impl Job {
             }
             _ => return None,
         };
-        let own_words = std::fs::read(self.folder.join("scheduler.log")).unwrap_or_default();
+        let own_words = std::fs::read(self.folder.join(SCHEDULER_LOG)).unwrap_or_default();
         let lines = text::last_lines(&String::from_utf8_lossy(&own_words), 4);
         Some(Error::failed(format!("{self} {what}")).details(lines).hint(hint))
     }

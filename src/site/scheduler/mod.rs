@@ -30,10 +30,12 @@ struct Dialect {
     options: fn(&Resources) -> Vec<String>,
     /// Lines that take a job to where it was submitted, and let any `mpirun` find its nodes.
     preamble: &'static str,
-    /// Submits the script that follows, with our environment and to run in the current folder.
+    /// Submits the script that follows.
     submit: &'static [&'static str],
-    /// Further options for a job that we follow: its log is `scheduler.log`, and it runs once.
+    /// Further options for a job that we follow: it gets our environment, and runs once.
     followed: &'static [&'static str],
+    /// What goes before the name of the file for the job's output.
+    log_flag: &'static str,
     /// Its first group is the job's id in the reply to a submission.
     id_pattern: &'static str,
     state: fn(&str) -> Result<State>,

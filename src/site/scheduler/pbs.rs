@@ -13,7 +13,8 @@ pub(super) const DIALECT: Dialect = Dialect {
 export PRTE_MCA_prte_default_hostfile="$PBS_NODEFILE" OMPI_MCA_orte_default_hostfile="$PBS_NODEFILE"
 "#,
     submit: &["qsub"],
-    followed: &["-V", "-o scheduler.log", "-r n"],
+    followed: &["-V", "-r n"],
+    log_flag: "-o ",
     id_pattern: r"(?m)^(\d+(?:\.[\w.-]+)?)\s*$",
     state,
     cancel: "qdel",

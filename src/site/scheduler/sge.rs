@@ -18,7 +18,8 @@ fi
 "#,
     submit: &["qsub", "-terse"],
     // With `-w e`, a job that no queue could ever run is rejected.
-    followed: &["-V", "-o scheduler.log", "-r n", "-w e"],
+    followed: &["-V", "-r n", "-w e"],
+    log_flag: "-o ",
     id_pattern: r"(?m)^(\d+)\s*$",
     state,
     cancel: "qdel",

@@ -12,7 +12,8 @@ pub(super) const DIALECT: Dialect = Dialect {
     preamble: "# After --export=NONE, mpirun would find no srun, and srun would pass on nothing.\n\
                export PATH SLURM_EXPORT_ENV=ALL\n",
     submit: &["sbatch", "--parsable"],
-    followed: &["--export=ALL", "--output=scheduler.log", "--no-requeue"],
+    followed: &["--export=ALL", "--no-requeue"],
+    log_flag: "--output=",
     id_pattern: r"(?m)^(\d+)(?:;\S+)?\s*$",
     state,
     cancel: "scancel",

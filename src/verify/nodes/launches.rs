@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::kit::Kit;
 use super::search::{Bench, Outcome, Work};
@@ -53,10 +53,11 @@ impl Launches<'_> {
             + Duration::from_secs((group.len() / NODES_A_SECOND) as u64);
         let (launcher, _hostfile) =
             self.remote.launch(self.mpi, self.starter, &names, ranks_per_node)?;
+        let [for_ranks, for_launch] = self.remote.deadlines(limit);
         let command = launcher
             .arg("/bin/sh")
             .arg(&self.kit.rank_script)
-            .arg(format!("BUILDHPC_PROBE_SECONDS={}", limit.as_secs() + 10))
+            .arg(format!("BUILDHPC_PROBE_SECONDS={}", for_ranks.as_secs()))
             .args(settings.iter().map(|(name, value)| format!("{name}={value}")))
             // `env` would take a path with a `=` in it for one more setting.
             .args(["/bin/sh", "-c", r#"exec "$0" "$@""#])
@@ -64,7 +65,10 @@ impl Launches<'_> {
             .args(tasks.iter().map(Task::word));
         // Thousands of ranks print more than a captured output keeps.
         let log = tempfile::NamedTempFile::new_in(self.trial.probes.folder())?;
-        let ending = command.time_limit(limit).run_logged(log.path())?;
+        let start = Instant::now();
+        let ending = command.time_limit(for_launch).run_logged(log.path())?;
+        let is_late = !ending.succeeded() && start.elapsed() >= limit;
+        let ending = if is_late { Ending::TimedOut(limit) } else { ending };
         let text = facts::untangle(&String::from_utf8_lossy(&fs_err::read(log.path())?));
         let output = Captured { ending, text };
         let failure =

@@ -136,7 +136,9 @@ fn try_srun(launches: &Launches, healthy: &[usize], ledger: &mut Ledger) -> Resu
     let with_srun = Launches { starter: Starter::Srun, ..*launches };
     let (starter, why) = match with_srun.run(group, 2 / group.len(), &[SUM], &[])? {
         Ok(_) => (Starter::Srun, "a trial launch made one job of 2 ranks".into()),
-        Err(failure) => (Starter::Mpirun, format!("a trial of srun --mpi=pmix {}", failure.detail)),
+        Err(failure) => {
+            (Starter::Mpirun, format!("srun --mpi=pmix did not pass a trial: {}", failure.detail))
+        }
     };
     ledger.pass("nodes: launcher", None, format!("{}: {why}", starter.name()));
     Ok(starter)
