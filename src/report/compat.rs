@@ -31,7 +31,7 @@ pub struct Compatibility {
 pub struct ToolkitFit {
     pub cuda: Version,
     pub oldest_driver: Version,
-    pub oldest_gcc: u64,
+    pub oldest_gcc: Option<u64>,
     pub newest_gcc: u64,
     pub newest_clang: u64,
     pub targets: Vec<u32>,
@@ -123,7 +123,10 @@ impl Compatibility {
             vec![
                 toolkit.cuda.to_string(),
                 format!("{} or later", toolkit.oldest_driver),
-                format!("{} to {}", toolkit.oldest_gcc, toolkit.newest_gcc),
+                match toolkit.oldest_gcc {
+Some(oldest) => format!("{oldest} to {}", toolkit.newest_gcc),
+None => format!("up to {}", toolkit.newest_gcc),
+},
                 format!("up to {}", toolkit.newest_clang),
                 ends.map(|(first, last)| format!("sm_{first} to sm_{last}")).unwrap_or_default(),
                 text::list(named.map(|(_, name)| name)),

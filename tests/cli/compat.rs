@@ -136,6 +136,8 @@ fn a_matrix_that_cannot_be_trusted_is_refused_at_its_line() {
     let site = Site::new();
     for (matrix, words) in [
         (String::new(), "no row holds the titles"),
+        (MATRIX.replace("10.2", "1.02E+01"), "line 2: `1.02E+01` is not a CUDA version"),
+        (MATRIX.replacen("cudnn", "**cudnn**", 1), "`**cudnn**` is not a library's name"),
         (MATRIX.replacen("yes\tyes", "yes\tyse", 1), "line 3: `yse` in the column `a100`"),
         (
             MATRIX.replace("\n11.0", "\n\n\n02-Nov-ish?"),

@@ -14,6 +14,9 @@ use crate::recipe::schema::Release;
 use crate::recipe::{Recipe, RecipeSet};
 use crate::report::compat::{PackageFit, ReleaseFit, ToolkitFit};
 
+/// CentOS 7's.
+const OLDEST_GCC: u64 = 4;
+
 struct Judge<'a> {
     cuda: &'a Cuda,
     recipes: &'a RecipeSet,
@@ -27,7 +30,7 @@ pub fn of(cuda: &Cuda, shown: &[&Recipe], recipes: &RecipeSet) -> Result<Toolkit
     Ok(ToolkitFit {
         cuda: limits.version.clone(),
         oldest_driver: limits.driver.clone(),
-        oldest_gcc: limits.oldest_gcc,
+        oldest_gcc: Some(limits.oldest_gcc).filter(|oldest| *oldest > 0),
         newest_gcc: limits.gcc,
         newest_clang: limits.clang,
         targets: limits.targets.clone(),
@@ -55,19 +58,22 @@ impl<'a> Judge<'a> {
     fn release(&mut self, recipe: &'a Recipe, release: &'a Release) -> Result<ReleaseFit> {
         let limits = &self.cuda.toolkit.limits;
         let version = release.version.get_ref().clone();
-        let mut reason = None;
-        for gcc in (limits.oldest_gcc..=limits.gcc).rev() {
+        let oldest = limits.oldest_gcc.max(OLDEST_GCC);
+        let mut reasons = Vec::new();
+        for gcc in (oldest..=limits.gcc).rev() {
             let Some(objection) = self.objection(gcc, recipe, release)? else {
+                let reason = reasons.pop();
                 return Ok(ReleaseFit { version, fits: true, newest_gcc: Some(gcc), reason });
             };
             // What the oldest gcc meets too has nothing to do with gcc.
-            let is_final =
-                self.objection(limits.oldest_gcc, recipe, release)?.as_ref() == Some(&objection);
-            reason = Some(objection);
-            if is_final {
+            if gcc > oldest && self.objection(oldest, recipe, release)?.as_ref() == Some(&objection) {
+                reasons = vec![objection];
                 break;
             }
+            reasons.push(objection);
         }
+        // Those at either end may be about gcc.
+        let reason = reasons.get(reasons.len() / 2).cloned();
         Ok(ReleaseFit { version, fits: false, newest_gcc: None, reason })
     }
 

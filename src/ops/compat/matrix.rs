@@ -182,18 +182,21 @@ impl Layout {
         }
         let [cuda, library, version] = self.fixed.map(|column| cell(cells, column));
         let version_in = |title: &str, cell: &str| {
-            // A spreadsheet writes 10.2 as 10,2 in much of the world.
-            cell.replace(',', ".").parse::<Version>().map_err(|_| {
+            // A spreadsheet writes 10.2 as 10,2 in much of the world, and can write it as 1.02E+01.
+            let is_exponent = cell.to_lowercase().contains("e+");
+            let version = cell.replace(',', ".").parse::<Version>().ok().filter(|_| !is_exponent);
+            version.ok_or_else(|| {
                 Error::refused(format!("`{}` is not a {title} version", cell.escape_debug())).hint(
                     "give every row its own, such as 11.2; start a line that is no row with `# `",
                 )
             })
         };
         let cuda = version_in("CUDA", cuda)?.series();
-        if library.is_empty() {
-            return Err(
-                Error::refused("it names no library").hint("give every row its own, such as nccl")
-            );
+        let is_name = library.starts_with(char::is_alphanumeric)
+            && library.chars().all(|c| c.is_alphanumeric() || " -_.+/".contains(c));
+        if !is_name {
+            return Err(Error::refused(format!("`{}` is not a library's name", library.escape_debug()))
+                .hint("give every row its own, such as nccl"));
         }
         let node = |column: &usize| {
             let (title, cell) = (&self.titles[*column], cell(cells, *column));

@@ -154,9 +154,9 @@ fn judge(library: &Library, toolkit: Option<&Toolkit>, matrix: &[&SiteRow]) -> F
     let listed = rows.iter().filter(|row| row.nodes.values().any(|works| *works == Some(true)));
     let fix = match text::list(listed.map(|row| &row.version)) {
         listed if listed.is_empty() => {
-            format!("load a {name} for CUDA {cuda}, or the CUDA that this one goes with")
+            format!("load {name} for CUDA {cuda}, or the CUDA that this one goes with")
         }
-        listed => format!("load a {name} for CUDA {cuda}: the site's matrix lists {listed}"),
+        listed => format!("load {name} for CUDA {cuda}: the site's matrix lists {listed}"),
     };
     if built_for.as_ref().is_some_and(|(built_for, _)| !mixes(built_for, &cuda)) {
         return Finding::new(

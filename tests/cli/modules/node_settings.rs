@@ -26,10 +26,21 @@ fn interface(site: &Site, name: &str, state: &str) {
     site.write(&format!("machine/sys/class/net/{name}/operstate"), &format!("{state}\n"));
 }
 
-/// What `exec` sets, having checked that both modulefiles set the same and take it back.
+/// Its last line, the launch, gives way to a look at the variables.
+fn in_a_job(site: &Site, before: &str) -> String {
+    site.shell(&format!(
+        r#"{before}
+        $BUILDHPC job mympi --scheduler pbs -- true | sed '$d' >job.sh
+        echo "{SHOW} | sed /hostfile/d" >>job.sh
+        PBS_O_WORKDIR=. PBS_NODEFILE=/dev/null bash -u job.sh"#
+    ))
+}
+
+/// What `exec` sets, having checked that a job script and both modulefiles set the same.
 #[track_caller]
 fn settings(site: &Site, before: &str) -> String {
     let ours = site.shell(&format!("{before}\n$BUILDHPC exec mympi -- {SHOW}"));
+    assert_eq!(in_a_job(site, before), ours);
     let script = format!(
         r#"{before}
         before=$(state); module load mympi; {SHOW}; module unload mympi; diff <(echo "$before") <(state)"#
@@ -88,6 +99,8 @@ fn the_users_settings_stand_and_another_nodes_do_not() {
         r#"eval "$($BUILDHPC env mympi)"; export BUILDHPC_SYSROOT=$SITE/other; eval "$($BUILDHPC env mympi)"; {SHOW}"#
     );
     assert_eq!(site.shell(&moved), "UCX_NET_DEVICES=mlx5_7:2\n");
+    let submitted = r#"eval "$($BUILDHPC env mympi)"; export BUILDHPC_SYSROOT=$SITE/other"#;
+    assert_eq!(in_a_job(&site, submitted), "UCX_NET_DEVICES=mlx5_7:2\n");
 }
 
 #[test]
