@@ -19,6 +19,7 @@ buildhpc-survey: $(buildhpc_children)
 	@printf '%s\n' 'automake: $(buildhpc_automake)' 'top: $(top_builddir)' \
 		'subdirs: $(strip $(buildhpc_subdirs))' 'objects: $(words $(buildhpc_objects))' \
 		'sources: $(filter %.c %.cc %.cpp %.cxx,$(call buildhpc_each,SOURCES))' \
+		'fortran: $(if $(FCCOMPILE)$(PPFCCOMPILE)$(F77COMPILE)$(PPF77COMPILE),yes)' \
 		'products: $(strip $(buildhpc_products))' 'inputs: $(buildhpc_inputs)' >.buildhpc-folder
 
 # As in plain make, a folder's generated sources come before those of the folders below it.

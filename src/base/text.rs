@@ -42,11 +42,16 @@ pub fn last_lines(text: &str, count: usize) -> Vec<String> {
     lines
 }
 
-/// Without the name and password of any URL in it.
-pub fn without_logins(text: &str) -> String {
-    static LOGIN: std::sync::LazyLock<Option<regex::Regex>> =
-        std::sync::LazyLock::new(|| regex::Regex::new(r#"://[^/ \t\n"]*@"#).ok());
-    LOGIN.as_ref().map_or_else(String::new, |login| login.replace_all(text, "://").into_owned())
+/// Without the name and password of any URL in it, and the parts of its query that are named like secrets.
+pub fn without_credentials(text: &str) -> String {
+    const PATTERN: &str = r#"(://)[^/\s"]*@|([?&][\w.-]*(?i:token|key|sig|secret|pass|auth|credential)[\w.-]*=)[^&\s"']*"#;
+    static CREDENTIAL: std::sync::LazyLock<Option<regex::Regex>> =
+        std::sync::LazyLock::new(|| regex::Regex::new(PATTERN).ok());
+    let clean = |line: &str| match CREDENTIAL.as_ref().filter(|_| line.contains("://")) {
+        Some(credential) => credential.replace_all(line, "$1$2").into_owned(),
+        None => line.to_owned(),
+    };
+    text.split_inclusive('\n').map(clean).collect()
 }
 
 /// The first group of the first match of one of our own patterns.

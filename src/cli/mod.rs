@@ -16,7 +16,7 @@ use crate::base::event::{Event, Observer};
 use crate::base::interrupt;
 use crate::config::Folders;
 use crate::config::project::{self, Project};
-use crate::ops::Context;
+use crate::ops::{Context, locking};
 use crate::report::progress::Progress;
 use crate::report::timings::Recorder;
 use crate::report::{self, json_document};
@@ -78,7 +78,15 @@ impl<'a> Session<'a> {
     fn open(cli: &Cli, console: &'a Console) -> Result<Self> {
         interrupt::watch()?;
         let is_init = matches!(cli.command, Command::Building(provisioning::Building::Init { .. }));
-        let project = Project::find(cli.project_file.as_deref().filter(|_| !is_init))?;
+        let mut project = Project::find(cli.project_file.as_deref().filter(|_| !is_init))?;
+        if project.file.as_deref().is_some_and(|file| locking::lock_path(file).exists()) {
+            for folder in project.common.recipes.extract_if(.., |folder| !folder.exists()) {
+                console.note(format!(
+                    "there is no {}, so the lock's recipes stand in",
+                    folder.display()
+                ));
+            }
+        }
         let layer = cli.layer().over(&project.common);
         let stack = cli.stack.clone().unwrap_or_default();
         Ok(Self {

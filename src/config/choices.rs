@@ -157,6 +157,15 @@ pub enum Mirror {
     Web(Url),
 }
 
+impl fmt::Display for Mirror {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Folder(folder) => write!(f, "{}", folder.display()),
+            Self::Web(url) => f.write_str(&text::without_credentials(url.as_str())),
+        }
+    }
+}
+
 impl FromStr for Mirror {
     type Err = String;
 

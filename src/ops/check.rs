@@ -1,10 +1,12 @@
 //! `check`: compares entries with their records, or with a fresh build, and restores them.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Mutex;
 
 use super::{Context, making, remake, select};
 use crate::base::error::{Error, Kind, Result};
+use crate::base::files;
 use crate::base::parallel::lock;
 use crate::build::{Again, audit, checks};
 use crate::config::Layer;
@@ -13,10 +15,39 @@ use crate::store::cache::Caches;
 use crate::store::{Differences, Installed, Making};
 
 pub fn run(context: &Context, selectors: &[String]) -> Result<Vec<Examined>> {
-    select::several(context, selectors)?
-        .iter()
-        .map(|installed| examine(context, installed))
-        .collect()
+    each(context, selectors, |installed| examine(context, installed))
+}
+
+/// With no selector, what cannot be opened is a finding too.
+fn each(
+    context: &Context,
+    selectors: &[String],
+    work: impl Fn(&Installed) -> Result<Examined>,
+) -> Result<Vec<Examined>> {
+    let store = &context.store;
+    let mut found: Vec<Examined> =
+        select::several(context, selectors)?.iter().map(work).collect::<Result<_>>()?;
+    if selectors.is_empty() && store.stack().is_default() {
+        let current =
+            store.stack_names().into_iter().flat_map(|stack| store.selection(&stack).into_values());
+        let entries: BTreeSet<String> =
+            store.prefixes().iter().map(|prefix| files::file_name(prefix)).chain(current).collect();
+        for entry in entries {
+            let faults = match store.holds(&entry) {
+                true => as_faults(Installed::open(store.root().join(&entry)).map(drop))?,
+                false => vec![
+                    "it is current, but gone from the store; run its `install` command again"
+                        .into(),
+                ],
+            };
+            found.extend((!faults.is_empty()).then(|| Examined {
+                entry,
+                faults,
+                ..Examined::default()
+            }));
+        }
+    }
+    Ok(found)
 }
 
 /// An interruption is no finding.
@@ -44,7 +75,7 @@ fn examine(context: &Context, installed: &Installed) -> Result<Examined> {
     let links = select::with_needs(context, installed.clone())
         .and_then(|_| audit::linkage(prefix, manifest));
     faults.extend(as_faults(links.map(drop))?);
-    Ok(Examined { entry: manifest.entry.clone(), files, differences, faults, repaired: false })
+    Ok(Examined { entry: manifest.entry.to_string(), files, differences, faults, repaired: false })
 }
 
 /// Needs come first, so each entry is mended on sound ones.
@@ -59,7 +90,7 @@ pub fn repair(context: &Context, selectors: &[String], layer: &Layer) -> Result<
         }
         Ok(found)
     };
-    let found = select::several(context, selectors)?.iter().map(repair).collect();
+    let found = each(context, selectors, repair);
     super::modules::refresh(context);
     found
 }
@@ -123,7 +154,7 @@ pub fn rebuild(context: &Context, selectors: &[String], layer: &Layer) -> Result
             .take()
             .ok_or_else(|| Error::failed(format!("{entry} was not built again")))?;
         Ok(Examined {
-            entry: entry.clone(),
+            entry: entry.to_string(),
             files,
             differences,
             faults: Vec::new(),

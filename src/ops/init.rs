@@ -4,9 +4,10 @@ use std::io::Write;
 use std::path::Path;
 
 use super::Context;
+use super::order::Order;
 use super::planning::{Guidance, IfAbsent, Planner};
 use crate::base::error::{Error, Result};
-use crate::config::{CudaChoice, Request};
+use crate::config::CudaChoice;
 use crate::plan::lock::Places;
 
 const HEADING: &str = "# `buildhpc install` builds this, and pins it in buildhpc.lock. Each key is named as its flag is.\n";
@@ -23,7 +24,8 @@ const EXAMPLES: &str = r#"
 "#;
 
 /// The request is planned first, so that the file is known to work here.
-pub fn run(context: &Context, request: &Request, file: &Path) -> Result<()> {
+pub fn run(context: &Context, order: &Order, file: &Path) -> Result<()> {
+    let Order { request, layer, .. } = order;
     if file.symlink_metadata().is_ok() {
         return Err(Error::refused(format!("{} exists already", file.display()))
             .hint("edit it, or move it away first"));
@@ -37,6 +39,21 @@ pub fn run(context: &Context, request: &Request, file: &Path) -> Result<()> {
             .map_or(CudaChoice::Auto, |cuda| CudaChoice::Version(cuda.toolkit.version.series()));
     }
     let mut keys = Places { project: file.parent(), store: None }.request(&request);
+    let recipes = context.folders.recipes.iter().map(|folder| folder.display().to_string());
+    let lists = [
+        ("recipes", Vec::from_iter(recipes)),
+        ("mirror", layer.mirrors.iter().map(ToString::to_string).collect()),
+    ];
+    keys.extend(
+        lists
+            .into_iter()
+            .filter(|(_, list)| !list.is_empty())
+            .map(|(key, list)| (key.into(), list.into())),
+    );
+    let switches = [("offline", layer.offline), ("reachable", layer.reachable)];
+    keys.extend(
+        switches.into_iter().filter_map(|(key, switch)| Some((key.into(), switch?.into()))),
+    );
     let packages = toml::Table::from_iter(keys.remove_entry("packages"));
     let mut file = fs_err::OpenOptions::new().write(true).create_new(true).open(file)?;
     Ok(write!(file, "{HEADING}{packages}{keys}{EXAMPLES}")?)

@@ -8,13 +8,15 @@ use super::verify::{self as proving, Proved};
 use super::{Context, preflight, preview, sharing, subject};
 use crate::base::error::{Error, Kind, Result};
 use crate::base::event::Event;
+use crate::base::text;
 use crate::build;
 use crate::config::{CudaChoice, Layer, Request};
+use crate::host::limits;
 use crate::plan::{Plan, Remark, toolchain};
 use crate::recipe::schema::Role;
 use crate::store::Installed;
 use crate::verify::probes::Probes;
-use crate::verify::{self, Proof, Settings};
+use crate::verify::{Proof, Settings};
 
 pub struct Outcome {
     pub plan: Plan,
@@ -34,7 +36,8 @@ pub fn run(
     let locking = Locking::open(context, order)?;
     let caches = making::open_caches(context, layer)?;
     let if_absent = if layer.fetch_cuda == Some(true) { IfAbsent::Fetch } else { IfAbsent::Refuse };
-    sharing::apply(context, layer)?;
+    let sharing = sharing::wanted(context, layer)?;
+    context.store.adopt_permissions()?;
     let planner = locking.planner(if_absent, Some(&caches))?;
     let (mut plan, drift) = locking.plan(&planner)?;
     check_what_is_installed(context, &plan, layer)?;
@@ -46,6 +49,7 @@ pub fn run(
         obstacles.extend(proof.and_then(|_| doomed_proof(context, request, &plan)));
         preflight::refuse(obstacles)?;
         announce(&plan);
+        context.store.change_settings(&sharing)?;
         _hold = Some(context.store.hold(making::entries_of(&plan))?);
         // `gc` may have taken something since the plan was made.
         if plan
@@ -71,23 +75,25 @@ pub fn run(
         )?;
     } else {
         plan.notes.iter().for_each(|note| context.observer.note(note.clone()));
+        context.store.change_settings(&sharing)?;
+        // What is current is safe from `gc` as it is, and a read-only store is safe from it altogether.
+        if !requested_entries(context, &plan)?.iter().all(|root| context.store.is_current(root)) {
+            _hold = context.store.hold(making::entries_of(&plan)).ok();
+        }
     }
-    let (has_worked, roots) = (probes.is_some(), requested_entries(context, &plan)?);
+    let roots = requested_entries(context, &plan)?;
     // The users of a read-only store can still install what it holds.
-    let unless_idle = |result: Result<()>| match result {
-        Err(error) if !has_worked => Ok(context.observer.warn(error.to_string())),
-        other => other,
-    };
-    unless_idle(
-        roots.iter().try_for_each(|root| context.store.mark_asked_for(&root.manifest.entry)),
-    )?;
+    let is_read_only = limits::disk(context.store.root()).is_some_and(|disk| !disk.can_write);
+    if !is_read_only {
+        roots.iter().try_for_each(|root| context.store.mark_asked_for(&root.manifest.entry))?;
+    }
     let mut outcome = Outcome { plan, proved: None, proof_is_stored: false };
     if let Some(settings) = proof {
         outcome.prove(context, request, &roots, settings, probes)?;
     }
     let failed: Vec<&Installed> =
         roots.iter().filter(|root| context.records().has_failed(&root.manifest)).collect();
-    unless_idle(switch(context, order, &roots, &failed))?;
+    switch(context, order, &roots, &failed, is_read_only)?;
     super::modules::refresh(context);
     if failed.is_empty() {
         match locking.save(&planner, &outcome.plan) {
@@ -138,7 +144,7 @@ impl Outcome {
 
 /// Why the proof on this machine's GPUs is bound to fail, if it is.
 fn doomed_proof(context: &Context, request: &Request, plan: &Plan) -> Option<Remark> {
-    if !plan.runs_on_gpus() || request.cuda == CudaChoice::None {
+    if !plan.runs_on_gpus() || request.cuda == CudaChoice::None || request.rocm.is_some() {
         return None;
     }
     let gpus = context.host.gpus();
@@ -209,7 +215,7 @@ fn prove(
     let subject = subject::of_installs(context, roots, &cuda)
         .map_err(|error| error.with_kind(Kind::Failed))?;
     let probes = probes.map_or_else(|| context.probes(), Ok)?;
-    let proof = verify::prove(&subject, settings, &context.host, &probes, context.observer)?;
+    let proof = proving::prove(context, subject, settings, &probes)?;
     proving::file(context, roots, &proof);
     Ok(proof)
 }
@@ -220,15 +226,21 @@ fn switch(
     order: &Order,
     roots: &[Installed],
     failed: &[&Installed],
+    is_read_only: bool,
 ) -> Result<()> {
-    if failed.is_empty() {
-        let is_whole_stack = order.project.is_some() && !context.store.stack().is_default();
-        return context.store.switch(roots, is_whole_stack);
+    let why_not = match failed {
+        [] if is_read_only => "the store cannot be written to".into(),
+        [] => {
+            let is_whole_stack = order.project.is_some() && !context.store.stack().is_default();
+            return context.store.switch(roots, is_whole_stack);
+        }
+        _ => format!(
+            "the proof of {} has failed",
+            text::list(failed.iter().map(|root| &root.manifest.name))
+        ),
+    };
+    for root in roots.iter().filter(|root| !context.store.is_current(root)) {
+        context.observer.warn(format!("{} is not made current, as {why_not}", root.manifest.entry));
     }
-    failed.iter().try_for_each(|root| {
-        context
-            .observer
-            .warn(format!("{} is not made current, as its proof has failed", root.manifest.entry));
-        context.store.withdraw(root, false)
-    })
+    Ok(())
 }

@@ -15,6 +15,7 @@ use crate::host::toolkit::Toolkit;
 use crate::plan::Plan;
 use crate::plan::lock::{self, Lock, LockedStack, Places};
 use crate::recipe::Catalog;
+use crate::store::Store;
 use crate::store::cache::Caches;
 
 pub fn lock_path(project: &Path) -> PathBuf {
@@ -111,7 +112,11 @@ impl<'a> Locking<'a> {
         caches: Option<&'p Caches>,
     ) -> Result<Planner<'p>> {
         let asked = self.places().request(&self.order.request);
-        let mut guidance = Guidance { caches, ..Guidance::default() };
+        let mut guidance = Guidance {
+            caches,
+            is_binding: self.order.layer.locked == Some(true),
+            ..Guidance::default()
+        };
         if let Some(locked) = &self.followed {
             guidance.recipes = locked.recipes.clone();
             guidance.pins = locked.pins(&asked);
@@ -163,14 +168,21 @@ impl<'a> Locking<'a> {
         else {
             return Ok(None);
         };
-        let before = read(&path)?;
-        let mut lock = before.clone();
-        let is_defined =
-            |stack: &StackName| self.order.stacks.is_empty() || self.order.stacks.contains(stack);
-        lock.set(self.context.store.stack(), self.record(planner, plan), is_defined);
-        if lock == before {
+        let updated = || {
+            let before = read(&path)?;
+            let mut lock = before.clone();
+            let is_defined = |stack: &StackName| {
+                self.order.stacks.is_empty() || self.order.stacks.contains(stack)
+            };
+            lock.set(self.context.store.stack(), self.record(planner, plan), is_defined);
+            Ok::<_, Error>(Some(lock).filter(|lock| *lock != before))
+        };
+        if updated()?.is_none() {
             return Ok(None);
         }
+        // Another run may be writing another stack.
+        let _lease = Store::new(path.parent().unwrap_or(&path)).lease("buildhpc.lock", drop)?;
+        let Some(lock) = updated()? else { return Ok(None) };
         files::write_atomically(
             &path.canonicalize().unwrap_or_else(|_| path.clone()),
             lock.text()?,

@@ -1,11 +1,12 @@
 //! Merges the flags with `buildhpc.toml` into what one stack is to be.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::Context;
 use crate::base::error::{Error, Result};
 use crate::config::project::{FILE_NAME, Project};
-use crate::config::{Layer, Mention, Request, StackName};
+use crate::config::{Layer, Mention, Request, StackName, Wanted};
 use crate::plan;
 use crate::recipe::Catalog;
 
@@ -27,9 +28,10 @@ impl Order {
     ) -> Result<Self> {
         let mut from_files = project.layer_of(stack)?;
         let catalog = super::locking::catalog_for(context, project.file.as_deref(), stack)?;
-        Error::gather(
-            from_files.mentions.iter().filter_map(|mention| check(&catalog, mention).err()),
-        )?;
+        // `lock --update` may be about to take today's recipes.
+        let today = Catalog::new(&context.folders.recipes)?;
+        let mistake = |mention| check(&catalog, mention).or_else(|_| check(&today, mention)).err();
+        Error::gather(from_files.mentions.iter().filter_map(mistake))?;
         if from_files.packages.is_none() && project.file.is_some() {
             // With no list, the tables name the packages.
             let mut names: Vec<_> = from_files
@@ -43,11 +45,17 @@ impl Order {
             from_files.packages = Some(
                 names
                     .into_iter()
-                    .map(|name| crate::config::Wanted { name: name.clone(), version: None })
+                    .map(|name| Wanted { name: name.clone(), version: None })
                     .collect(),
             );
         }
-        let is_the_projects = flags.packages.is_none() && project.file.is_some();
+        let names =
+            |packages: &Vec<Wanted>| BTreeSet::from_iter(packages.iter().map(ToString::to_string));
+        let is_the_projects = project.file.is_some()
+            && flags.packages.as_ref().is_none_or(|named| {
+                Some(names(named)) == from_files.packages.as_ref().map(names)
+                    && (project.stacks.is_empty() || project.stacks.contains_key(stack))
+            });
         // What the file says of a package that this order cannot need is meant for another.
         if !is_the_projects || !project.stacks.is_empty() {
             let packages = flags

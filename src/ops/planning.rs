@@ -31,6 +31,8 @@ pub type Downloads = BTreeMap<Digest, PathBuf>;
 pub struct Guidance<'a> {
     pub recipes: BTreeMap<PackageName, Texts>,
     pub pins: BTreeMap<PackageName, Pin>,
+    /// Whether a pinned source that cannot be fetched is the end, with no other tried.
+    pub is_binding: bool,
     /// The toolkit to take, where the request leaves a choice.
     pub cuda: Option<CudaChoice>,
     pub caches: Option<&'a Caches>,
@@ -156,7 +158,7 @@ impl<'a> Planner<'a> {
                         .collect(),
                 ));
             };
-            if error.kind == Kind::Interrupted {
+            if error.kind == Kind::Interrupted || self.guidance.is_binding {
                 return Err(error);
             }
             self.access
@@ -263,7 +265,7 @@ impl Survey for Planner<'_> {
             .or_insert_with(|| self.fetcher.access(source))
     }
 
-    /// A cache's builds count too, so that a node with no sources chooses what the cache holds.
+    /// The lock's comes first. A cache's builds count too, so that a node with no sources chooses what the cache holds.
     fn installed_sources(&self, name: &PackageName, version: &Version) -> Vec<Digest> {
         let builds = store::builds_among(&self.entries, name).unwrap_or_default();
         let sources = builds
@@ -271,7 +273,10 @@ impl Survey for Planner<'_> {
             .filter(|build| build.manifest.version == *version)
             .map(|build| build.manifest.source);
         let cached = self.guidance.caches.iter().flat_map(|caches| caches.builds_of(name));
-        sources
+        let pin = self.pin(name).filter(|pin| pin.version.as_ref() == Some(version));
+        pin.and_then(|pin| pin.source)
+            .into_iter()
+            .chain(sources)
             .chain(cached.filter(|build| build.version == *version).map(|build| build.source))
             .filter(|digest| self.access.borrow().get(digest) != Some(&Access::Impossible))
             .collect()

@@ -45,10 +45,10 @@ pub(super) fn explain(context: &Context, plan: &mut Plan, caches: &Caches, drift
         }));
         let cached =
             caches.builds_of(&package.name).map(|other| (&other.entry, other.identity.as_str()));
-        notes.extend(
-            difference::nearest(&build.identity, cached)
-                .map(|(entry, why)| format!("the cached {entry} is not used, as it has {why}")),
-        );
+        notes.extend(match difference::nearest(&build.identity, cached) {
+            Some((entry, why)) => Some(format!("the cached {entry} is not used, as it has {why}")),
+            None => (!caches.is_empty()).then(|| format!("no cache holds {package}")),
+        });
     }
     plan.notes.extend(notes);
 }

@@ -39,8 +39,14 @@ pub fn run(
         &Context::new(folders, StackName::default(), Some(context.jobs()), context.observer);
     let pins = locked.pins(&locked.stack.request);
     let absent = again.as_ref().map(|again| again.entry);
-    let guidance =
-        Guidance { recipes: locked.recipes, pins, cuda: None, caches: Some(caches), absent };
+    let guidance = Guidance {
+        recipes: locked.recipes,
+        pins,
+        cuda: None,
+        is_binding: true,
+        caches: Some(caches),
+        absent,
+    };
     let planner = Planner::new(context, &request, IfAbsent::Refuse, guidance)?;
     let plan = planner.plan()?;
     let identity = plan

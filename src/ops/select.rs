@@ -62,12 +62,39 @@ fn best(context: &Context, builds: &[Installed]) -> Option<Installed> {
 pub fn to_use(context: &Context, selector: &str) -> Result<Installed> {
     let builds = matching(context, selector)?;
     let named = builds.iter().find(|build| build.manifest.entry.as_str() == selector).cloned();
-    named.or_else(|| best(context, &builds)).ok_or_else(|| {
+    let chosen =
+        named.map_or_else(|| in_named_stacks(context, &builds), |named| Ok(Some(named)))?;
+    chosen.or_else(|| best(context, &builds)).ok_or_else(|| {
         let entry = &builds[0].manifest.entry;
         Error::failed(format!("{entry} is installed, but its proof failed")).hint(format!(
             "`buildhpc verify {selector}` tries again; to use it anyway, give its full name"
         ))
     })
+}
+
+/// Where no build is current, the named stacks' choice stands if they agree.
+fn in_named_stacks(context: &Context, builds: &[Installed]) -> Result<Option<Installed>> {
+    let store = &context.store;
+    if builds.iter().any(|build| store.is_current(build)) || !store.stack().is_default() {
+        return Ok(None);
+    }
+    let choice = |stack| {
+        let selection = store.selection(&stack);
+        let build = builds
+            .iter()
+            .find(|build| selection.values().any(|entry| entry == build.manifest.entry.as_str()))?;
+        Some((stack, build))
+    };
+    let choices: Vec<_> = store.stack_names().into_iter().filter_map(choice).collect();
+    if choices.windows(2).any(|pair| pair[0].1.prefix != pair[1].1.prefix) {
+        return Err(Error::refused(format!(
+            "the stacks have different builds of {}",
+            builds[0].manifest.name
+        ))
+        .details(choices.iter().map(|(stack, build)| format!("{stack}: {}", build.manifest.entry)))
+        .hint("name one with `--stack`"));
+    }
+    Ok(choices.first().map(|(_, build)| (*build).clone()))
 }
 
 /// For a proof, which a failed build deserves too.
@@ -136,7 +163,7 @@ pub fn several(context: &Context, selectors: &[String]) -> Result<Vec<Installed>
         return of_stack(context);
     }
     let roots: Vec<Installed> = match selectors {
-        [] => context.store.entries().into_iter().collect::<Result<_>>()?,
+        [] => all(context),
         _ => selectors
             .iter()
             .map(|selector| matching(context, selector))

@@ -1,18 +1,19 @@
-//! Keeps in the store the settings that must hold for all its users.
+//! Works out the store's settings: those that must hold for all its users.
 
 use super::Context;
 use crate::base::error::{Error, Result};
 use crate::base::process::Command;
 use crate::config::Layer;
 use crate::host;
+use crate::store::Settings;
 
-pub fn apply(context: &Context, layer: &Layer) -> Result<()> {
+/// The store's settings, with the changes that `layer` asks for.
+pub fn wanted(context: &Context, layer: &Layer) -> Result<Settings> {
     let mut settings = context.store.settings()?;
     settings.group = layer.group.as_deref().map(group_id).transpose()?.or(settings.group);
     settings.permissions = layer.permissions.or(settings.permissions);
     settings.ld_library_path = layer.ld_library_path.unwrap_or(settings.ld_library_path);
-    context.store.change_settings(&settings)?;
-    context.store.adopt_permissions()
+    Ok(settings)
 }
 
 /// Through getent, which also knows the groups of LDAP and its kin.

@@ -64,7 +64,7 @@ impl Recipe {
     pub fn texts(&self) -> Texts {
         let names = self.patches.iter().map(|patch| patch.file.get_ref().clone());
         Texts {
-            text: text::without_logins(&self.file.text),
+            text: text::without_credentials(&self.file.text),
             patches: names.zip(self.patch_texts.clone()).collect(),
         }
     }

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::style::{DOUBTFUL, STRONG, columns, header, paint};
 use crate::base::text;
+use crate::host::compiler::Fortran;
 use crate::plan::{Package, Plan};
 
 pub fn text(plan: &Plan) -> String {
@@ -17,6 +18,17 @@ pub fn text(plan: &Plan) -> String {
             format!("{} ({}) for {targets}", cuda.toolkit.version, cuda.toolkit.root.display()),
         ]
     }));
+    toolchain.extend(plan.toolchain.rocm.iter().map(|rocm| {
+        let (toolkit, targets) = (&rocm.toolkit, text::list(&rocm.targets));
+        vec![
+            "ROCm".into(),
+            format!("{} ({}) for {targets}", toolkit.version, toolkit.root.display()),
+        ]
+    }));
+    toolchain
+        .extend(fortran(plan).map(|fortran| {
+            vec!["Fortran".into(), format!("{fortran} ({})", fortran.fc.display())]
+        }));
     let mut rows = vec![header(&["package", "version", "hash", "status", "source"])];
     for package in plan.packages.iter().filter(|package| package.needed) {
         let version = package.version.as_ref().map_or_else(|| "-".into(), ToString::to_string);
@@ -42,6 +54,11 @@ pub fn text(plan: &Plan) -> String {
     format!("{}\n{}", columns(&toolchain), columns(&rows))
 }
 
+fn fortran(plan: &Plan) -> Option<&Fortran> {
+    let mut builds = plan.packages.iter().filter_map(Package::build);
+    plan.toolchain.fortran.as_ref().filter(|_| builds.any(|build| build.uses_fortran))
+}
+
 /// What the user should know of a plan, for standard error.
 pub fn remarks(plan: &Plan) -> String {
     let notes = plan.notes.iter().map(|note| format!("{}: {note}\n", paint(STRONG, "note")));
@@ -59,6 +76,8 @@ pub fn json(plan: &Plan) -> Value {
     json!({
         "compiler": { "family": compiler.family, "version": compiler.version, "cc": compiler.cc },
         "cuda": cuda.map(|cuda| json!({ "version": cuda.toolkit.version, "root": cuda.toolkit.root, "targets": cuda.targets })),
+        "rocm": plan.toolchain.rocm.as_ref().map(|rocm| json!({ "version": rocm.toolkit.version, "root": rocm.toolkit.root, "targets": rocm.targets })),
+        "fortran": fortran(plan),
         "packages": plan.packages.iter().filter(|package| package.needed).map(package_json).collect::<Vec<_>>(),
         "notes": plan.notes,
         "warnings": plan.warnings.iter().map(ToString::to_string).collect::<Vec<_>>(),

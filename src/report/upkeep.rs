@@ -3,14 +3,13 @@
 use serde::Serialize;
 
 use super::style::{BAD, GOOD, paint};
-use crate::plan::EntryName;
 use crate::store::Differences;
 
 const FILES_SHOWN: usize = 20;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub struct Examined {
-    pub entry: EntryName,
+    pub entry: String,
     /// How many files were compared.
     pub files: usize,
     #[serde(flatten)]

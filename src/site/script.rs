@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use crate::base::text::{command_line, quote};
+use crate::base::text::{command_line, quote, without_credentials};
 use crate::build;
 use crate::config::{Mirror, Network, Origin};
-use crate::plan::{Build, DESTDIR, Package, Phase, Plan, Source, SourceCopy, without_secrets};
+use crate::plan::{Build, DESTDIR, Package, Phase, Plan, Source, SourceCopy};
 use crate::source::{self, mirror};
 
 const PRELUDE: &str = include_str!("../../data/script-prelude.sh");
@@ -60,9 +60,9 @@ fn steps(plan: &Plan, package: &Package, build: &Build, network: &Network, cache
             .map(|patch| format!("printf %s {} | patch -p1", quote(&source::patch_text(patch)))),
     );
     let environment = build::for_build(plan, package, build, WORK.as_ref());
-    let variables = environment
-        .iter()
-        .map(|(name, value)| word(&format!("{}={}", name.display(), value.display())));
+    let variables = environment.iter().map(|(name, value)| {
+        word(&without_credentials(&format!("{}={}", name.display(), value.display())))
+    });
     lines.push(format!(
         "run() {{\n    env -i \\\n{}        \"$@\"\n}}",
         variables.map(|v| format!("        {v} \\\n")).collect::<String>()
@@ -88,7 +88,7 @@ fn steps(plan: &Plan, package: &Package, build: &Build, network: &Network, cache
 fn ways_to_fetch(source: &Source, network: &Network, cache: &Path) -> Vec<String> {
     let cat = |file: &Path| command_line(["cat", &file.to_string_lossy()]);
     let curl = |url: &url::Url| {
-        command_line(["curl", "-fsSL", "--retry", "3", without_secrets(url).as_str()])
+        command_line(["curl", "-fsSL", "--retry", "3", &without_credentials(url.as_str())])
     };
     let mut files = vec![source::download_path(cache, source)];
     let mut ways = Vec::new();

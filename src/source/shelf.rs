@@ -7,7 +7,6 @@ use super::http::{Http, Progress};
 use super::{fetch, mirror};
 use crate::base::error::Result;
 use crate::config::Mirror;
-use crate::plan::without_secrets;
 
 pub struct Shelf {
     place: Mirror,
@@ -46,9 +45,6 @@ impl Shelf {
 
 impl fmt::Display for Shelf {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.place {
-            Mirror::Folder(folder) => write!(f, "{}", folder.display()),
-            Mirror::Web(url) => write!(f, "{}", without_secrets(url)),
-        }
+        self.place.fmt(f)
     }
 }

@@ -3,6 +3,7 @@
 //! This is a stored format, kept apart from the manifest, which every command reads.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use aho_corasick::AhoCorasick;
@@ -68,7 +69,13 @@ impl FileRecord {
         let sha256 = Digest::of_blocks(path, store_path.max_pattern_len(), |block| {
             holds_prefix = holds_prefix || store_path.is_match(block);
         })?;
-        Ok(Self::File { sha256, holds_prefix, executable: Some(files::is_executable(path)) })
+        // No file is published setuid, setgid or writable by all, so such a mode meets no record.
+        let mode = fs_err::metadata(path)?.permissions().mode();
+        Ok(Self::File {
+            sha256,
+            holds_prefix,
+            executable: (mode & 0o6002 == 0).then_some(mode & 0o100 != 0),
+        })
     }
 
     fn is_met_by(&self, found: &Self) -> bool {

@@ -5,6 +5,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use super::publish::STAGING;
 use super::{Lease, PROOFS, Store};
 use crate::base::error::Result;
 use crate::base::{files, text};
@@ -15,7 +16,6 @@ const UNASKED: &str = "unasked";
 const COLLECTING: &str = "gc";
 const HOLD: &str = "hold-";
 const HELD: &str = "entries";
-const ENTRY_NAME: &str = "^(?:[.]staging-)?([a-z0-9][A-Za-z0-9_.+~-]*-[0-9][A-Za-z0-9_.+~-]*-[0-9a-f]{12})(?:-[A-Za-z0-9]{6})?$";
 
 impl Store {
     pub fn lease_for_collecting(&self, waiting: impl FnOnce(String)) -> Result<Lease> {
@@ -65,17 +65,33 @@ impl Store {
 
     /// What killed runs left, and the records of entries that are gone.
     pub fn leftovers(&self, held: &BTreeSet<String>) -> Vec<PathBuf> {
-        let is_left = |path: &PathBuf| {
-            let name = files::file_name(path);
-            if name.starts_with(".lease-") || name.starts_with(".claim-") {
-                return Lease::is_abandoned(path);
+        let mut left = Vec::new();
+        for path in files::children(&self.root) {
+            let name = files::file_name(&path);
+            if let Some((entry, _)) =
+                name.strip_prefix(STAGING).and_then(|rest| rest.rsplit_once('-'))
+            {
+                let half_made = Some(self.root.join(entry))
+                    .filter(|prefix| !entry.is_empty() && prefix.exists() && !self.holds(entry));
+                left.extend(half_made.into_iter().chain([path]).filter(|_| !held.contains(entry)));
+            } else if (name.starts_with(".lease-") || name.starts_with(".claim-"))
+                && Lease::is_abandoned(&path)
+            {
+                left.push(path);
             }
-            text::capture(ENTRY_NAME, &name).is_some_and(|entry| {
-                let is_whole = super::manifest::path(&self.root.join(entry)).is_file();
-                !held.contains(entry) && (!is_whole || entry != name)
-            })
+        }
+        let is_orphan = |record: &PathBuf| {
+            let entry = files::file_name(record);
+            text::capture("(-[0-9a-f]{12})$", &entry).is_some()
+                && !held.contains(&entry)
+                && !self.holds(&entry)
         };
-        let folders = [self.root.clone(), self.root.join(PROOFS), self.root.join(UNASKED)];
-        folders.iter().flat_map(|folder| files::children(folder)).filter(is_left).collect()
+        left.extend(
+            [PROOFS, UNASKED]
+                .iter()
+                .flat_map(|name| files::children(&self.root.join(name)))
+                .filter(is_orphan),
+        );
+        left
     }
 }

@@ -19,6 +19,7 @@ pub use lease::Lease;
 pub use manifest::Manifest;
 pub use publish::Staging;
 pub use relocate::PADDED_LENGTH;
+pub use settings::Settings;
 pub use stacks::Selection;
 
 use std::path::{Path, PathBuf};
@@ -98,11 +99,12 @@ impl Store {
         self.root.join(TOOLKITS)
     }
 
-    /// The manifest goes first, so that an entry is never seen half removed.
+    /// It is renamed first, so that an entry is never seen half removed.
     pub fn remove(&self, installed: &Installed) -> Result<()> {
-        self.withdraw(installed, true)?;
-        fs_err::remove_file(manifest::path(&installed.prefix))?;
-        files::remove_tree(&installed.prefix)?;
+        self.withdraw(installed)?;
+        let bin = self.passing_folder(&installed.manifest.entry)?;
+        fs_err::rename(&installed.prefix, bin.path().join("removed"))?;
+        files::remove_tree(bin.path())?;
         files::remove_tree(&self.proofs_folder(&installed.manifest.entry))?;
         files::remove_file(&self.unasked_mark(&installed.manifest.entry))?;
         self.forget_empty_stacks()

@@ -20,7 +20,14 @@ pub struct Staging<'a> {
     folder: TempDir,
 }
 
+pub(super) const STAGING: &str = ".staging-";
+
 impl Store {
+    /// For an entry on its way in or out. While it exists, the entry's folder is known to be ours.
+    pub(super) fn passing_folder(&self, entry: &EntryName) -> Result<TempDir> {
+        Ok(tempfile::Builder::new().prefix(&format!("{STAGING}{entry}-")).tempdir_in(&self.root)?)
+    }
+
     /// Takes a lease because it clears away what an earlier, killed run left of this entry.
     pub fn stage<'a>(
         &'a self,
@@ -28,14 +35,13 @@ impl Store {
         spelled: &Path,
         _lease: &'a Lease,
     ) -> Result<Staging<'a>> {
-        let start = format!(".staging-{entry}-");
-        for leftover in files::matching(&self.root, &format!("{start}*")) {
+        for leftover in files::matching(&self.root, &format!("{STAGING}{entry}-*")) {
             let _ = files::remove_tree(&leftover);
         }
         if !self.has(entry) {
             files::remove_tree(&self.prefix(entry))?;
         }
-        let folder = tempfile::Builder::new().prefix(&start).tempdir_in(&self.root)?;
+        let folder = self.passing_folder(entry)?;
         Ok(Staging { store: self, entry: entry.clone(), spelled: spelled.to_owned(), folder })
     }
 }

@@ -12,6 +12,8 @@ use crate::config::Permissions;
 
 const FORMAT: u32 = 1;
 const FILE: &str = "store.json";
+const OWN_FOLDERS: [&str; 8] =
+    ["current", "generations", "modules", "proofs", "set-aside", "stacks", "toolkits", "unasked"];
 /// On a folder, it hands the folder's group to all that is made in it.
 const SETGID: u32 = 0o2000;
 
@@ -40,13 +42,20 @@ impl Store {
             (before.group, before.permissions) != (settings.group, settings.permissions);
         fs_err::create_dir_all(&self.root)?;
         if shares_anew {
-            share(&self.root, settings)?;
+            // The store may be a folder such as /opt, where much is not ours.
+            let ours = OWN_FOLDERS
+                .iter()
+                .map(|name| self.root.join(name))
+                .filter(|folder| folder.exists());
+            ours.chain(self.prefixes()).try_for_each(|tree| share(&tree, usize::MAX, settings))?;
+            share(&self.root, 0, settings)?;
         }
         let mut document = serde_json::json!(settings);
         document["format"] = FORMAT.into();
         let path = self.root.join(FILE);
         files::write_json(&path, &document)?;
-        share(&path, settings)
+        share(&path, 0, settings)?;
+        self.adopt_permissions()
     }
 
     /// Makes this process create files as the store wants them, whatever the user's umask.
@@ -61,13 +70,13 @@ impl Store {
 
     /// Gives a tree the store's group and modes, so that they do not depend on who built it.
     pub(super) fn share(&self, tree: &Path) -> Result<()> {
-        share(tree, &self.settings()?)
+        share(tree, usize::MAX, &self.settings()?)
     }
 }
 
-fn share(tree: &Path, settings: &Settings) -> Result<()> {
+fn share(tree: &Path, depth: usize, settings: &Settings) -> Result<()> {
     let permissions = settings.permissions.unwrap_or_default();
-    for entry in walkdir::WalkDir::new(tree) {
+    for entry in walkdir::WalkDir::new(tree).max_depth(depth) {
         let entry = entry?;
         let (path, data) = (
             entry.path(),

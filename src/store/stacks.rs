@@ -94,7 +94,23 @@ impl Store {
     pub fn roll_back(&self) -> Result<()> {
         let nothing = || {
             Error::refused(format!("the stack `{}` has no earlier state to go back to", self.stack))
-                .hint("`buildhpc list` shows the builds; `install` makes one current, and `--stack` names another stack")
+                .hint(
+                    match self
+                        .stack_names()
+                        .iter()
+                        .filter(|name| **name != self.stack)
+                        .collect::<Vec<_>>()
+                    {
+                        others if others.is_empty() => {
+                            "`buildhpc list` shows the builds, and `install` makes one current"
+                                .into()
+                        }
+                        others => format!(
+                            "name a stack with `--stack`: {}",
+                            crate::base::text::list(others)
+                        ),
+                    },
+                )
         };
         let previous =
             || self.active(&self.stack).join(PREVIOUS).read_link().map_err(|_| nothing());
@@ -112,7 +128,7 @@ impl Store {
         self.activate(&files::file_name(&previous()?))
     }
 
-    fn holds(&self, entry: &str) -> bool {
+    pub fn holds(&self, entry: &str) -> bool {
         super::manifest::path(&self.root.join(entry)).is_file()
     }
 
@@ -152,12 +168,11 @@ impl Store {
         Ok(links.filter(|link| !link.exists()).try_for_each(fs_err::remove_file)?)
     }
 
-    /// Takes a build out of this stack, or `everywhere` out of all.
-    pub fn withdraw(&self, installed: &Installed, everywhere: bool) -> Result<()> {
+    /// Takes a build out of every stack.
+    pub(super) fn withdraw(&self, installed: &Installed) -> Result<()> {
         let (package, entry) =
             (installed.manifest.name.as_str(), installed.manifest.entry.as_str());
-        let stacks = if everywhere { self.stack_names() } else { vec![self.stack.clone()] };
-        for stack in stacks {
+        for stack in self.stack_names() {
             if self.selection(&stack).get(package).is_some_and(|current| current == entry) {
                 let _lease = self.lease(STACKS, drop)?;
                 fs_err::remove_file(self.active(&stack).join(package))?;

@@ -54,16 +54,6 @@ struct Trial<'a> {
     observer: &'a dyn Observer,
 }
 
-pub fn prove(
-    subject: &Subject,
-    settings: &Settings,
-    host: &Host,
-    probes: &Probes,
-    observer: &dyn Observer,
-) -> Result<Proof> {
-    prove_on(subject, settings, None, host, probes, observer)
-}
-
 /// Proves the stack on this host, then on `nodes`.
 pub fn prove_on(
     subject: &Subject,

@@ -88,7 +88,7 @@ fn one_packages_failure_does_not_count_against_another() {
     site.run("verify").code(1);
     site.run("install sound broken").code(1);
     site.run("prefix sound").code(0);
-    site.run("prefix broken").code(1);
+    assert_eq!(site.run("list --json").package("broken")["proof"]["failed"], true);
     site.run("verify sound --min-busbw 1").code(1).says("cannot be checked without nccl-tests");
     assert_eq!(site.run("list --json").package("sound")["proof"]["failed"], false);
 }

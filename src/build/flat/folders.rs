@@ -17,6 +17,7 @@ pub(super) struct Folder {
     pub pic_flags: Option<String>,
     /// The earlier folders that must be finished first.
     pub after: Vec<usize>,
+    has_fortran: bool,
     products: Vec<PathBuf>,
     inputs: Vec<PathBuf>,
 }
@@ -41,6 +42,8 @@ pub(super) fn read(tree: &Path) -> Option<Vec<Folder>> {
             // Nothing is known of a hand-written makefile, so it keeps its place in the order.
             !folder.is_automake
                 || !other.is_automake
+                // No makefile says which folder's Fortran modules it uses.
+                || (folder.has_fortran && other.has_fortran)
                 || other.path.starts_with(&folder.path)
                 || folder.path.starts_with(&other.path)
         };
@@ -97,6 +100,7 @@ impl Reader {
                 .or_insert_with_key(|top| pic_flags(&top.join("libtool")))
                 .clone(),
             after: Vec::new(),
+            has_fortran: words("fortran:").next().is_some(),
             products: paths("products:"),
             inputs: paths("inputs:"),
         });

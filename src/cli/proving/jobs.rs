@@ -36,11 +36,12 @@ pub fn submit_if_asked(
     console: &Console,
     args: &SubmitArgs,
     scheduler: Option<SchedulerName>,
+    required: &[Level],
 ) -> Result<Option<ExitCode>> {
     if !is_to_be_submitted(args)? {
         return Ok(None);
     }
-    submit(context, console, args, scheduler, &[], &mut Submission::new(context)?).map(Some)
+    submit(context, console, args, scheduler, required, &mut Submission::new(context)?).map(Some)
 }
 
 /// The job gets what the `required` levels need, where the flags do not say.

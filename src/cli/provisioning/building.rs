@@ -14,7 +14,7 @@ use crate::base::{files, text};
 use crate::cli::args::{proof_settings, said};
 use crate::cli::{Console, Session, proving};
 use crate::config::project::FILE_NAME;
-use crate::config::{self, Layer, Wanted};
+use crate::config::{self, Layer, Mirror, Wanted};
 use crate::ops::install::{self, Outcome};
 use crate::ops::order::Order;
 use crate::ops::{self, Context, preview};
@@ -97,7 +97,10 @@ impl Building {
         let (context, project, flags) = (&session.context, &session.project, self.layer());
         if let Self::Install(args) = self {
             let scheduler = flags.scheduler.or(project.common.scheduler);
-            if let Some(code) = proving::submit_if_asked(context, console, &args.submit, scheduler)?
+            let required =
+                flags.require.as_deref().or(project.common.require.as_deref()).unwrap_or_default();
+            if let Some(code) =
+                proving::submit_if_asked(context, console, &args.submit, scheduler, required)?
             {
                 return Ok(code);
             }
@@ -111,7 +114,15 @@ impl Building {
         {
             return Ok(code);
         }
-        let order = Order::new(context, project, context.store.stack(), flags)?;
+        let mut order = Order::new(context, project, context.store.stack(), flags)?;
+        if let Self::Lock { .. } | Self::Mirror { .. } | Self::Init { .. } = self {
+            // It may be the one that is about to be made.
+            order
+                .request
+                .network
+                .mirrors
+                .retain(|mirror| !matches!(mirror, Mirror::Folder(folder) if !folder.exists()));
+        }
         if !matches!(self, Self::Mirror { .. }) {
             ops::modules::enter(context, &order.request)?;
         }
@@ -206,7 +217,7 @@ fn install_text(outcome: &Outcome, was_installed: bool) -> String {
 
 fn init(context: &Context, console: &Console, order: &Order, file: &Path) -> Result<()> {
     let file = config::absolute(file)?;
-    ops::init::run(context, &order.request, &file)?;
+    ops::init::run(context, order, &file)?;
     console.answer(
         || format!("wrote {}; `buildhpc install` builds it\n", file.display()),
         || json!({ "file": file }),

@@ -36,7 +36,14 @@ pub fn run(session: &Session, console: &Console) -> Result<Option<ExitCode>> {
         output.read_to_end(&mut text)?;
         documents.insert(stack.to_string(), serde_json::from_slice(&text).unwrap_or(Value::Null));
     }
-    console.answer(String::new, || json!({ "stacks": documents }))?;
+    let mut packages = Vec::new();
+    for (stack, document) in &documents {
+        for mut package in document["packages"].as_array().cloned().unwrap_or_default() {
+            package["stack"] = json!(stack);
+            packages.push(package);
+        }
+    }
+    console.answer(String::new, || json!({ "packages": packages, "stacks": documents }))?;
     // A failure outranks a refusal, and that a skipped check.
     Ok(Some(codes.into_iter().filter(|code| *code != 0).min().unwrap_or(0).into()))
 }

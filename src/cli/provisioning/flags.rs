@@ -17,7 +17,7 @@ pub struct ChoiceArgs {
     /// The CUDA toolkit: a version, a path, auto or none [default: auto]
     #[arg(long, value_name = "TOOLKIT")]
     cuda: Option<CudaChoice>,
-    /// Build for AMD GPUs, with this ROCm: a version or a path
+    /// Build for AMD GPUs, with this ROCm: a version, a path or auto
     #[arg(long, value_name = "TOOLKIT")]
     rocm: Option<RocmChoice>,
     /// The C compiler: a name such as gcc-11 or clang, or a path [default: $CC, else gcc]
@@ -29,7 +29,7 @@ pub struct ChoiceArgs {
     /// The scheduler to build for: slurm, pbs or sge [default: the one found]
     #[arg(long, value_name = "NAME")]
     scheduler: Option<SchedulerName>,
-    /// GPUs to compile for, such as 70,80 or native [default: the toolkit's data-centre GPUs]
+    /// GPUs to compile for, such as 70,80, gfx908 or native [default: the toolkit's data-centre GPUs]
     #[arg(long, value_name = "LIST")]
     gpu_arch: Option<GpuArch>,
     /// Set a recipe's option

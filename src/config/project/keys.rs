@@ -54,7 +54,7 @@ pub const KEYS: &[Key] = &[
     key("packages", List, "What to install, as PKG or PKG@VERSION", reader::packages),
     key("cuda", Text, "The CUDA toolkit: a version, a path, auto or none",
         |l, v| put(&mut l.cuda, v.name_or_path())),
-    key("rocm", Text, "Build for AMD GPUs, with this ROCm: a version or a path",
+    key("rocm", Text, "Build for AMD GPUs, with this ROCm: a version, a path or auto",
         |l, v| put(&mut l.rocm, v.name_or_path())),
     key("compiler", Text, "The C compiler: a name such as gcc-11 or clang, or a path",
         |l, v| put(&mut l.compiler, v.name_or_path())),

@@ -12,7 +12,7 @@ pub use schema::json_schema;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::{Layer, StackName, absolute, folders};
+use super::{Layer, StackName, Wanted, absolute, folders};
 use crate::base::error::{Error, Result};
 use crate::base::text;
 use crate::base::toml_file::TomlFile;
@@ -61,7 +61,18 @@ impl Project {
     /// All that holds for one stack.
     pub fn layer_of(&self, stack: &StackName) -> Result<Layer> {
         match self.stacks.get(stack) {
-            Some(layer) => Ok(layer.clone().over(&self.common)),
+            Some(layer) => {
+                let mut common = self.common.clone();
+                let is_overruled =
+                    |wanted: &&mut Wanted| layer.versions.iter().any(|own| own.name == wanted.name);
+                common
+                    .packages
+                    .iter_mut()
+                    .flatten()
+                    .filter(is_overruled)
+                    .for_each(|wanted| wanted.version = None);
+                Ok(layer.clone().over(&common))
+            }
             None if stack.is_default() || self.stacks.is_empty() => Ok(self.common.clone()),
             None => Err(Error::refused(format!("{FILE_NAME} has no stack `{stack}`"))
                 .hint(text::suggestion(stack.as_str(), self.stacks.keys().map(StackName::as_str)))),

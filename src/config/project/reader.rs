@@ -103,6 +103,16 @@ fn package_table(layer: &mut Layer, table: &Entry) -> Result<()> {
     layer.mentions.push(mention(&package, None, table.location.clone()));
     for Entry { key, location, value } in inside(table.value, "PKG.OPTION = VALUE")? {
         if key == "version" {
+            if layer
+                .packages
+                .iter()
+                .flatten()
+                .any(|wanted| wanted.name == package && wanted.version.is_some())
+            {
+                return Err(Error::refused(format!("{package} has a version in `packages` too"))
+                    .at(location)
+                    .hint("give it in one place"));
+            }
             layer.versions.push(Wanted { name: package.clone(), version: Some(value.parse()?) });
         } else {
             let setting =

@@ -7,8 +7,7 @@ use crate::base::text;
 
 /// Empty if nothing differs. Causes come before their effects.
 pub fn drift(locked: &Stack, now: &Stack) -> Vec<String> {
-    let mut lines = differences("", &locked.request, &now.request);
-    lines.extend(differences("this host's ", &locked.host, &now.host));
+    let mut lines = differences("this host's ", &locked.host, &now.host);
     for (name, key) in &now.recipes {
         if locked.recipes.get(name).is_some_and(|locked| locked != key) {
             lines.push(format!("the recipe of {name}, or a patch of it, is not the locked one"));
@@ -26,8 +25,11 @@ pub fn drift(locked: &Stack, now: &Stack) -> Vec<String> {
                 ));
             }
             (Some(locked), Some(now)) => {
-                let [before, after] =
-                    [locked, now].map(|package| super::Locked { hash: None, ..package.clone() });
+                let [before, after] = [locked, now].map(|package| super::Locked {
+                    hash: None,
+                    from: Vec::new(),
+                    ..package.clone()
+                });
                 lines.extend(differences(&format!("{name}'s "), &before, &after));
                 renamed.extend((locked.hash != now.hash).then_some(name));
             }
@@ -38,7 +40,12 @@ pub fn drift(locked: &Stack, now: &Stack) -> Vec<String> {
     if lines.is_empty() && !renamed.is_empty() {
         lines.push(format!("the hash of {} is not the locked one", text::list(renamed)));
     }
-    lines
+    // Other words for the same stack are no drift.
+    let mut asked = differences("the request's ", &locked.request, &now.request);
+    if lines.is_empty() && locked.request.get("packages") == now.request.get("packages") {
+        asked.clear();
+    }
+    [asked, lines].concat()
 }
 
 fn differences(
@@ -48,7 +55,7 @@ fn differences(
 ) -> Vec<String> {
     let (locked, now) = (flatten(locked), flatten(now));
     let keys: BTreeSet<&String> = locked.keys().chain(now.keys()).collect();
-    let shown = |value: Option<&String>| value.cloned().unwrap_or_else(|| "none".into());
+    let shown = |value: Option<&String>| value.cloned().unwrap_or_else(|| "absent".into());
     keys.into_iter()
         .filter(|key| locked.get(*key) != now.get(*key))
         .map(|key| {

@@ -9,9 +9,11 @@ use crate::base::error::Result;
 use crate::base::name::PackageName;
 use crate::base::range::VersionRange;
 use crate::base::text;
-use crate::config::{CompilerChoice, CudaChoice, GpuArch, Request, SiteChoice, StackName, Wanted};
+use crate::config::{
+    CompilerChoice, CudaChoice, GpuArch, Request, RocmChoice, SiteChoice, StackName, Wanted,
+};
 use crate::host::installation::is_system_folder;
-use crate::plan::{Package, Plan, Provider};
+use crate::plan::{Build, Package, Plan, Provider};
 use crate::recipe::RecipeSet;
 use crate::recipe::schema::Role;
 
@@ -32,6 +34,11 @@ impl Places<'_> {
         below(self.store, "<store>")
             .or_else(|| below(project, "."))
             .unwrap_or_else(|| path.display().to_string())
+    }
+
+    /// For a path that reaches what is built, and so cannot move with the project.
+    fn spell_in_full(&self, path: &Path) -> String {
+        Self { project: None, ..*self }.spell(path)
     }
 
     /// The parts of a request that decide what is built, with the keys of `buildhpc.toml`.
@@ -113,11 +120,23 @@ impl Places<'_> {
             ("compiler", toolchain.compiler.to_string()),
             ("modules", text::list(&toolchain.modules.names)),
         ];
-        if let Some(cuda) = toolchain.cuda.as_ref().filter(|_| uses_toolkit(packages)) {
+        if let Some(cuda) =
+            toolchain.cuda.as_ref().filter(|_| any(packages, |build| build.uses_cuda))
+        {
             facts.push(("toolkit", cuda.toolkit.version.to_string()));
-            facts.push(("toolkit-path", self.spell(&cuda.toolkit.root)));
+            facts.push(("toolkit-path", self.spell_in_full(&cuda.toolkit.root)));
             facts.push(("gpu-targets", text::list(&cuda.targets)));
         }
+        if let Some(rocm) =
+            toolchain.rocm.as_ref().filter(|_| any(packages, |build| build.uses_rocm))
+        {
+            facts.push(("rocm", rocm.toolkit.version.to_string()));
+            facts.push(("rocm-path", self.spell_in_full(&rocm.toolkit.root)));
+            facts.push(("gpu-targets", text::list(&rocm.targets)));
+        }
+        let fortran =
+            toolchain.fortran.iter().filter(|_| any(packages, |build| build.uses_fortran));
+        facts.extend(fortran.map(|fortran| ("fortran", fortran.to_string())));
         facts
             .into_iter()
             .filter(|(_, fact)| !fact.is_empty())
@@ -129,22 +148,20 @@ impl Places<'_> {
         let version = package.version.clone();
         let Some(build) = package.build() else {
             let site = match own_prefix(package) {
-                Some(prefix) => self.spell(prefix),
+                Some(prefix) => self.spell_in_full(prefix),
                 None if package.role == Some(Role::Tool) => "anywhere".into(),
                 None => "system".into(),
             };
             return Locked { version, site: Some(site), ..Locked::default() };
         };
-        let copy = |copy: &crate::plan::SourceCopy| {
-            let text = copy.to_string();
-            text.strip_prefix("file://").map_or_else(|| text.clone(), |path| self.spell(path))
-        };
+        // A path here means nothing to the others who share the lock.
+        let copies = build.source.copies.iter().map(ToString::to_string);
         Locked {
             version,
             site: None,
             hash: Some(package.hash),
             sha256: Some(build.source.sha256),
-            from: build.source.copies.iter().map(copy).collect(),
+            from: copies.filter(|copy| !copy.starts_with("file:")).collect(),
             needs: package.needs.iter().map(|need| need.name.clone()).collect(),
             options: package.options.clone(),
             patches: build
@@ -181,8 +198,8 @@ impl Places<'_> {
     }
 }
 
-fn uses_toolkit(packages: &[&Package]) -> bool {
-    packages.iter().filter_map(|package| package.build()).any(|build| build.uses_cuda)
+fn any(packages: &[&Package], test: fn(&Build) -> bool) -> bool {
+    packages.iter().filter_map(|package| package.build()).any(test)
 }
 
 /// The prefix of a site's copy whose place reaches what is built with it.
@@ -224,13 +241,18 @@ pub fn provenance(
     own.modules =
         plan.toolchain.modules.names.iter().filter_map(|name| name.parse().ok()).collect();
     own.compiler = Some(CompilerChoice::Path(plan.toolchain.compiler.cc.clone()));
-    match plan.toolchain.cuda.as_ref().filter(|_| uses_toolkit(&packages)) {
-        Some(cuda) if own.rocm.is_none() => {
-            own.cuda = CudaChoice::Path(cuda.toolkit.root.clone());
-            own.gpu_arch = GpuArch::Listed(cuda.targets.clone());
-        }
-        Some(_) => {}
-        None => (own.cuda, own.rocm, own.gpu_arch) = (CudaChoice::None, None, GpuArch::default()),
+    (own.cuda, own.rocm, own.gpu_arch) = (CudaChoice::None, None, GpuArch::default());
+    if let Some(cuda) =
+        plan.toolchain.cuda.as_ref().filter(|_| any(&packages, |build| build.uses_cuda))
+    {
+        own.cuda = CudaChoice::Path(cuda.toolkit.root.clone());
+        own.gpu_arch = GpuArch::Listed(cuda.targets.clone());
+    }
+    if let Some(rocm) =
+        plan.toolchain.rocm.as_ref().filter(|_| any(&packages, |build| build.uses_rocm))
+    {
+        own.rocm = Some(RocmChoice::Path(rocm.toolkit.root.clone()));
+        own.gpu_arch = GpuArch::Amd(rocm.targets.clone());
     }
     let locked = Places { project: None, store: None }.stack(&own, plan, &packages, recipes);
     let mut lock = Lock::default();

@@ -20,7 +20,7 @@ const DESCRIPTION: &str = "description.json";
 const FILES: &str = "files";
 const COMPRESSION: i32 = 6;
 
-/// An archive whose signature has been checked.
+/// Outside this folder, an archive is only ever one whose signature has been checked.
 pub struct Archive {
     file: PathBuf,
     pub description: Description,
@@ -97,7 +97,6 @@ fn open(file: &Path) -> Result<tar::Archive<impl Read>> {
 }
 
 impl Archive {
-    /// For a file whose signature has been checked.
     pub(super) fn open(file: PathBuf) -> Result<Self> {
         let mut text = Vec::new();
         if let Some(first) = open(&file)?.entries()?.next() {
@@ -113,11 +112,10 @@ impl Archive {
 
     /// Fills a new folder with the files as they must be to work in `store`.
     pub fn unpack(&self, folder: &Path, store: &Path) -> Result<()> {
-        let (old, stays) =
-            (StorePath::new(&self.description.store)?, self.description.store == store);
+        // Even at the same path: this store has no padding link.
+        let old = StorePath::new(&self.description.store)?;
         let moved = |bytes: Vec<u8>, name: &Path| {
-            let bytes = if stays { Some(bytes) } else { old.replace(bytes, store) };
-            bytes.ok_or_else(|| {
+            old.replace(bytes, store).ok_or_else(|| {
                 Error::failed(format!("the store's path does not fit in {}", name.display()))
             })
         };

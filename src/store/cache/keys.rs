@@ -4,6 +4,7 @@ use std::io::{BufReader, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
+use base64::Engine;
 use minisign::{KeyPair, PError, PublicKey, SecretKey, SecretKeyBox, SignatureBox};
 
 use crate::base::error::{Error, Result};
@@ -56,7 +57,14 @@ pub struct SigningKey(SecretKey);
 
 impl SigningKey {
     pub fn read(file: &Path) -> Result<Self> {
-        let text = format!("untrusted comment: key\n{}\n", key_line(file)?);
+        let line = key_line(file)?;
+        // minisign leaves the checksum of a key with no password blank, which the crate takes for damage.
+        let bytes = base64::prelude::BASE64_STANDARD.decode(&line).unwrap_or_default();
+        if let Some(key) = SecretKey::from_bytes(&bytes).ok().filter(|_| bytes.ends_with(&[0; 32]))
+        {
+            return Ok(Self(key));
+        }
+        let text = format!("untrusted comment: key\n{line}\n");
         let key = SecretKeyBox::from_string(&text).and_then(|boxed| {
             match std::env::var(PASSWORD_VARIABLE) {
                 Ok(password) if !password.is_empty() => boxed.into_secret_key(Some(password)),

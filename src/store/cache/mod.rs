@@ -42,7 +42,7 @@ pub struct Description {
     ignores_destdir: bool,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 struct Index {
     format: u32,
     entries: BTreeMap<EntryName, Description>,

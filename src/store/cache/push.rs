@@ -6,7 +6,7 @@ use std::path::Path;
 use super::{
     Archive, Description, FORMAT, INDEX, Index, SigningKey, archive, archive_name, signature_name,
 };
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, Kind, Result};
 use crate::base::{files, parallel};
 use crate::store::{Installed, Store};
 
@@ -25,20 +25,21 @@ pub fn push(
 ) -> Result<Vec<Pushed>> {
     let _lease = Store::new(folder).lease("push", waiting)?;
     let index_path = folder.join(INDEX);
-    let mut index: Index =
-        if index_path.exists() { files::read_json(&index_path, FORMAT)? } else { Index::default() };
+    if let Err(newer) = files::read_json::<Index>(&index_path, FORMAT)
+        && newer.kind == Kind::Refused
+    {
+        return Err(newer);
+    }
     let push = |installed: &Installed| {
         push_one(folder, installed, key).map_err(|error| error.context(&installed.manifest.entry))
     };
     let results = parallel::map(entries, threads, push);
-    index.format = FORMAT;
-    index.entries.retain(|entry, _| folder.join(archive_name(entry)).exists());
-    index.entries.extend(
-        results
-            .iter()
-            .flatten()
-            .map(|pushed| (pushed.description.entry.clone(), pushed.description.clone())),
-    );
+    // From the archives, so that those copied in by hand count too.
+    let archives = files::matching(folder, "*.tar.zst")
+        .into_iter()
+        .filter_map(|file| Archive::open(file).ok());
+    let entries = archives.map(|archive| (archive.description.entry.clone(), archive.description));
+    let index = Index { format: FORMAT, entries: entries.collect() };
     files::write_json(&index_path, &index)?;
     Error::gather(results.iter().filter_map(|result| result.as_ref().err().cloned()))?;
     Ok(results.into_iter().flatten().collect())

@@ -43,12 +43,12 @@ impl Caches {
             };
             let parse = |bytes: Vec<u8>| files::parse_json::<Index>(&bytes, INDEX.as_ref(), FORMAT);
             match index.map(|bytes| bytes.map(parse).transpose()) {
-                Ok(Ok(index)) => {
-                    caches.push(Cache { shelf, listed: index.unwrap_or_default().entries })
-                }
+                Ok(Ok(Some(index))) => caches.push(Cache { shelf, listed: index.entries }),
                 Ok(Err(error)) if error.kind == Kind::Refused => return Err(error.context(shelf)),
-                Ok(Err(error)) => {
-                    observer.warn(format!("{shelf}: {error}"));
+                Ok(_) => {
+                    observer.warn(format!(
+                        "{shelf} may not be a binary cache: its {INDEX} is missing or damaged"
+                    ));
                     caches.push(Cache { shelf, listed: BTreeMap::new() });
                 }
                 Err(error) if error.kind == Kind::Interrupted => return Err(error),
@@ -60,6 +60,10 @@ impl Caches {
 
     fn holding(&self, entry: &EntryName) -> Option<&Cache> {
         self.caches.iter().find(|cache| cache.shelf.has(&archive_name(entry)))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.caches.is_empty()
     }
 
     pub fn has(&self, entry: &EntryName) -> bool {

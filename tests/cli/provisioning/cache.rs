@@ -48,6 +48,9 @@ fn a_relocatable_stack_moves_to_a_longer_path_and_on_again() {
         "1\n"
     );
 
+    site.run(FROM_CACHE).code(0);
+    assert_works_in(&site, "store");
+
     site.shell(&format!(
         "rm -r cache; $BUILDHPC cache push cache app --key key --store {LONGER}; rm -r a"
     ));
@@ -94,7 +97,11 @@ fn an_unsigned_altered_or_swapped_archive_stops_the_install() {
     site.run("install app --cache sound --trust key").code(2).says("not a public key");
     site.run("cache keygen key").code(2).says("exists already");
     site.shell("sed -i 's/$/\\r/' key.pub; echo '{' > sound/cache.json");
-    site.run("install app --cache sound --trust other.pub --trust key.pub").code(0);
+    site.run("install app --cache sound --trust other.pub --trust key.pub")
+        .code(0)
+        .says("may not be a binary cache");
+    site.run("cache push sound core --key key").code(0);
+    assert!(site.read("sound/cache.json").contains("app-1.0-"));
 }
 
 #[test]

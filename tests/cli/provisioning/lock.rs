@@ -52,7 +52,7 @@ fn locked_names_each_kind_of_drift() {
         drop(site.run(&format!("plan --locked {flags}")).code(2).says(words))
     };
     drifts("--set ucx.threads=off", "ucx's options.threads: locked as true, now false");
-    drifts("--cuda none", "this host's toolkit: locked as 12.6.85, now none");
+    drifts("--cuda none", "this host's toolkit: locked as 12.6.85, now absent");
     site.gcc("", "11.4.0");
     drifts("", "this host's compiler: locked as gcc 12.2.0, now gcc 11.4.0");
     site.gcc("", "12.2.0");
@@ -140,7 +140,10 @@ fn a_lock_is_mirrored_without_a_toolkit_and_installed_without_a_network() {
     site.toolkit("usr/local/cuda", "12.6.85");
     let (archive, server) =
         (site.package("demo", "1.0").archive(), Server::of_folder(site.path("sources")));
-    let url = format!("{}/demo-1.0.tar.gz", server.url.replace("://", "://me:s3cret@"));
+    let url = format!(
+        "{}/demo-1.0.tar.gz?private_token=s3cret",
+        server.url.replace("://", "://me:s3cret@")
+    );
     site.recipe("demo", "uses = [\"cuda\"]", &release("1.0", &[(&url, &sha256(&archive))]), "");
     site.write("buildhpc.toml", "packages = [\"demo\"]\ncuda = \"12.6\"");
     site.run("lock").code(0);
@@ -154,4 +157,44 @@ fn a_lock_is_mirrored_without_a_toolkit_and_installed_without_a_network() {
     site.shell(&format!("{cut_off} --offline --mirror usb"));
     assert_eq!(site.run("exec demo -- demo").stdout, "demo 1.0\n");
     assert_eq!(site.shell("grep -r s3cret buildhpc.lock store usb home || true"), "");
+}
+
+#[test]
+fn other_words_or_another_folder_for_the_same_stack_are_no_drift() {
+    let site = two_releases();
+    site.write("buildhpc.toml", "packages = [\"demo\"]\nrecipes = \"recipes\"\nmirror = \"usb\"");
+    site.shell("$BUILDHPC lock; $BUILDHPC mirror usb; mkdir node; mv buildhpc.* usb node; rm -r sources home/.cache");
+    site.shell("cd node; env -u BUILDHPC_RECIPES $BUILDHPC install demo --locked --cuda none --set demo.cuda=off");
+}
+
+#[test]
+fn stacks_that_are_locked_at_once_are_all_kept() {
+    let site = two_releases();
+    site.write(
+        "buildhpc.toml",
+        "packages = [\"demo\"]\n[stack.a]\n[stack.b]\n[stack.c]\n[stack.d]",
+    );
+    site.shell("for stack in a b c d; do $BUILDHPC lock --stack $stack & done; wait; $BUILDHPC lock --locked");
+}
+
+#[test]
+fn a_locked_source_that_is_gone_gives_way_to_another_unless_locked() {
+    let site = Site::new();
+    let first = site.package("demo", "1.0").archive();
+    site.shell("tar -cf sources/other.tar -C sources demo-1.0");
+    let sources = [first, site.path("sources/other.tar")]
+        .map(|file| (format!("file://{}", file.display()), sha256(&file)));
+    site.recipe(
+        "demo",
+        "",
+        &release("1.0", &sources.each_ref().map(|(url, digest)| (url.as_str(), digest.as_str()))),
+        "",
+    );
+    site.write("buildhpc.toml", "packages = [\"demo\"]");
+    site.shell("$BUILDHPC lock; rm sources/demo-1.0.tar.gz");
+    site.run("install --locked").code(1).says("cannot fetch");
+    site.run("install").code(0).says("new plan");
+    assert!(
+        site.read("buildhpc.lock").contains(&format!("sha256 = \"{}\"\n\n[recipe", sources[1].1))
+    );
 }

@@ -67,7 +67,7 @@ fn named_stacks_share_builds_and_each_has_its_own_current_ones() {
     let site = two_releases();
     site.write(
         "buildhpc.toml",
-        "packages = [\"demo\"]\n[stack.new]\n[stack.\"old-1.0\".demo]\nversion = \"1.0\"\n",
+        "packages = [\"demo@2\"]\n[stack.new]\n[stack.\"old-1.0\".demo]\nversion = \"1.0\"\n",
     );
     let stacks = site.run("install --json").code(0).json()["stacks"].clone();
     assert_eq!(
@@ -76,7 +76,9 @@ fn named_stacks_share_builds_and_each_has_its_own_current_ones() {
     );
     assert_eq!(site.run("exec demo --stack new -- demo").stdout, "demo 2.0\n");
     assert_eq!(site.shell("store/stacks/old-1.0/demo/bin/demo"), "demo 1.0\n");
-    site.run("install --locked").code(0);
+    assert_eq!(site.run("install --locked --json").code(0).package("demo")["stack"], "new");
+    site.run("prefix demo").code(2).says("name one with `--stack`");
+    site.run("prefix dep").code(0);
     site.run("prefix demo --stack nwe").code(2).says("did you mean `new`?");
     site.run("install --stack nwe").code(2).says("did you mean `new`?");
 }

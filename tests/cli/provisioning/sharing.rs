@@ -22,13 +22,16 @@ fn a_group_can_share_a_store_whatever_its_members_umasks() {
     if !can_be_another_user(&site) {
         return;
     }
+    site.shell("mkdir store; install -m 600 /dev/null store/not-ours");
     site.run("install core --group no-such-group").code(2).says("there is no group");
     site.run("install core --permissions 777").code(2).says("775");
     site.shell("$BUILDHPC install core; umask 077; $BUILDHPC install core --group $(id -gn nobody) --permissions 770");
     site.shell("umask 077; $BUILDHPC install app; $BUILDHPC verify app");
     assert_eq!(
-        site.shell("find store ! -type l \\( ! -gid 65534 -o -perm /007 -o ! -perm -060 \\)"),
-        ""
+        site.shell(
+            "find store ! -type l \\( ! -gid 65534 -o -perm /007 -o ! -perm -060 \\) -printf %f:%m"
+        ),
+        "not-ours:600"
     );
     site.shell("./nobody remove app; ./nobody install app");
 }

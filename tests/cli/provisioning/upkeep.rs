@@ -72,14 +72,14 @@ fn gc_keeps_what_was_asked_for_and_what_that_needs() {
     let site = two_releases();
     site.shell("$BUILDHPC install demo@1.0; $BUILDHPC install demo@2.0; $BUILDHPC install demo --set demo.cuda=on");
     site.shell(
-        "mkdir store/.staging-x-1.0-0123456789ab-Ab12Cd store/x-1.0-0123456789ab store/my-notes",
+        "mkdir store/.staging-x-1.0-0123456789ab-Ab12Cd store/x-1.0-0123456789ab store/results-2-202612251650",
     );
     let collected = site.run("gc --json").code(0).json();
     assert_eq!(
         (&collected["removed"], collected["leftovers"].as_array().unwrap().len()),
         (&json!([]), 2)
     );
-    assert!(site.path("store/my-notes").exists());
+    assert!(site.path("store/results-2-202612251650").exists());
     site.run("gc --old")
         .code(0)
         .says("removed demo-1.0-")
@@ -152,4 +152,18 @@ fn a_store_from_before_generations_keeps_its_current_builds_and_all_its_entries(
         "demo 2.0\n"
     );
     assert_eq!(site.shell("$BUILDHPC rollback >&2; store/current/demo/bin/demo"), "demo 1.0\n");
+}
+
+#[test]
+fn check_reports_what_it_cannot_open_and_modes_that_are_unsafe() {
+    let site = two_releases();
+    site.shell(
+        "$BUILDHPC install demo@1.0; $BUILDHPC install demo@2.0; chmod u+s store/dep-*/bin/dep",
+    );
+    site.shell("rm -r store/demo-2.0-*; echo '{' > $(ls store/demo-1.0-*/.buildhpc/manifest.json)");
+    site.run("check")
+        .code(1)
+        .says("changed  bin/dep")
+        .says("manifest.json is damaged")
+        .says("it is current, but gone");
 }

@@ -37,7 +37,7 @@ impl Server {
     /// Serves a folder, as any plain web server would.
     pub fn of_folder(folder: std::path::PathBuf) -> Self {
         Self::start(move |_, head| {
-            let name = head.split(' ').nth(1).unwrap().trim_start_matches('/');
+            let name = head.split([' ', '?']).nth(1).unwrap().trim_start_matches('/');
             match std::fs::read(folder.join(name)) {
                 Ok(body) if head.contains("range: bytes=0-0") => {
                     response("206 Partial Content", &body[..1])
