@@ -124,9 +124,9 @@ impl Compatibility {
                 toolkit.cuda.to_string(),
                 format!("{} or later", toolkit.oldest_driver),
                 match toolkit.oldest_gcc {
-Some(oldest) => format!("{oldest} to {}", toolkit.newest_gcc),
-None => format!("up to {}", toolkit.newest_gcc),
-},
+                    Some(oldest) => format!("{oldest} to {}", toolkit.newest_gcc),
+                    None => format!("up to {}", toolkit.newest_gcc),
+                },
                 format!("up to {}", toolkit.newest_clang),
                 ends.map(|(first, last)| format!("sm_{first} to sm_{last}")).unwrap_or_default(),
                 text::list(named.map(|(_, name)| name)),

@@ -83,7 +83,8 @@ fn silent_odd_and_miscounting_nodes_are_named_and_nothing_is_left_running() {
          if (count > 1000 && !strcmp(host, \"n4\")) ((double *)out)[700] += 1;\n return code; }\n",
     );
     rig.run("buildhpc exec openmpi@5 -- mpicc -shared -fPIC wrong.c -o wrong.so").code(0);
-    let ran = rig.run(&format!("LD_PRELOAD=~/wrong.so {VERIFY} --hosts 'n[1-7]' --json"));
+    let ran = rig
+        .run(&format!("LD_PRELOAD=~/wrong.so {VERIFY} --hostfile /mnt/nodes --all-pairs --json"));
     let ran = ran
         .code(1)
         .says("MTU 1400, where most have 1500")

@@ -14,7 +14,7 @@ fn a_proof_is_submitted_and_takes_srun_only_where_a_trial_passes() {
         "XDG_STATE_HOME=\"$HOME/it's a \\$state, [%j]\" {submit} --html /tmp/page.html"
     ));
     let proof = assert_multi_node(ran, 2).says("submitted Slurm job 1").json();
-    assert_eq!(proof["cluster"]["launcher"], "srun --mpi=pmix");
+    assert_eq!(proof["cluster"]["launcher"], "srun --mpi=pmix", "{:#}", proof["checks"]);
     assert_eq!(proof["job"]["id"], "1");
     rig.run("cat /tmp/page.html; scontrol -o show job 1")
         .says("<title>n1 - n2: ")

@@ -66,7 +66,8 @@ impl<'a> Judge<'a> {
                 return Ok(ReleaseFit { version, fits: true, newest_gcc: Some(gcc), reason });
             };
             // What the oldest gcc meets too has nothing to do with gcc.
-            if gcc > oldest && self.objection(oldest, recipe, release)?.as_ref() == Some(&objection) {
+            if gcc > oldest && self.objection(oldest, recipe, release)?.as_ref() == Some(&objection)
+            {
                 reasons = vec![objection];
                 break;
             }

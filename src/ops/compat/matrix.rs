@@ -195,8 +195,11 @@ impl Layout {
         let is_name = library.starts_with(char::is_alphanumeric)
             && library.chars().all(|c| c.is_alphanumeric() || " -_.+/".contains(c));
         if !is_name {
-            return Err(Error::refused(format!("`{}` is not a library's name", library.escape_debug()))
-                .hint("give every row its own, such as nccl"));
+            return Err(Error::refused(format!(
+                "`{}` is not a library's name",
+                library.escape_debug()
+            ))
+            .hint("give every row its own, such as nccl"));
         }
         let node = |column: &usize| {
             let (title, cell) = (&self.titles[*column], cell(cells, *column));

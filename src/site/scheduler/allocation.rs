@@ -75,7 +75,7 @@ impl Allocation {
 fn is_of_a_step(name: &str) -> bool {
     let is_setting = name.starts_with("PMIX_MCA_") || name == "PMIX_INSTALL_PREFIX";
     let is_kept = is_setting || SLURM_SITE.contains(&name) || SLURM_JOB.contains(&name);
-    !is_kept && ["SLURM_", "SLURMD_", "PMI_", "PMIX_"].iter().any(|start| name.starts_with(start))
+    !is_kept && ["SLURM_", "PMI_", "PMIX_"].iter().any(|start| name.starts_with(start))
 }
 
 /// Takes out all that tells a launcher or a new job of the job that we are in.

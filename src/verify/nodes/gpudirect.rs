@@ -9,6 +9,8 @@ use crate::base::text;
 pub(super) const SETTINGS: [(&str, &str); 2] =
     [("UCX_PROTO_INFO", "y"), ("UCX_LOG_FILE", "stderr")];
 
+const NETWORK: [&str; 5] = [" rc_", " dc_", " ud_", " srd/", " tcp/"];
+
 /// The protocol, if both hosts use RDMA for large messages in GPU memory. Else why that is not shown.
 pub(super) fn evidence(output: &str) -> Result<String, String> {
     // For each host, whether its current table is one of messages between GPUs.
@@ -18,7 +20,8 @@ pub(super) fn evidence(output: &str) -> Result<String, String> {
         let Some(host) = text::capture(r"\[([^\[\]:\s]+):\d+\s*:\w+\]", line) else { continue };
         let has = |words: &[&str]| words.iter().any(|word| line.contains(word));
         match line.split_once("..inf") {
-            Some((_, cells)) if is_of_gpus.get(host) == Some(&true) => {
+            // Older versions do not say which table is of a rank's way to itself; its lanes do.
+            Some((_, cells)) if is_of_gpus.get(host) == Some(&true) && has(&NETWORK) => {
                 let cells = cells.split('|').map(str::trim).filter(|cell| !cell.is_empty());
                 let protocol = text::list(cells);
                 let is_direct =
@@ -35,7 +38,7 @@ pub(super) fn evidence(output: &str) -> Result<String, String> {
             }
             None if has(&[" from ", " into "]) && !line.contains("..") => {
                 let is_message = has(&["tagged message", "rendezvous data"]);
-                let is_local = has(&[" self ", "intra-node", "host memory", "from host"]);
+                let is_local = has(&["intra-node", "host memory", "from host"]);
                 is_of_gpus.insert(host, is_message && !is_local && has(&[" cuda", " rocm"]));
             }
             _ => {}
@@ -67,6 +70,8 @@ mod tests {
         assert!(evidence(&both("cuda/GPU0", direct)).unwrap().contains("mlx5_0:1"));
         assert!(evidence(&both("cuda/GPU0", staged)).unwrap_err().contains("frag host"));
         assert!(evidence(&both("cuda/GPU0", "zero-copy read from remote | tcp/eth0")).is_err());
+        let to_itself = table("a", "cuda/GPU0", "zero-copy read from remote | cuda_copy/cuda");
+        assert!(evidence(&(to_itself + &both("cuda/GPU0", direct))).is_ok());
         assert!(evidence(&both("host memory", direct)).is_err());
         assert!(evidence(&table("a", "cuda/GPU0", direct)).is_err());
         assert!(

@@ -79,7 +79,10 @@ fn a_swap_is_made_for_the_build_and_by_its_module_which_undoes_it() {
             (export -f module; PBS_O_WORKDIR=. bash job.sh)
             module unload PrgEnv-cray; module load demo; loaded; module unload demo; loaded"#,
         );
-        assert_eq!(said, "1\nPrgEnv-gnu/6.0:demo/1.0\ngnu\nPrgEnv-gnu/6.0:demo/1.0\n\n", "{tool:?}");
+        assert_eq!(
+            said, "1\nPrgEnv-gnu/6.0:demo/1.0\ngnu\nPrgEnv-gnu/6.0:demo/1.0\n\n",
+            "{tool:?}"
+        );
     }
 }
 
