@@ -8,6 +8,7 @@ pub mod lock;
 mod own_source;
 mod release;
 mod resolve;
+mod scopes;
 mod settings;
 mod steps;
 #[cfg(test)]

@@ -63,14 +63,7 @@ pub(super) fn pin_source(
     release: &Release,
 ) -> (Source, Access) {
     let mut sources = distinct_sources(release);
-    let locked = inputs
-        .survey
-        .pin(name)
-        .filter(|pin| pin.version.as_ref() == Some(release.version.get_ref()))
-        .and_then(|pin| pin.source);
-    for digest in
-        locked.into_iter().chain(inputs.survey.installed_sources(name, release.version.get_ref()))
-    {
+    for digest in inputs.survey.installed_sources(name, release.version.get_ref()) {
         if let Some(index) = sources.iter().position(|source| source.sha256 == digest) {
             return (sources.swap_remove(index), Access::Possible);
         }

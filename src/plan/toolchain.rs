@@ -104,10 +104,7 @@ pub fn with_targets<'a>(
     let known = &toolkit.limits.targets;
     let mut targets: Vec<u32> = match choice {
         GpuArch::Listed(targets) => targets.clone(),
-        GpuArch::Amd(targets) => {
-            return Err(Error::refused(format!("CUDA cannot compile for {}", text::list(targets)))
-                .hint("for AMD's GPUs, add `--rocm auto`"));
-        }
+        GpuArch::Amd(targets) => return Err(needs_rocm(targets)),
         GpuArch::Native => gpus().devices.iter().map(|gpu| gpu.target).collect(),
         GpuArch::DataCentre => {
             let first_known = |generation: &[u32]| {
@@ -136,6 +133,11 @@ pub fn with_targets<'a>(
         targets.iter().map(|n| format!("-gencode=arch=compute_{n},code=sm_{n}")).collect();
     flags.push(format!("-gencode=arch=compute_{newest},code=compute_{newest}"));
     Ok(Cuda { toolkit, gencode: flags.join(" "), targets })
+}
+
+pub fn needs_rocm(targets: &[AmdTarget]) -> Error {
+    Error::refused(format!("only ROCm compiles for {}", text::list(targets)))
+        .hint("add `--rocm auto`")
 }
 
 pub fn with_amd_targets(

@@ -22,7 +22,7 @@ pub fn default_compiler() -> Result<Compiler> {
 }
 
 /// The C and C++ compilers that the user named, if any. They are always of one make and version.
-pub(super) fn named(context: &Context, flag: Option<&CompilerChoice>) -> Result<Option<Compiler>> {
+pub fn named(context: &Context, flag: Option<&CompilerChoice>) -> Result<Option<Compiler>> {
     if let Some(choice) = flag {
         let place = format!("`--compiler {choice}`");
         let cc = locate(&place, &choice.to_string())?;

@@ -4,7 +4,7 @@ mod compilers;
 mod cuda;
 mod rocm;
 
-pub use compilers::default_compiler;
+pub use compilers::{default_compiler, named as named_compiler};
 pub use cuda::{all_toolkits, toolkit};
 
 use super::Context;
@@ -34,7 +34,7 @@ pub fn choose(
     recipes: &RecipeSet,
     if_absent: IfAbsent,
 ) -> Result<Toolchain> {
-    let named = compilers::named(context, request.compiler.as_ref())?;
+    let named = named_compiler(context, request.compiler.as_ref())?;
     let is_named = named.is_some();
     let mut compiler = named.map_or_else(default_compiler, Ok)?;
     let toolkit = cuda_toolkit(context, request, recipes, &compiler, if_absent)?;
@@ -49,10 +49,7 @@ pub fn choose(
     let cuda = toolkit
         .map(|toolkit| rules::with_targets(toolkit, &request.gpu_arch, || context.host.gpus()))
         .transpose()?;
-    let rocm = request.rocm.as_ref().map(|choice| {
-        let toolkit = rocm::toolkit(&context.host, choice, if_absent)?;
-        rules::with_amd_targets(toolkit, &request.gpu_arch, host::rocm::gpus(&context.host))
-    });
+    let rocm = rocm::choose(context, request, recipes.uses(Use::Rocm), if_absent)?;
     let fortran = match recipes.uses(Use::Fortran) {
         true => compilers::fortran(context, &compiler)?,
         false => None,
@@ -62,7 +59,7 @@ pub fn choose(
         runtime: compiler::runtime_folders(&compiler.cc),
         compiler,
         cuda,
-        rocm: rocm.transpose()?.filter(|_| recipes.uses(Use::Rocm)),
+        rocm,
         fortran,
         modules: host::modules::Loaded::for_this_run(),
     })

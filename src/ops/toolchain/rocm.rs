@@ -3,15 +3,39 @@
 use super::IfAbsent;
 use crate::base::error::{Error, Result};
 use crate::base::range::VersionRange;
-use crate::config::RocmChoice;
+use crate::config::{CudaChoice, GpuArch, Request, RocmChoice};
 use crate::host::Host;
 use crate::host::rocm::{self, RocmToolkit};
+use crate::ops::Context;
+use crate::plan::{Rocm, toolchain as rules};
 
-pub(super) fn toolkit(
-    host: &Host,
-    choice: &RocmChoice,
+/// ROCm is never taken unasked, but a toolkit that was asked for must exist.
+pub(super) fn choose(
+    context: &Context,
+    request: &Request,
+    is_used: bool,
     if_absent: IfAbsent,
-) -> Result<RocmToolkit> {
+) -> Result<Option<Rocm>> {
+    let gpus =
+        if is_used || request.rocm.is_some() { rocm::gpus(&context.host) } else { Vec::new() };
+    if let Some(choice) = &request.rocm {
+        let toolkit = toolkit(&context.host, choice, if_absent)?;
+        return Ok(
+            Some(rules::with_amd_targets(toolkit, &request.gpu_arch, gpus)?).filter(|_| is_used)
+        );
+    }
+    if let GpuArch::Amd(targets) = &request.gpu_arch {
+        return Err(rules::needs_rocm(targets));
+    }
+    if let Some(gpu) = gpus.first().filter(|_| request.cuda == CudaChoice::Auto) {
+        context
+            .observer
+            .note(format!("this machine has an AMD GPU ({gpu}); `--rocm auto` builds for it"));
+    }
+    Ok(None)
+}
+
+fn toolkit(host: &Host, choice: &RocmChoice, if_absent: IfAbsent) -> Result<RocmToolkit> {
     let all = rocm::all(host);
     let (found, message) = match choice {
         RocmChoice::Auto => (all.first().cloned(), "no ROCm toolkit was found".into()),

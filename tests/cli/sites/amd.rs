@@ -27,7 +27,7 @@ fn rocm_takes_the_place_of_cuda_in_what_uses_it() {
         ("openmpi --rocm 6.2 --gpu-arch 80", "gfx908"),
         ("openmpi --rocm 6.2 --gpu-arch native", "found no AMD GPU"),
         ("openmpi --rocm 5.7 --gpu-arch gfx942", "does not support gfx942"),
-        ("openmpi --gpu-arch gfx908", "add `--rocm auto`"),
+        ("openmpi --gpu-arch gfx908 --cuda none", "add `--rocm auto`"),
         ("rccl", "choose a ROCm with `--rocm`"),
         ("rccl-tests --rocm 6.2", "--source rccl-tests=PATH"),
         ("nccl-tests --rocm 6.2", "needs a CUDA toolkit"),
@@ -41,6 +41,7 @@ fn rccl_and_its_tests_are_proved_through_hip() {
     let site = Site::new();
     site.standin_rocm("opt/rocm", "6.2.0");
     site.amd_gpu(90010);
+    site.run("plan ucx").code(0).says("has an AMD GPU (gfx90a); `--rocm auto`");
     let bundle = "__attribute__((section(\".hip_fatbin\"), used)) static const struct {\n\
                   char magic[24]; long count, at, size, length; char name[40]; } bundle =\n\
                   {\"__CLANG_OFFLOAD_BUNDLE__\", 1, 0, 0, 31, \"hipv4-amdgcn-amd-amdhsa--\" TARGET};\n";
