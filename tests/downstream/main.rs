@@ -48,6 +48,7 @@ fn each_module_tool_loads_it_and_leaves_the_environment_as_it_was() {
     for tool in [Tool::EnvironmentModules, Tool::Lmod] {
         assert_runs_on_ours(&format!(
             r#"{}
+            PATH=/usr/bin:/bin # Lmod would drop any folder that is on it twice.
             before=$(state)
             module load openmpi
             mpicc {PROJECT}/sum.c -o sum -ldl
