@@ -1,7 +1,9 @@
 //! Keeps the store's modulefiles in step with its entries and their proofs.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
+use crate::base::digest::Digest;
 use crate::base::error::Result;
 use crate::base::files;
 use crate::config::StackName;
@@ -24,7 +26,14 @@ pub fn refresh(context: &Context) {
 }
 
 fn bring_up_to_date(context: &Context, tree: &Tree) -> Result<()> {
+    let store = Digest::of(context.store.root().as_os_str().as_encoded_bytes());
+    let memo = context.folders.cache.join("modules").join(store.short());
+    let state = fingerprint(context, tree)?;
+    if std::fs::read_to_string(&memo).is_ok_and(|last| last == state) {
+        return Ok(());
+    }
     if changes(context, tree)?.is_empty() {
+        let _ = files::write_atomically(&memo, state);
         return Ok(());
     }
     let _lease = context.store.lease("modules", |holder| {
@@ -38,6 +47,18 @@ fn bring_up_to_date(context: &Context, tree: &Tree) -> Result<()> {
         tree.apply(changes, context.observer)?;
     }
     Ok(())
+}
+
+/// Changes whenever the modulefiles might have to, and takes no reading of manifests or proofs.
+fn fingerprint(context: &Context, tree: &Tree) -> Result<String> {
+    let store = &context.store;
+    let mut paths = files::matching(store.root(), "*/.buildhpc/manifest.json");
+    paths.extend(tree.files().into_iter().chain(std::env::current_exe()));
+    let modified = |path: &PathBuf| path.metadata().and_then(|data| data.modified()).ok();
+    let times: Vec<_> = paths.iter().map(modified).collect();
+    let proofs = files::matching(store.root(), "proofs/*/*.json");
+    let (selection, settings) = (store.selection(&StackName::default()), store.settings()?);
+    Ok(Digest::of(format!("{paths:?} {times:?} {proofs:?} {selection:?} {settings:?}")).to_string())
 }
 
 fn changes(context: &Context, tree: &Tree) -> Result<modulefile::Changes> {

@@ -36,19 +36,26 @@ impl Tree {
             && (can_write(&self.folder) || !self.folder.exists())
     }
 
+    /// All that it holds, but for what another run is writing.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let all = walkdir::WalkDir::new(&self.folder).sort_by_file_name().into_iter().flatten();
+        let paths = all.filter(|entry| !entry.file_type().is_dir()).map(|entry| entry.into_path());
+        paths.filter(|path| !files::file_name(path).starts_with(".tmp")).collect()
+    }
+
     /// What turns the folder into `wanted`. The files of the `unreadable` entries, which a newer
     /// buildhpc may have made, are left as they are.
     pub fn changes(&self, wanted: BTreeMap<PathBuf, File>, unreadable: &[String]) -> Changes {
         let mut changes = Changes { write: wanted, remove: Vec::new() };
-        for entry in walkdir::WalkDir::new(&self.folder).min_depth(1).into_iter().flatten() {
-            let Ok(path) = entry.path().strip_prefix(&self.folder) else { continue };
-            let is_half_written = files::file_name(path).starts_with(".tmp");
-            if is_half_written || !entry.path().is_file() {
+        for file in self.files() {
+            let Ok(path) = file.strip_prefix(&self.folder) else { continue };
+            let Ok(text) = std::fs::read_to_string(&file) else {
+                changes.write.remove(path);
                 continue;
-            }
-            let text = std::fs::read_to_string(entry.path()).unwrap_or_default();
-            let is_ours = entry.file_type().is_file()
-                && (text.contains(SIGNATURE) || entry.metadata().is_ok_and(|data| data.len() == 0))
+            };
+            // An empty file is nobody's work.
+            let is_ours = !file.is_symlink()
+                && (text.contains(SIGNATURE) || text.is_empty())
                 && !unreadable.iter().any(|name| text.contains(name));
             match changes.write.get(path) {
                 Some(file) if is_ours && file.text != text => {}

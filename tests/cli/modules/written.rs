@@ -75,6 +75,8 @@ fn a_build_has_no_module_while_its_proof_has_failed() {
     }
     let site = Site::new();
     mpi_recipe(&site, &mpi_release(&site, "1.0", false));
+    // The second run finds nothing to change, and remembers that.
+    site.run("install mympi --no-verify").code(0);
     site.run("install mympi --no-verify").code(0);
     assert_eq!(site.listing("store/modules/lua/mympi"), [".version", "1.0.lua"]);
     site.run("verify mympi").code(1);
@@ -98,6 +100,7 @@ fn the_folder_follows_the_store_and_keeps_what_is_not_ours() {
 
     let inode = || site.path(&format!("{folder}/1.0")).metadata().unwrap().ino();
     let before = inode();
+    assert!(install.output().unwrap().status.success());
     std::fs::remove_file(site.path(&format!("{folder}/{older}"))).unwrap();
     assert!(install.output().unwrap().status.success());
     assert_eq!(inode(), before);
