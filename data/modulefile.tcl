@@ -53,9 +53,11 @@ if {$others eq ""} {catch {append-path MANPATH {}}}
 {%- endif %}
 {%- if set %}
 
-# pushenv brings the user's value back, but is recent, and cannot keep a value with : & or |.
+# pushenv brings the user's value back. It is recent, cannot keep a value with : & or |, and
+# leaves values behind when Lmod reads it from Tcl.
 proc keep_and_set {name value} {
-    if {[info commands pushenv] eq "" || [regexp {[:&|]} $value[value_of $name]]} {
+    set can_push [expr {[info commands pushenv] ne "" && [info exists ::ModuleTool] && $::ModuleTool eq "Modules"}]
+    if {!$can_push || [regexp {[:&|]} $value[value_of $name]]} {
         setenv $name $value
     } else {
         pushenv $name $value
