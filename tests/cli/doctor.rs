@@ -393,3 +393,15 @@ fn a_bundle_holds_the_evidence_and_no_secret() {
     assert!(tail.contains("@mirror.example/a.tar.gz?[removed] failed"), "{tail}");
     assert!(tail.ends_with("the end of the log\n") && !tail.contains("the head"));
 }
+
+#[test]
+fn the_compiler_that_cc_names_is_the_one_judged() {
+    let site = machine();
+    site.gcc("-14", "14.2.0");
+    site.toolkit("usr/local/cuda", "12.2.140");
+    site.run_with(&[("CC", "gcc-14")], "doctor --json")
+        .code(1)
+        .finds("compiler", "ok", "gcc 14.2.0")
+        .finds("compiler for CUDA 12.2", "problem", "unset CC");
+    site.run_with(&[("CC", "absent")], "doctor --json").code(1).finds("compiler", "problem", "CC");
+}

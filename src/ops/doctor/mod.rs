@@ -12,7 +12,7 @@ mod topology;
 
 use std::time::Duration;
 
-use super::Context;
+use super::{Context, toolchain};
 use crate::base::error::Result;
 use crate::base::interrupt;
 use crate::config::CudaChoice;
@@ -27,9 +27,14 @@ const DRIVER_PATIENCE: Duration = Duration::from_secs(20);
 pub fn examine(context: &Context, cuda: &CudaChoice, matrix: &[SiteRow]) -> Result<Vec<Finding>> {
     let host = &context.host;
     let gpus = host.gpus_within(DRIVER_PATIENCE);
-    let compiler = Compiler::default_on_path();
-    let mut findings = vec![toolkits::compiler(context, compiler.as_ref())];
-    let (toolkit, of_toolkits) = toolkits::examine(context, cuda, compiler.as_ref())?;
+    let named = toolchain::named_compiler(context, None);
+    let is_named = matches!(named, Ok(Some(_)));
+    let compiler = named.clone().ok().flatten().or_else(Compiler::default_on_path);
+    let mut findings = vec![match named {
+        Ok(_) => toolkits::compiler(context, compiler.as_ref()),
+        Err(error) => toolkits::refusal(Status::Problem, "compiler", &error),
+    }];
+    let (toolkit, of_toolkits) = toolkits::examine(context, cuda, compiler.as_ref(), is_named)?;
     findings.extend(of_toolkits);
     findings.extend(libraries::examine(context, toolkit.as_ref(), compiler.as_ref(), matrix)?);
     findings.push(gpus::presence(host, gpus));

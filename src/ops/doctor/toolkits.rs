@@ -3,7 +3,7 @@
 use std::cell::LazyCell;
 
 use super::folders;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::version::Version;
 use crate::config::CudaChoice;
 use crate::host;
@@ -43,6 +43,7 @@ pub fn examine(
     context: &Context,
     choice: &CudaChoice,
     compiler: Option<&Compiler>,
+    is_named: bool,
 ) -> Result<(Option<Toolkit>, Vec<Finding>)> {
     let gpus = context.host.gpus();
     let mut others = match choice {
@@ -71,7 +72,7 @@ pub fn examine(
         [(&chosen, Problem)].into_iter().chain(others.iter().map(|other| (other, Note)))
     {
         findings.extend(compiler.map(|compiler| {
-            against_compiler(toolkit, compiler, || (*every_gcc).clone(), if_unfit)
+            against_compiler(toolkit, compiler, is_named, || (*every_gcc).clone(), if_unfit)
         }));
         findings.push(against_driver(toolkit, gpus, if_unfit));
     }
@@ -102,12 +103,19 @@ fn completeness(toolkit: &Toolkit) -> Finding {
 fn against_compiler(
     toolkit: &Toolkit,
     default: &Compiler,
+    is_named: bool,
     others: impl FnOnce() -> Vec<Compiler>,
     if_unfit: Status,
 ) -> Finding {
     let name = format!("compiler for CUDA {}", toolkit.version.series());
     match rules::choose_compiler(toolkit, default.clone(), others) {
         Ok((_, None)) => Finding::ok(&name, format!("{} takes {default}", toolkit.nvcc.display())),
+        // One that CC or CXX names is never replaced.
+        Ok((other, Some(_))) if is_named => {
+            let objection = rules::objection(toolkit, default).unwrap_or_default();
+            let fix = format!("unset CC and CXX, or add `--compiler {}`", other.cc.display());
+            Finding::new(if_unfit, &name, objection, fix)
+        }
         Ok((other, Some(note))) => {
             let cxx = other.cxx.unwrap_or(other.cc);
             Finding::new(
@@ -117,12 +125,15 @@ fn against_compiler(
                 format!("for your own code, give nvcc `-ccbin {}`", cxx.display()),
             )
         }
-        Err(error) => {
-            let hints: Vec<String> =
-                error.problems.iter().flat_map(|problem| problem.hints.clone()).collect();
-            Finding::new(if_unfit, &name, error.to_string(), hints.join("; "))
-        }
+        Err(error) => refusal(if_unfit, &name, &error),
     }
+}
+
+/// What `install` would refuse with.
+pub fn refusal(status: Status, name: &str, error: &Error) -> Finding {
+    let hints: Vec<String> =
+        error.problems.iter().flat_map(|problem| problem.hints.clone()).collect();
+    Finding::new(status, name, error.to_string(), hints.join("; "))
 }
 
 fn against_driver(toolkit: &Toolkit, gpus: &Gpus, if_unfit: Status) -> Finding {
