@@ -195,4 +195,18 @@ fn nodes_are_compared_and_ranks_on_one_host_are_not_multi_node() {
             && ran.json()["cluster"]["exclude"] == serde_json::json!(["c"])
     );
     assert!(site.read("page.html").contains("1 x &lt;H100&gt;"));
+
+    site.write(
+        "bin/pbs_tmrsh",
+        "#!/bin/sh\nNODE=$1 BUILDHPC_SYSROOT=$SITE/$1 exec \"$2\" \"$3\" </dev/null\n",
+    );
+    site.write("bin/ssh", "#!/bin/sh\nexit 255\n");
+    site.write("nodefile", "a\na\nb\nb\nc\nc\n");
+    site.run_with(
+        &[("PBS_JOBID", "7.server"), ("PBS_NODEFILE", "$SITE/nodefile")],
+        "verify --mpi mpi",
+    )
+    .code(1)
+    .says("2 healthy, 1 different")
+    .says("exclude: pbsnodes -o c");
 }

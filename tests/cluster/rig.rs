@@ -33,7 +33,9 @@ impl Rig {
         ];
         if let Some((_, what)) = needs.iter().find(|(is_met, _)| !is_met) {
             assert!(std::env::var_os("CI").is_none(), "the cluster tests need {what}");
-            writeln!(std::io::stderr(), "SKIPPED: a cluster test needs {what}").unwrap();
+            // Past the test harness's capture, so that it is seen.
+            let line = format!("SKIPPED: a cluster test needs {what}\n");
+            std::io::stderr().write_all(line.as_bytes()).unwrap();
             return None;
         }
         if !crate::support::have(&["apt-get", "gcc", "make"]) {

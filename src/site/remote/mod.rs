@@ -27,8 +27,10 @@ const CONNECT_TIME: Duration = Duration::from_secs(20);
 
 pub struct Remote {
     pub allocation: Option<Allocation>,
-    /// Holds the scripts and host files. It has the same path on every host.
+    /// Where launches start. It has the same path on every host.
     pub folder: PathBuf,
+    /// On this host only, and so safe from a script that removes `folder`.
+    pub scratch: PathBuf,
     pub time_limit: Duration,
 }
 
@@ -44,9 +46,15 @@ impl Remote {
         format!("{own} -o BatchMode=yes -o ConnectTimeout={seconds}").trim().into()
     }
 
+    /// PBS's way to a job's nodes. It passes on no input, so they must see the script's file.
+    fn tmrsh(&self) -> Option<PathBuf> {
+        (self.scheduler()? == SchedulerName::Pbs).then(|| host::find_program("pbs_tmrsh"))?
+    }
+
     /// Runs a script for `sh` on one host.
     pub fn run(&self, node: &HostName, script: &str) -> Result<Captured> {
-        let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
+        let folder = if self.tmrsh().is_some() { &self.folder } else { &self.scratch };
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
         // The shell may be reading the script from its standard input.
         write!(file, "{{\n{script}\n}} </dev/null\n")?;
         let output = self.shell_on(node, file.path()).time_limit(self.time_limit).capture()?;
@@ -66,14 +74,12 @@ impl Remote {
         let fed = Command::from_words(["/bin/sh", "-c", r#"exec "$@" <"$0""#], environment.clone())
             .arg(script)
             .leaving_nothing();
-        let tmrsh = || host::find_program("pbs_tmrsh");
+        if let Some(tmrsh) = self.tmrsh() {
+            return fed.arg(tmrsh).args([node.as_str(), "/bin/sh"]).arg(script);
+        }
         let reach = match self.scheduler() {
             Some(SchedulerName::Slurm) => fed.args(["srun", "--mpi=none", "-N1", "-n1", "-w"]),
             Some(SchedulerName::Sge) => fed.args(["qrsh", "-inherit"]),
-            // It passes on no input, so the folder must be shared.
-            Some(SchedulerName::Pbs) if let Some(tmrsh) = tmrsh() => {
-                return fed.arg(tmrsh).args([node.as_str(), "/bin/sh"]).arg(script);
-            }
             Some(SchedulerName::Pbs) | None => {
                 let agents = setting(&environment, &SSH_PROGRAM).unwrap_or_else(|| "ssh".into());
                 fed.args(agents.split(':').next().unwrap_or_default().split_whitespace())

@@ -67,6 +67,7 @@ pub(super) fn check(
     let remote = Remote {
         allocation: request.allocation.clone(),
         folder: kit.folder().into(),
+        scratch: trial.probes.folder().into(),
         time_limit: trial.settings.time_limit,
     };
     trial.observer.event(Event::Proving(format!("comparing {} node(s)", request.nodes.len())));

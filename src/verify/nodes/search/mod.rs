@@ -4,6 +4,7 @@
 //! A node is blamed only for what others pass. What fails everywhere is a failure of the stage.
 
 mod pairs;
+mod schedule;
 #[cfg(test)]
 pub mod simulation;
 

@@ -5,6 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::schedule::{self, Pair};
 use super::{Outcome, Search, Work};
 use crate::base::error::Result;
 use crate::verify::ledger::Failure;
@@ -16,12 +17,10 @@ const SLOW: f64 = 0.7;
 const PLAINLY_SLOW: f64 = 0.25;
 const FEWEST_TRIES: usize = 2;
 const MOST_TRIES: usize = 4;
-/// So few nodes need every pair tried, or one bad node could be in all of them.
+/// So few suspects go straight to being tried alone.
 const FEW: usize = 4;
 /// Each takes rounds of its own.
 const MOST_TRIED_ALONE: usize = 64;
-
-type Pair = [usize; 2];
 
 #[derive(Clone, Copy)]
 enum Suspect {
@@ -73,26 +72,6 @@ impl Yardstick {
     }
 }
 
-/// Neighbours, then nodes half the list apart, which are likely on different switches.
-fn two_rounds(nodes: &[usize]) -> Vec<Vec<Pair>> {
-    let (near, far) = nodes[nodes.len() % 2..].split_at(nodes.len() / 2);
-    let neighbours = nodes.chunks_exact(2).map(|pair| [pair[0], pair[1]]);
-    vec![neighbours.collect(), near.iter().zip(far).map(|(a, b)| [*a, *b]).collect()]
-}
-
-/// Every pair once, as in a round-robin tournament.
-fn every_pair(nodes: &[usize]) -> Vec<Vec<Pair>> {
-    let rounds = nodes.len().next_multiple_of(2) - 1;
-    let pair = |round: usize, step: usize| {
-        let other = if step == 0 { rounds } else { (round + rounds - step) % rounds };
-        let (a, b) = (*nodes.get((round + step) % rounds)?, *nodes.get(other)?);
-        Some([a.min(b), a.max(b)])
-    };
-    (0..rounds)
-        .map(|round| (0..=rounds / 2).filter_map(|step| pair(round, step)).collect())
-        .collect()
-}
-
 impl Search<'_> {
     fn measure(&mut self, pairs: &[Pair]) -> Result<Vec<Outcome>> {
         let groups: Vec<Vec<usize>> = pairs.iter().map(|pair| pair.to_vec()).collect();
@@ -115,9 +94,8 @@ impl Search<'_> {
     /// There must be two healthy nodes.
     pub(in crate::verify::nodes) fn pairs(&mut self) -> Result<Pairs> {
         let nodes = self.cluster.healthy();
-        let is_thorough = self.all_pairs || nodes.len() <= FEW;
         let (mut rates, mut failed, mut failure) = (Vec::new(), Vec::new(), None);
-        for round in if is_thorough { every_pair(&nodes) } else { two_rounds(&nodes) } {
+        for round in schedule::rounds(&nodes, self.all_pairs) {
             for (pair, outcome) in round.iter().zip(self.measure(&round)?) {
                 match outcome {
                     Ok(rate) => rates.push((*pair, rate)),
@@ -247,34 +225,6 @@ impl Search<'_> {
         match suspect {
             Suspect::Node(node) => self.blame(node, condition, failure),
             Suspect::Link(pair) => found.bad_links.push((pair, failure)),
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn no_node_is_twice_in_a_round_or_left_out_and_no_pair_is_repeated() {
-        for count in 2..12 {
-            let nodes: Vec<usize> = (0..count).collect();
-            let distinct = |rounds: Vec<Vec<Pair>>| {
-                for round in &rounds {
-                    assert_eq!(
-                        round.concat().iter().collect::<HashSet<_>>().len(),
-                        2 * round.len()
-                    );
-                }
-                let pairs = rounds.concat();
-                assert_eq!(pairs.concat().iter().collect::<HashSet<_>>().len(), count);
-                assert_eq!(pairs.iter().collect::<HashSet<_>>().len(), pairs.len());
-                pairs.len()
-            };
-            assert_eq!(distinct(every_pair(&nodes)), count * (count - 1) / 2);
-            if count > FEW {
-                assert_eq!(distinct(two_rounds(&nodes)), count / 2 * 2);
-            }
         }
     }
 }
