@@ -92,7 +92,7 @@ fn named<'a>(outcome: &'a Value, list: &str, name: &str) -> &'a Value {
 #[test]
 #[ignore = "scripts/test runs it"]
 fn the_stack_builds_cold_and_moves_through_a_cache() {
-    let home = Home::new();
+    let mut home = Home::new();
     home.write_project();
     let outcome = home.install("--relocatable --require host");
     // With its own flags, the machine need not have what scripts/test installs.
@@ -129,8 +129,9 @@ fn the_stack_builds_cold_and_moves_through_a_cache() {
     let store = std::env::var("REAL_STORE")
         .unwrap_or_else(|_| home.path("a/store/at/a/longer/path").display().to_string());
     assert!(store.len() > home.path("store").as_os_str().len());
+    home.flags = home.flags.replace("--offline", "");
     let moved = home.install(&format!(
-        "--locked --cache {} --trust key.pub --store {store} --require host",
+        "--locked --cache-only --cache {} --trust key.pub --store {store} --require host",
         server.url
     ));
     assert_eq!(moved["built"], json!([]));

@@ -61,7 +61,7 @@ impl Cli {
 #[derive(Subcommand)]
 pub enum Command {
     #[command(flatten)]
-    Building(provisioning::Building),
+    Building(Box<provisioning::Building>),
     #[command(flatten)]
     Proving(proving::Command),
     #[command(flatten)]

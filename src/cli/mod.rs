@@ -77,7 +77,7 @@ struct Session<'a> {
 impl<'a> Session<'a> {
     fn open(cli: &Cli, console: &'a Console) -> Result<Self> {
         interrupt::watch()?;
-        let is_init = matches!(cli.command, Command::Building(provisioning::Building::Init { .. }));
+        let is_init = matches!(&cli.command, Command::Building(command) if matches!(**command, provisioning::Building::Init { .. }));
         let mut project = Project::find(cli.project_file.as_deref().filter(|_| !is_init))?;
         if project.file.as_deref().is_some_and(|file| locking::lock_path(file).exists()) {
             for folder in project.common.recipes.extract_if(.., |folder| !folder.exists()) {

@@ -35,7 +35,12 @@ impl Caches {
         for place in places {
             let shelf = Shelf::new(place);
             let index = match place {
-                Mirror::Web(_) if offline => Err(Error::failed("`--offline` forbids the network")),
+                Mirror::Web(_) if offline => {
+                    return Err(Error::refused(
+                        "a cache's URL needs the network, which `--offline` forbids",
+                    )
+                    .hint("leave `--offline` out, or copy the cache to a folder"));
+                }
                 Mirror::Folder(folder) if !folder.is_dir() => {
                     Err(Error::failed("there is no such folder"))
                 }
