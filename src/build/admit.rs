@@ -12,7 +12,8 @@ impl Job<'_> {
     pub fn unpack_from_cache(&self, archive: &Archive, lease: &Lease) -> Result<()> {
         let store = self.run.store;
         let staging = store.stage(&self.build.entry, &self.package.prefix, lease)?;
-        self.begin("unpack")?;
+        // With no job slot: those go to needs first, and the largest archive would start last.
+        self.announce("unpack");
         archive.unpack(&staging.staged(), store.root())?;
         self.wait_for(
             self.package.needs.iter().filter(|need| !need.build_only).map(|need| &need.name),

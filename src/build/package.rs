@@ -163,10 +163,14 @@ impl Job<'_> {
                 .event(Event::Waiting { package: self.package.name.clone(), on: None });
             *slot = Some(self.run.slots.acquire(Urgency::Step(self.urgency()))?);
         }
+        self.announce(step);
+        Ok(())
+    }
+
+    pub fn announce(&self, step: &str) {
         self.run
             .observer
             .event(Event::Step { package: self.package.name.clone(), step: step.into() });
-        Ok(())
     }
 
     pub fn give_up_slot(&self) {
