@@ -13,9 +13,14 @@ const RUNS: usize = 5;
 pub fn measure(bench: &Bench) -> Result<()> {
     let path = |name: &str| bench.work.join(name).display().to_string();
     let (cache, key) = (path("binaries"), path("cache.key"));
-    bench.on_stack("relocatable", "install", &["--relocatable", "--no-verify"]).run()?;
+    let install = [
+        &["install", "--cuda", &bench.cuda, "--origin", "debian", "--no-verify"],
+        &crate::STACK[..],
+    ]
+    .concat();
     let builder =
         |arguments: &[&str]| bench.buildhpc_in(&bench.work.join("relocatable"), arguments).run();
+    builder(&[&install[..], &["--relocatable"]].concat())?;
     if !std::fs::exists(&key)? {
         builder(&["cache", "keygen", &key])?;
     }
@@ -31,20 +36,8 @@ pub fn measure(bench: &Bench) -> Result<()> {
         let url = banner.split(['(', ')']).nth(1).ok_or("the web server gave no address")?;
         let (node, environment) = (path("a-node-with-a-longer-path"), path("conda"));
         let trust = format!("{key}.pub");
-        let flags = [
-            "--cuda",
-            &bench.cuda,
-            "--origin",
-            "debian",
-            "--cache",
-            url,
-            "--trust",
-            &trust,
-            "--cache-only",
-            "--no-verify",
-        ];
-        let ours =
-            bench.buildhpc_in(node.as_ref(), &[&["install"], &crate::STACK[..], &flags].concat());
+        let flags = ["--cache", url, "--trust", &trust, "--cache-only"];
+        let ours = bench.buildhpc_in(node.as_ref(), &[&install[..], &flags].concat());
         let create = [
             "create",
             "--yes",

@@ -67,7 +67,9 @@ impl Bench {
     fn on_stack(&self, home: &str, command: &str, flags: &[&str]) -> Expression {
         let (mirror, jobs) = (self.mirror().display().to_string(), self.jobs.to_string());
         let common = ["--cuda", &self.cuda, "--offline", "--mirror", &mirror, "--jobs", &jobs];
-        self.buildhpc_in(&self.work.join(home), &[&[command], &STACK[..], &common, flags].concat())
+        // So that machines with and without a Fortran compiler build the same.
+        let stack = [&STACK[..], &["--set", "openmpi.fortran=off"]].concat();
+        self.buildhpc_in(&self.work.join(home), &[&[command], &stack[..], &common, flags].concat())
     }
 
     fn plan(&self, home: &str) -> Result<Value> {
