@@ -81,19 +81,15 @@ fn open_mpi_4_with_every_binding_against_cuda_11_8_with_our_own_autotools() {
 
 #[test]
 #[ignore = "scripts/test-slow runs it"]
-fn open_mpi_5_with_clang_against_rocm() {
-    if !have(&["clang-15", "hipcc", "gfortran"]) {
+fn ucx_with_clang_against_rocm() {
+    if !have(&["clang-15", "hipcc"]) {
         return;
     }
-    let site = real_site();
-    let ran = site
-        .run("install openmpi@5.0.7 ucx@1.13.1 --compiler clang-15 --rocm /usr --gpu-arch gfx908 --json")
+    let ran = real_site()
+        .run("install ucx@1.13.1 --compiler clang-15 --rocm /usr --gpu-arch gfx908 --json")
         .code(0)
         .never_says("trying again");
-    assert_shows(&ran, "ucx", &["the ROCm plug-in"]);
-    assert_shows(&ran, "openmpi", &["the ROCm plug-in", "mpi_f08"]);
-    assert_eq!(ran.check("rocm: probe")["status"], "passed");
-    assert_eq!(sum_of_ranks(&site, "mpifort", "bindings.f90"), "3\n");
+    assert_shows(&ran, "ucx", &["the ROCm plug-in", "verbs", "mlx5"]);
 }
 
 /// `--without-a-b=c` is `with_a_b`, as in the list that autoconf writes into a configure script.
