@@ -3,7 +3,7 @@
 //! A signal only raises a flag. Every wait polls it, ends its own child and unwinds, so that
 //! staging folders and leases are cleaned up on the way out.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -17,6 +17,22 @@ const TIME_TO_UNWIND: Duration = Duration::from_millis(1800);
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
+static UNHURRIED: AtomicUsize = AtomicUsize::new(0);
+
+/// While one lives, unwinding has no time limit unless a second signal comes.
+pub struct Unhurried(());
+
+pub fn unhurried() -> Unhurried {
+    UNHURRIED.fetch_add(1, Ordering::SeqCst);
+    Unhurried(())
+}
+
+impl Drop for Unhurried {
+    fn drop(&mut self) {
+        UNHURRIED.fetch_sub(1, Ordering::SeqCst);
+    }
+}
+
 pub fn watch() -> Result<()> {
     let mut wanted = vec![SIGINT, SIGTERM];
     if !is_ignored(SIGHUP) {
@@ -26,6 +42,9 @@ pub fn watch() -> Result<()> {
     std::thread::spawn(move || {
         if signals.forever().next().is_some() {
             INTERRUPTED.store(true, Ordering::SeqCst);
+            while UNHURRIED.load(Ordering::SeqCst) > 0 && signals.pending().next().is_none() {
+                std::thread::sleep(POLL);
+            }
             std::thread::sleep(TIME_TO_UNWIND);
             std::process::exit(Kind::Interrupted.exit_code().into());
         }

@@ -48,6 +48,11 @@ impl Runtime {
                 false => "PRTE_MCA_prte_if_exclude=bridges",
             });
         }
+        // Open MPI refuses an exclude list beside the site's own include list.
+        let own = crate::host::read_trimmed(&mpi.prefix.join("etc/openmpi-mca-params.conf"))
+            .unwrap_or_default();
+        let is_set = |stem: &str| own.lines().any(|line| line.trim_start().starts_with(stem));
+        wanted.retain(|setting| !text::capture(r"_MCA_(\w+_if_)", setting).is_some_and(is_set));
         Self { wanted }
     }
 

@@ -49,12 +49,20 @@ fn each_scheduler_gets_its_own_directives_and_the_command_stays_text() {
         let printed = site.shell("PBS_O_WORKDIR=$PWD ./job.sh");
         assert_eq!(printed, format!("{}<-n><8><./app><><{AWKWARD}>", site.expand("<$SITE>")));
     }
-    for (arguments, last_line) in
-        [("-- srun ./app", "srun ./app"), ("--no-launcher -- ./app", "./app")]
-    {
+    for (arguments, last_line) in [
+        ("-- srun ./app", "srun ./app"),
+        ("-- mpiexec.hydra x", "mpiexec.hydra x"),
+        ("--no-launcher -- ./app", "./app"),
+    ] {
         let script =
             site.run(&format!("job mpi --scheduler slurm --json {arguments}")).code(0).json();
         assert_eq!(script["script"].as_str().unwrap().lines().last(), Some(last_line));
+    }
+    site.run("job mpi --scheduler slurm -- ./app : x").code(2).says("second program");
+    for (directive, is_ours) in [("-v num_nodes=4", true), ("-l walltime=1,select=2", false)] {
+        let script =
+            site.run(&format!("job mpi --scheduler pbs --nodes 4 --directive '{directive}' -- x"));
+        assert_eq!(script.code(0).stdout.contains("-l select=4"), is_ours);
     }
 }
 
@@ -196,6 +204,14 @@ fn nodes_are_compared_and_ranks_on_one_host_are_not_multi_node() {
     );
     assert!(site.read("page.html").contains("1 x &lt;H100&gt;"));
 
+    // This host has one vote on what another's MPI should be, and a dropped connection is tried again.
+    let this = site.shell("uname -n");
+    site.write("bin/sha256sum", "#!/bin/sh\n/usr/bin/sha256sum \"$@\" | case $NODE in a | b) sed 's/^.\\{8\\}/00000000/' ;; *) cat ;; esac\n");
+    site.shell(r#"sed -i '3i [ $1 = a ] && mkdir $SITE/dropped 2>/dev/null && echo kex_exchange_identification && exit 255' bin/ssh"#);
+    let ran = site.run(&format!("verify --mpi mpi --hosts {},a,b --json", this.trim())).code(1);
+    assert_eq!(ran.json()["cluster"]["exclude"], serde_json::json!([this.trim()]));
+    site.shell("rm bin/sha256sum; rmdir dropped");
+
     site.write(
         "bin/pbs_tmrsh",
         "#!/bin/sh\nNODE=$1 BUILDHPC_SYSROOT=$SITE/$1 exec \"$2\" \"$3\" </dev/null\n",
@@ -209,4 +225,14 @@ fn nodes_are_compared_and_ranks_on_one_host_are_not_multi_node() {
     .code(1)
     .says("2 healthy, 1 different")
     .says("exclude: pbsnodes -o c");
+}
+
+#[test]
+fn ctrl_c_during_a_slow_submission_still_cancels_the_job() {
+    let site =
+        site_with_pbs("cp job.sh $SITE; env >$SITE/env; kill -INT $PPID; sleep 3", "job_state = Q");
+    let arguments = "verify --mpi /usr --submit --scheduler pbs --account mine --all-pairs";
+    site.run_with(&[("SBATCH_ACCOUNT", "other")], arguments).code(130);
+    assert_eq!(site.read("deleted"), "7.server\n");
+    assert!(site.read("job.sh").contains("-l select=2:") && !site.read("env").contains("SBATCH"));
 }

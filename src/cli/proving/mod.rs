@@ -96,7 +96,12 @@ fn verify_in_a_job(
     if let Some(file) = &args.baseline {
         files::write_json(&submission.file(cluster::BASELINE), &read_baseline(file)?)?;
     }
-    let required = args.proof.settings().required;
+    let mut required = args.proof.settings().required;
+    let nodes = args.nodes.nodes(&args.submit.resources)?;
+    // So that the job gets two nodes.
+    required.extend(
+        (nodes.all_pairs || nodes.floor.is_some()).then_some(crate::config::Level::MultiNode),
+    );
     let code =
         jobs::submit(context, console, &args.submit, args.scheduler, &required, &mut submission)?;
     let proof = submission.file(cluster::PROOF);

@@ -55,7 +55,6 @@ fn wait(mut child: Child) -> Result<ExitStatus> {
         }
         if let Err(interrupted) = interrupt::sleep(interrupt::POLL) {
             // Ctrl-C reaches it by itself, but a signal to us alone does not.
-            std::thread::sleep(5 * interrupt::POLL);
             let _ = rustix::process::kill_process(
                 rustix::process::Pid::from_child(&child),
                 rustix::process::Signal::TERM,

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::files;
 use crate::config::SchedulerName;
 use crate::ops::{Context, select};
@@ -10,7 +10,7 @@ use crate::recipe::schema::Role;
 use crate::site::scheduler::{self, Resources, Script};
 use crate::site::shell::Variables;
 
-const LAUNCHERS: [&str; 5] = ["mpirun", "mpiexec", "prterun", "orterun", "srun"];
+const LAUNCHERS: [&str; 6] = ["horovodrun", "mpirun", "mpiexec", "prterun", "orterun", "srun"];
 
 /// With `launch`, an MPI's `mpirun` starts the command, unless that is a launcher itself.
 pub fn script(
@@ -27,7 +27,14 @@ pub fn script(
     let name =
         command.first().map(|program| files::file_name(Path::new(program))).unwrap_or_default();
     let script = Script { scheduler, name: &name, resources };
-    let is_launched = launch && has_mpi && !LAUNCHERS.contains(&name.as_str());
+    let is_launched =
+        launch && has_mpi && !LAUNCHERS.contains(&name.split('.').next().unwrap_or_default());
+    if is_launched && command.iter().any(|word| word == ":") {
+        return Err(Error::refused(
+            "mpirun would take the argument `:` for the start of a second program",
+        )
+        .hint("put the command in a script, or give `--no-launcher`"));
+    }
     let launcher = if is_launched { script.mpirun() } else { String::new() };
     let words: Vec<String> = command.iter().map(|word| scheduler::word(word)).collect();
     script.around(&format!("{}\n{launcher}{}\n", variables.for_a_job(), words.join(" ")))

@@ -56,6 +56,8 @@ impl Submission {
         std::fs::hard_link(&ours, &program).or_else(|_| fs_err::copy(&ours, &program).map(drop))?;
         let script = Script { scheduler, name: "buildhpc", resources };
         let cwd = std::env::current_dir()?;
+        // A slow scheduler must still hear that the job is cancelled.
+        let _unhurried = crate::base::interrupt::unhurried();
         let job =
             Job::submit(&script, self.folder.path(), &self.setup(), &cwd, &command(&program)?)?;
         let ended = job.follow(context.observer, show);

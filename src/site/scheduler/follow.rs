@@ -75,6 +75,18 @@ impl Job {
         )?;
         let mut environment: Environment = std::env::vars_os().collect();
         leave_job(&mut environment);
+        // To sbatch, these would outrank the script.
+        let asked = script.resources;
+        let overriding = [
+            ("SBATCH_ACCOUNT", asked.account.is_some()),
+            ("SBATCH_PARTITION", asked.queue.is_some()),
+            ("SBATCH_TIMELIMIT", asked.time.is_some()),
+            ("SBATCH_GRES", asked.gpus > 0),
+            ("SBATCH_OUTPUT", true),
+            ("SBATCH_WAIT", true),
+        ];
+        environment
+            .retain(|name, _| !overriding.iter().any(|(known, is_ours)| *is_ours && name == known));
         // Were it stopped halfway, there could be a job whose id we never learn.
         let submit = Command::from_words(dialect.submit, environment).despite_interrupts();
         let reply = submit.arg(SCRIPT).in_folder(folder).time_limit(REPLY_TIME).capture()?;
@@ -121,10 +133,10 @@ impl Job {
                     }
                 }
                 Err(error) if ended.is_none() && answered.elapsed() > LONGEST_SILENCE => {
-                    return Err(error.context(format!("lost track of {self}")).hint(format!(
-                        "it may still run: its log is in {}",
-                        self.folder.display()
-                    )));
+                    self.cancel(observer);
+                    return Err(error
+                        .context(format!("lost track of {self}"))
+                        .hint(format!("its log is in {}", self.folder.display())));
                 }
                 Err(_) => {}
             }

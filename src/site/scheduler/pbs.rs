@@ -28,8 +28,10 @@ const TERM: i32 = 15;
 fn options(resources: &Resources) -> Vec<String> {
     let Resources { nodes, gpus, ranks_per_node, .. } = resources;
     let mut options: Vec<String> = ["-S /bin/bash", "-j oe"].map(String::from).into();
-    let is_given =
-        |word: &str| resources.directives.iter().any(|directive| directive.0.contains(word));
+    let is_given = |resource: &str| {
+        let pattern = format!(r"(?:^|\s)-l\s*(?:\S*,)?({resource})");
+        resources.directives.iter().any(|directive| text::capture(&pattern, &directive.0).is_some())
+    };
     // The older `nodes=` cannot be mixed with `select=` or `place=`.
     if !is_given("select=") && !is_given("nodes=") {
         let gpus = if *gpus > 0 { format!(":ngpus={gpus}") } else { String::new() };

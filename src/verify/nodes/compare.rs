@@ -44,15 +44,18 @@ impl Comparison {
                 [] => {}
             }
         }
-        // With no record, this host may be the odd one. It has a vote, and wins a tie.
+        // With no record, this host may be the odd one. It has one vote, and wins a tie.
         let ours = OddFiles::new();
         let whole = inventories
             .iter()
             .map(|one| &one.odd_files)
             .filter(|odd| odd.values().all(Option::is_some));
+        let is_listed = inventories.iter().any(|one| one.own_name == crate::host::name());
         let usual_files = match reference.is_recorded {
             true => &ours,
-            false => tally(whole.chain([&ours]))[0].0,
+            false => tally(whole.chain((!is_listed).then_some(&ours)))
+                .first()
+                .map_or(&ours, |most| most.0),
         };
         let has_working_gpu = inventories.iter().any(|one| one.gpus > 0);
         Self { usual, ties, usual_files: usual_files.clone(), has_working_gpu }

@@ -38,7 +38,11 @@ impl Reference {
                     .iter()
                     .any(|folder| name.starts_with(folder));
                 if is_read || name.contains(".so") {
-                    hashes.insert(entry.prefix.join(name), digest);
+                    let path = entry.prefix.join(name);
+                    // Settings files are there to be edited, so this host's are what counts.
+                    let edited =
+                        name.starts_with("etc/").then(|| Digest::of_file(&path).ok()).flatten();
+                    hashes.insert(path, edited.unwrap_or(digest));
                 }
             }
         }
@@ -90,7 +94,14 @@ impl<'a> Survey<'a> {
     }
 
     pub fn take(&self, node: &HostName) -> Result<Result<Inventory, Finding>> {
-        let output = self.remote.run(node, &self.script)?;
+        let mut output = self.remote.run(node, &self.script)?;
+        // An sshd, such as a jump host's, drops some of many connections that start at once.
+        for pause in [1, 2, 4].map(std::time::Duration::from_secs) {
+            if output.text.contains("_exchange_identification") {
+                crate::base::interrupt::sleep(pause)?;
+                output = self.remote.run(node, &self.script)?;
+            }
+        }
         let mut facts: BTreeMap<String, String> = facts::of_kind(&output.text, "node")
             .filter_map(|fact| {
                 Some((fact.word("fact")?.into(), text::last_lines(fact.text, 1).concat()))

@@ -102,7 +102,7 @@ impl Roll {
     }
 
     pub fn close(mut self, remote: &Remote, kit: &Kit, ledger: &mut Ledger) -> Result<()> {
-        self.call_again(remote, kit)?;
+        self.call_again(remote, kit, ledger.has_failed(Level::MultiNode))?;
         for condition in Condition::ALL {
             if let Some(failure) = self.failure(condition) {
                 ledger.fail(&format!("nodes: {condition}"), None, failure);
@@ -126,15 +126,20 @@ impl Roll {
     }
 
     /// Takes back our copies, and finds which of the failing nodes have gone down since the first call.
-    fn call_again(&mut self, remote: &Remote, kit: &Kit) -> Result<()> {
-        let is_wrong = |node: usize| self.cluster.nodes[node].condition == Condition::Wrong;
+    /// After a failure that named nobody, any node may have.
+    fn call_again(&mut self, remote: &Remote, kit: &Kit, has_failed: bool) -> Result<()> {
+        let is_in_doubt = |node: usize| match self.cluster.nodes[node].condition {
+            Condition::Wrong => true,
+            Condition::Healthy => has_failed,
+            _ => false,
+        };
         let nodes: Vec<usize> = (0..self.inventories.len())
-            .filter(|node| self.inventories[*node].has_copy || is_wrong(*node))
+            .filter(|node| self.inventories[*node].has_copy || is_in_doubt(*node))
             .collect();
         let silences = parallel::map(&nodes, AT_ONCE, |node| {
             let script = if self.inventories[*node].has_copy { kit.removal() } else { ":".into() };
             let output = remote.run(&self.cluster.nodes[*node].name, &script)?;
-            Ok((is_wrong(*node) && !output.ending.succeeded())
+            Ok((is_in_doubt(*node) && !output.ending.succeeded())
                 .then(|| (*node, inventory::silence(&output))))
         });
         for (at, failure) in silences.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten()

@@ -9,7 +9,7 @@ use crate::site::remote::compress;
 use crate::verify::expected::{LAST, Task, triangle};
 use crate::verify::ledger::{Failure, Ledger};
 use crate::verify::mpi::SUM;
-use crate::verify::{Transport, path};
+use crate::verify::{Status, Transport, path};
 
 const TIMED_BYTES: [u64; 4] = [8, 1 << 14, 1 << 18, 1 << 20];
 const LINKS_SHOWN: usize = 10;
@@ -45,7 +45,14 @@ pub(super) fn run(search: &mut Search, launches: &Launches, ledger: &mut Ledger)
         nodes.len()
     );
     ledger.pass(&together, Level::MultiNode, detail);
-    ledger.shown.push(Level::MultiNode);
+    // A floor that could not be checked leaves the level unproved.
+    if ledger
+        .checks
+        .iter()
+        .all(|check| check.level != Some(Level::MultiNode) || check.status != Status::Skipped)
+    {
+        ledger.shown.push(Level::MultiNode);
+    }
     search.cluster.memories.push(memory);
     let pair = if fastest.iter().all(|node| nodes.contains(node)) {
         fastest
@@ -113,7 +120,7 @@ fn pairs(search: &mut Search, ledger: &mut Ledger) -> Result<Option<[usize; 2]>>
                 "too many nodes and links were under the floor of {} to try each alone",
                 rate(floor)
             );
-            ledger.skip(&name, None, detail);
+            ledger.skip(&name, Level::MultiNode, detail);
         }
         Some(floor) => {
             ledger.pass(&name, None, format!("each healthy node reaches {}", rate(floor)))

@@ -78,6 +78,8 @@ fn a_build_gets_only_the_settings_that_it_has_and_the_node_needs() {
         settings(&site, ""),
         "OMPI_MCA_btl_tcp_if_exclude=lo,docker0\nPRTE_MCA_prte_if_exclude=docker0\nUCX_NET_DEVICES=eth0\n"
     );
+    site.shell("cd store/current/mympi; mkdir -p etc; echo 'btl_tcp_if_include = eth0' > etc/openmpi-mca-params.conf");
+    assert!(!site.run("env mympi").code(0).stdout.contains("btl_tcp"));
     interface(&site, "eth0", "down");
     assert_eq!(settings(&site, ""), "");
 }

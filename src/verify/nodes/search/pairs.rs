@@ -47,7 +47,7 @@ pub(in crate::verify::nodes) struct Pairs {
 struct Yardstick {
     /// Fastest first.
     good_pairs: Vec<Pair>,
-    /// The nodes of those.
+    /// Nodes that have done well.
     partners: Vec<usize>,
     /// For a parallel round.
     bar: f64,
@@ -137,7 +137,11 @@ impl Search<'_> {
     }
 
     /// Parallel rounds of the suspects only, for as long as their lesser crowding clears a good share.
-    fn thin(&mut self, mut suspects: Vec<Suspect>, yardstick: &Yardstick) -> Result<Vec<Suspect>> {
+    fn thin(
+        &mut self,
+        mut suspects: Vec<Suspect>,
+        yardstick: &mut Yardstick,
+    ) -> Result<Vec<Suspect>> {
         while suspects.len() > FEW {
             let mut busy = HashSet::new();
             let pairs = (0..suspects.len()).map(|at| (at, yardstick.pair_for(suspects[at], at)));
@@ -150,10 +154,18 @@ impl Search<'_> {
                 .unzip();
             let outcomes: HashMap<usize, Outcome> =
                 tried.into_iter().zip(self.measure(&round)?).collect();
+            let bar = yardstick.bar;
             let is_cleared =
-                |at: &usize| matches!(outcomes.get(at), Some(Ok(rate)) if *rate >= yardstick.bar);
+                |at: &usize| matches!(outcomes.get(at), Some(Ok(rate)) if *rate >= bar);
             let left: Vec<Suspect> =
                 (0..suspects.len()).filter(|at| !is_cleared(at)).map(|at| suspects[at]).collect();
+            // Each that is cleared can partner the next, so the rounds grow from however few were good.
+            yardstick.partners.extend((0..suspects.len()).filter(is_cleared).filter_map(|at| {
+                match suspects[at] {
+                    Suspect::Node(node) => Some(node),
+                    Suspect::Link(_) => None,
+                }
+            }));
             let has_stalled = (suspects.len() - left.len()) * 4 < round.len();
             suspects = left;
             if has_stalled {
