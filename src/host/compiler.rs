@@ -154,6 +154,12 @@ fn kin(program: &Path, from: usize, to: usize) -> Option<PathBuf> {
         .find(|kin| files::is_executable(kin))
 }
 
+/// Whether its name is that of a C++ or Fortran compiler.
+pub fn is_for_another_language(program: &Path) -> bool {
+    let name = files::file_name(program);
+    SUITES.iter().flat_map(|suite| &suite[CXX..]).any(|other| name.contains(other))
+}
+
 /// Where a compiler keeps the libraries that its programs load, if the loader does not look there.
 pub fn runtime_folders(compiler: &Path) -> Vec<PathBuf> {
     let is_elsewhere = |file: &PathBuf| !file.parent().is_some_and(is_system_folder);

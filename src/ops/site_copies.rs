@@ -88,6 +88,12 @@ pub fn find(
     let Some(site) = recipe.site.as_ref().filter(|site| !site.on_request) else { return Ok(None) };
     let mut prefixes: Vec<PathBuf> =
         site.variables.iter().flat_map(|variable| host::folders_in(variable)).collect();
+    // What has a variable comes as a module, and many modules set only the loader's path.
+    if !site.variables.is_empty() && site.library.is_some() {
+        let loaded = host::folders_in("LD_LIBRARY_PATH").into_iter();
+        let loaded = loaded.filter(|lib| !installation::is_system_folder(lib));
+        prefixes.extend(loaded.filter_map(|lib| Some(lib.parent()?.to_owned())));
+    }
     if site.cuda.is_some() {
         prefixes.extend(toolkit.map(|toolkit| toolkit.root.clone()));
     }

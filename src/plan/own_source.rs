@@ -23,6 +23,8 @@ pub(super) struct OwnSource {
     /// The releases that it may be. More than one, if nothing tells.
     pub releases: Vec<Release>,
     is_version_guessed: bool,
+    /// The version in its name, where the user named another.
+    overruled: Option<Version>,
 }
 
 pub(super) fn gather(inputs: &Inputs) -> Result<OwnSources> {
@@ -36,8 +38,9 @@ pub(super) fn gather(inputs: &Inputs) -> Result<OwnSources> {
         });
         let (listed, inner) = listed.unzip();
         source.inner = inner.flatten().map(Spanned::into_inner);
-        let known =
-            listed.or_else(|| told_version(inputs, recipe, &files::file_name(&choice.path)));
+        let in_name = version_in(&files::file_name(&choice.path)).filter(|_| listed.is_none());
+        let known = listed.or_else(|| told_version(inputs, recipe, in_name.clone()));
+        let overruled = in_name.filter(|version| known.as_ref() != Some(version));
         let is_version_guessed = known.is_none() && !recipe.releases.is_empty();
         let versions = match is_version_guessed {
             true => recipe.releases.iter().map(|one| one.version.get_ref().clone()).collect(),
@@ -52,20 +55,26 @@ pub(super) fn gather(inputs: &Inputs) -> Result<OwnSources> {
         let (path, releases) = (choice.path.clone(), versions.into_iter().map(release).collect());
         own.insert(
             choice.package.clone(),
-            OwnSource { path, source, releases, is_version_guessed },
+            OwnSource { path, source, releases, is_version_guessed, overruled },
         );
     }
     Ok(own)
 }
 
 /// The version in the file's name, unless the user named another as `PKG@VERSION`.
-fn told_version(inputs: &Inputs, recipe: &Recipe, file_name: &str) -> Option<Version> {
+fn told_version(inputs: &Inputs, recipe: &Recipe, in_name: Option<Version>) -> Option<Version> {
     let wanted = inputs.request.packages.iter().find(|wanted| wanted.name == *recipe.name());
     let range = wanted.and_then(|wanted| wanted.version.as_ref());
-    let pattern = r"(?:^|[-_])v?([0-9]+(?:\.[0-9]+)+(?:-[0-9]+|-?rc[0-9]+)?)(?:$|[-_.])";
-    let in_name = text::capture(pattern, file_name).and_then(|version| version.parse().ok());
     let in_name = in_name.filter(|version| range.is_none_or(|range| range.contains(version)));
     in_name.or_else(|| range?.to_string().parse().ok())
+}
+
+/// The numbers in `nccl-tests-cuda-11.2` are not the package's.
+fn version_in(file_name: &str) -> Option<Version> {
+    let tags =
+        regex::Regex::new(r"(?i)[-_+.](?:cuda|cu|rocm|gcc|clang)[-_]?[0-9]+(?:\.[0-9]+)*").ok()?;
+    let pattern = r"(?:^|[-_])v?([0-9]+(?:\.[0-9]+)+(?:-[0-9]+|-?rc[0-9]+)?)(?:$|[-_.])";
+    text::capture(pattern, &tags.replace_all(file_name, ""))?.parse().ok()
 }
 
 pub(super) fn announce(own: &OwnSources, plan: &mut Plan) {
@@ -73,9 +82,14 @@ pub(super) fn announce(own: &OwnSources, plan: &mut Plan) {
         let Some(package) = plan.get(name).map(ToString::to_string) else { continue };
         let (path, digest) = (own.path.display(), own.source.sha256);
         plan.notes.push(format!("{name} is built from {path}, sha256 {digest}"));
-        plan.warnings.extend(own.is_version_guessed.then(|| Remark {
-            text: format!("the name of {path} gives no version, so it is taken for {package}"),
+        let gives = match &own.overruled {
+            Some(version) => version.to_string(),
+            None if own.is_version_guessed => "no version".into(),
+            None => continue,
+        };
+        plan.warnings.push(Remark {
+            text: format!("the name of {path} gives {gives}, and it is taken for {package}"),
             fix: Some(format!("if it is another, name it: {name}@VERSION")),
-        }));
+        });
     }
 }

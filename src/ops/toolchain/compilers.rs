@@ -30,9 +30,9 @@ pub fn named(context: &Context, flag: Option<&CompilerChoice>) -> Result<Option<
             return Err(Error::refused(format!("{place} is an MPI's wrapper"))
                 .hint("name the compiler that it wraps"));
         }
-        return identify(&place, &cc).map(Some);
+        return identify_c(&place, &cc).map(Some);
     }
-    let cc = in_variable(context, "CC")?.map(|cc| identify("CC", &cc)).transpose()?;
+    let cc = in_variable(context, "CC")?.map(|cc| identify_c("CC", &cc)).transpose()?;
     let Some(cxx) = in_variable(context, "CXX")? else { return Ok(cc) };
     let of_cxx = identify("CXX", &cxx)?;
     let cc = cc.or_else(|| Compiler::beside_cxx(&cxx)).map_or_else(default_compiler, Ok)?;
@@ -63,8 +63,8 @@ pub(super) fn fitted(
     Ok(fitting)
 }
 
-/// FC, which must work; else the one beside the C compiler, if it does.
-pub(super) fn fortran(context: &Context, compiler: &Compiler) -> Result<Option<Fortran>> {
+/// FC, else the one beside the C compiler, if it works. Only a plan that needs one is refused.
+pub(super) fn fortran(context: &Context, compiler: &Compiler) -> Option<Fortran> {
     let working = |fc: PathBuf| {
         let banner = version_cache::remembered(&fc, "fortran", &context.folders.cache, || {
             Command::new(&fc).arg("--version").answer().filter(|_| builds_a_program(&fc))
@@ -72,11 +72,19 @@ pub(super) fn fortran(context: &Context, compiler: &Compiler) -> Result<Option<F
         let (family, version) = compiler::read_banner(&banner)?;
         Some(Fortran { family, version, runtime: compiler::runtime_folders(&fc), fc })
     };
-    let Some(fc) = in_variable(context, "FC")? else {
-        return Ok(compiler.fortran_beside().and_then(working));
-    };
-    let error = Error::refused(format!("FC: {} cannot build a Fortran program", fc.display()));
-    working(fc).map(Some).ok_or(error.hint("name another, or unset FC"))
+    let named = in_variable(context, "FC").and_then(|fc| {
+        let broken = |fc: &Path| {
+            Error::refused(format!("FC: {} cannot build a Fortran program", fc.display()))
+        };
+        fc.map(|fc| working(fc.clone()).ok_or_else(|| broken(&fc))).transpose()
+    });
+    match named {
+        Ok(named) => named.or_else(|| compiler.fortran_beside().and_then(working)),
+        Err(error) => {
+            context.observer.warn(format!("{error}, so the plan has no Fortran compiler"));
+            None
+        }
+    }
 }
 
 fn builds_a_program(fc: &Path) -> bool {
@@ -101,7 +109,7 @@ fn in_variable(context: &Context, variable: &str) -> Result<Option<PathBuf>> {
         }
         [program] => locate(variable, program).map(Some),
         _ => Err(Error::refused(format!("{variable} holds more than a compiler: `{value}`"))
-            .hint("give flags to one package, as in `--set ucx.extra-args=CFLAGS=-O2`")),
+            .hint(format!("unset {variable}, or leave only the program in it; flags go to one package, as in `--set ucx.extra-args=CFLAGS=-O2`"))),
     }
 }
 
@@ -118,6 +126,14 @@ fn locate(place: &str, program: &str) -> Result<PathBuf> {
         Error::refused(format!("{place}: there is no program `{program}`"))
             .hint("install it or load its module, or give the compiler's full path")
     })
+}
+
+fn identify_c(place: &str, program: &Path) -> Result<Compiler> {
+    if compiler::is_for_another_language(program) {
+        return Err(Error::refused(format!("{place}: {} is not a C compiler", program.display()))
+            .hint("name the C compiler; its C++ and Fortran ones are found beside it"));
+    }
+    identify(place, program)
 }
 
 fn identify(place: &str, program: &Path) -> Result<Compiler> {

@@ -50,10 +50,8 @@ pub fn choose(
         .map(|toolkit| rules::with_targets(toolkit, &request.gpu_arch, || context.host.gpus()))
         .transpose()?;
     let rocm = rocm::choose(context, request, recipes.uses(Use::Rocm), if_absent)?;
-    let fortran = match recipes.uses(Use::Fortran) {
-        true => compilers::fortran(context, &compiler)?,
-        false => None,
-    };
+    let fortran =
+        recipes.uses(Use::Fortran).then(|| compilers::fortran(context, &compiler)).flatten();
     Ok(Toolchain {
         platform: context.host.platform(),
         runtime: compiler::runtime_folders(&compiler.cc),

@@ -47,9 +47,10 @@ fn a_compiler_that_was_named_is_refused_and_never_replaced() {
         (&[], "--compiler gcc-99", "there is no program `gcc-99`"),
         (&[], "--compiler broken", "is not a compiler"),
         (&[], "--compiler mpicc", "an MPI's wrapper"),
-        (&[("CC", "gcc -O2")], "", "more than a compiler"),
+        (&[], "--compiler g++", "is not a C compiler"),
+        (&[("CC", "gcc -O2")], "", "unset CC"),
         (&[("CC", "gcc"), ("CXX", "clang++")], "", "but CXX is clang 14.0.6"),
-        (&[("FC", "broken")], "", "cannot build a Fortran program"),
+        (&[("FC", "broken")], "--set openmpi.fortran=on", "cannot build a Fortran program"),
     ] {
         site.run_with(variables, &format!("plan openmpi {flags}"))
             .code(2)
@@ -86,6 +87,8 @@ fn fortran_is_built_where_it_works_and_renames_only_what_uses_it() {
     let without = plan(&[], "").code(0);
     assert_passes(&without, "openmpi", &["--disable-mpi-fortran"]);
     plan(&[], "--set openmpi.fortran=on").code(2).says("name a compiler in FC");
+
+    plan(&[("FC", "ifort")], "--set openmpi.fortran=off").code(0).says("no program `ifort`");
 
     let half_installed = "#!/bin/sh\n[ $1 = --version ] && echo 'GNU Fortran (GCC) 12.2.0'\n";
     site.write("machine/usr/bin/gfortran", half_installed);

@@ -43,7 +43,14 @@ fn centos_7_gets_every_option_as_its_releases_spell_it() {
     assert_passes(
         &ran,
         "ucx",
-        &[&cuda, &verbs, "--with-mlx5-dv", "--with-ib-hw-tm", "--enable-optimizations"],
+        &[
+            &cuda,
+            &verbs,
+            "--with-mlx5-dv",
+            "--with-ib-hw-tm",
+            "--with-devx=check",
+            "--enable-optimizations",
+        ],
     );
     let ucx = format!("--with-ucx={}", ran.package("ucx")["prefix"].as_str().unwrap());
     assert_passes(

@@ -36,17 +36,23 @@ fn the_version_comes_from_a_known_digest_the_request_or_the_name() {
     let site = site();
     let listed = site.package("demo", "1.5");
     site.recipe("demo", "", &(listed.release() + &paper_releases(&["2.0"])), "");
-    site.shell("cp sources/demo-1.5.tar.gz download; cp -r sources/demo-3.0 main; tar -cf v2.29.7-1.tar main");
+    site.shell("cp sources/demo-1.5.tar.gz download; cp -r sources/demo-3.0 main; tar -cf v2.29.7-1.tar main; cp -r main demo-cuda-11.2; cp -r main demo-cuda11.2-1.7");
     for (request, path, version) in [
         ("demo", "download", "1.5"),
         ("demo", "v2.29.7-1.tar", "2.29.7-1"),
         ("demo@3", "sources/demo-3.0", "3.0"),
         ("demo@4.1", "sources/demo-3.0", "4.1"),
         ("demo", "main", "2.0"),
+        ("demo", "demo-cuda-11.2", "2.0"),
+        ("demo", "demo-cuda11.2-1.7", "1.7"),
     ] {
         let ran = site.run(&format!("plan {request} --source demo={path} --json")).code(0);
         assert_eq!(ran.version("demo"), version);
-        assert_eq!(ran.stderr.contains("gives no version"), path == "main");
+        assert_eq!(ran.stderr.contains("gives no version"), version == "2.0");
+        assert_eq!(
+            ran.stderr.contains("gives 3.0, and it is taken for demo 4.1"),
+            version == "4.1"
+        );
     }
 }
 
@@ -69,4 +75,12 @@ fn a_source_that_cannot_be_used_is_refused_before_any_work() {
     ] {
         site.run(&format!("install {flags}")).code(2).says(words);
     }
+}
+
+#[test]
+fn a_built_in_recipe_does_not_hold_an_own_source_to_a_guessed_version() {
+    let site = Site::new();
+    site.package("m4", "9.9");
+    site.shell("mv sources/m4-9.9 m4-master");
+    site.run("install m4 --source m4=m4-master").code(0).says("gives no version");
 }

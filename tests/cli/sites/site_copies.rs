@@ -50,3 +50,35 @@ fn debians_own_libraries_say_what_they_are() {
     }
     assert_eq!(ran.package("openmpi")["options"]["fortran"], true);
 }
+
+#[test]
+fn the_nccl_of_a_loaded_module_comes_before_the_systems() {
+    let site = Site::with_gcc("9.4.0");
+    site.toolkit("usr/local/cuda", "11.2.152");
+    site.nccl("usr", [2, 11, 4], "11.2");
+    site.nccl("apps/nccl/2.8.4", [2, 8, 4], "11.2");
+    for (variable, value, version) in [
+        ("UNUSED", "", "2.11.4"),
+        ("LD_LIBRARY_PATH", "$SITE/home/lib:$SITE/machine/apps/nccl/2.8.4/lib", "2.8.4"),
+        ("EBROOTNCCL", "$SITE/machine/apps/nccl/2.8.4", "2.8.4"),
+    ] {
+        let ran = site.run_with(&[(variable, value)], "plan nccl-tests --json").code(0);
+        assert_eq!(ran.version("nccl"), version);
+    }
+}
+
+#[test]
+fn benchmarks_for_gpus_need_an_open_mpi_that_knows_them() {
+    let site = Site::with_gcc("12.2.0");
+    site.toolkit("usr/local/cuda", "12.6.85");
+    site.standin_rocm("opt/rocm", "6.2.0");
+    site.write("mpi/bin/ompi_info", "#!/bin/sh\necho ompi:version:full:5.0.8\n");
+    site.write("mpi/lib/libmpi.so", "");
+    let request = "osu-micro-benchmarks --use openmpi=mpi --offline";
+    site.run(&format!("plan {request}")).code(2).says("built without cuda");
+    site.run(&format!("install {request} --rocm auto")).code(2).says("cannot take ROCm's memory");
+    site.write("mpi/lib/openmpi/mca_accelerator_rocm.so", "");
+    let ran =
+        site.run(&format!("plan {request} --rocm auto --json")).code(0).never_says("cannot take");
+    assert_eq!(ran.package("osu-micro-benchmarks")["build_env"]["CPPFLAGS"], "");
+}

@@ -68,7 +68,7 @@ fn a_zip_with_no_version_is_named_by_its_digest_and_holds_code_for_both_gpus() {
     let install = "install nccl-tests --cuda 11.2 --gpu-arch 70,80 --source nccl-tests=master.zip \
                    --set nccl-tests.mpi=off --offline --json";
     let ran =
-        site.run(install).code(0).says("gives no version, so it is taken for nccl-tests 2.13.6");
+        site.run(install).code(0).says("gives no version, and it is taken for nccl-tests 2.13.6");
     assert_eq!(ran.package("nccl-tests")["source"]["sha256"], digest);
     assert!(ran.package("nccl")["site"] == true && ran.version("nccl") == "2.8.4");
     let built = ran.check("built: nccl-tests");
