@@ -34,8 +34,8 @@ fn assert_shows(ran: &Ran, package: &str, features: &[&str]) {
 /// Compiles one of tests/fixtures with a wrapper, and runs it on two ranks.
 fn sum_of_ranks(site: &Site, wrapper: &str, program: &str) -> String {
     site.shell(&format!(
-        "eval \"$($BUILDHPC env openmpi)\"; {wrapper} {FIXTURES}/{program} -o program; \
-         mpirun --allow-run-as-root --oversubscribe -n 2 ./program"
+        "bin=$($BUILDHPC prefix openmpi)/bin; $bin/{wrapper} {FIXTURES}/{program} -o program; \
+         $bin/mpirun --allow-run-as-root --oversubscribe -n 2 ./program"
     ))
 }
 
