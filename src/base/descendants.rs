@@ -25,17 +25,23 @@ struct Process {
     group: u32,
 }
 
+/// The fields of `/proc/ID/stat` from the third on, if that process is alive.
+pub fn stat_fields(id: impl std::fmt::Display) -> Option<Vec<String>> {
+    let stat = std::fs::read(format!("/proc/{id}/stat")).ok()?;
+    let stat = String::from_utf8_lossy(&stat);
+    let fields: Vec<String> =
+        stat.rsplit_once(')')?.1.split_whitespace().map(String::from).collect();
+    (fields.first()? != "Z").then_some(fields)
+}
+
 fn living_processes() -> Vec<Process> {
     let read = |folder: std::path::PathBuf| {
         let id = files::file_name(&folder).parse().ok()?;
-        let stat = std::fs::read(folder.join("stat")).ok()?;
-        let stat = String::from_utf8_lossy(&stat);
-        let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
-        fields.next().filter(|state| *state != "Z")?;
+        let fields = stat_fields(id)?;
         Some(Process {
             id,
-            parent: fields.next()?.parse().ok()?,
-            group: fields.next()?.parse().ok()?,
+            parent: fields.get(1)?.parse().ok()?,
+            group: fields.get(2)?.parse().ok()?,
         })
     };
     files::children("/proc".as_ref()).into_iter().filter_map(read).collect()

@@ -115,8 +115,7 @@ fn mark_critical_path(spans: &mut [Span]) {
 
 /// Ours and our finished children's, from fields 14 to 17 of `/proc/self/stat`.
 fn cpu_seconds() -> f64 {
-    let stat = std::fs::read_to_string("/proc/self/stat").unwrap_or_default();
-    let fields = stat.rsplit_once(')').map_or("", |(_, fields)| fields).split_whitespace();
+    let fields = crate::base::descendants::stat_fields("self").unwrap_or_default().into_iter();
     fields.skip(11).take(4).filter_map(|ticks| ticks.parse::<f64>().ok()).sum::<f64>() / 100.0
 }
 

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Store;
 use crate::base::error::{Error, Result};
-use crate::base::{files, interrupt};
+use crate::base::{descendants, files, interrupt};
 use crate::host;
 
 const FORMAT: u32 = 1;
@@ -42,9 +42,7 @@ struct Holder {
 }
 
 fn start_time(process: u32) -> Option<String> {
-    let stat = host::read_trimmed(format!("/proc/{process}/stat").as_ref())?;
-    let fields: Vec<&str> = stat.rsplit_once(')')?.1.split_whitespace().collect();
-    (*fields.first()? != "Z").then(|| fields.get(19).map(|time| (*time).to_owned()))?
+    descendants::stat_fields(process)?.into_iter().nth(19)
 }
 
 impl Holder {

@@ -1,20 +1,18 @@
 //! The commands that keep a store, and hand what it holds to others.
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Args, Subcommand, ValueEnum};
+use clap::{Args, Subcommand};
 use serde_json::json;
 
+use super::caching::{self, CacheCommand};
+use super::exporting::{self, Format, Schema};
 use super::flags::{CacheArgs, NetworkArgs};
-use crate::base::error::{Kind, Result};
+use crate::base::error::{Error, Kind, Result};
 use crate::cli::{Console, Session};
-use crate::config::{self, project};
-use crate::ops::{self, Context, select};
-use crate::recipe::schema::Document;
-use crate::report::spack::Externals;
-use crate::report::{sbom, style};
-use crate::store::cache;
+use crate::config;
+use crate::ops::{self, Context};
+use crate::report::style;
 
 #[derive(Subcommand)]
 pub enum Keeping {
@@ -76,37 +74,6 @@ pub struct CheckArgs {
     cache: CacheArgs,
 }
 
-#[derive(Subcommand)]
-pub enum CacheCommand {
-    /// Write a secret key to FILE, and its public half to FILE.pub
-    #[command(after_help = "Example: buildhpc cache keygen site.key")]
-    Keygen { file: PathBuf },
-    /// Sign installs, with all that they need, into a folder
-    #[command(after_help = "Example: buildhpc cache push /srv/cache openmpi --key site.key")]
-    Push {
-        dir: PathBuf,
-        /// PKG, PKG@VERSION, or an entry's full name [default: all]
-        packages: Vec<String>,
-        /// The secret key
-        #[arg(long, value_name = "FILE")]
-        key: PathBuf,
-    },
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Format {
-    #[value(alias = "sbom")]
-    Cyclonedx,
-    Spack,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Schema {
-    /// buildhpc.toml
-    Project,
-    Recipe,
-}
-
 impl Keeping {
     pub fn run(&self, session: &Session, console: &Console) -> Result<ExitCode> {
         let context = &session.context;
@@ -124,18 +91,11 @@ impl Keeping {
             }
             Self::Gc { dry_run, old } => gc(context, console, *old, *dry_run)?,
             Self::Rollback => rollback(context, console)?,
-            Self::Cache(command) => cache(context, console, command)?,
-            Self::Export { packages, format } => export(context, console, packages, *format)?,
-            Self::Schema { of } => {
-                let schema = match of {
-                    Schema::Project => project::json_schema(),
-                    Schema::Recipe => schemars::generate::SchemaSettings::draft07()
-                        .into_generator()
-                        .into_root_schema_for::<Document>()
-                        .to_value(),
-                };
-                console.answer(|| format!("{schema:#}\n"), || json!({ "document": schema }))?
+            Self::Cache(command) => caching::run(context, console, command)?,
+            Self::Export { packages, format } => {
+                exporting::export(context, console, packages, *format)?
             }
+            Self::Schema { of } => exporting::schema(console, *of)?,
         }
         Ok(ExitCode::SUCCESS)
     }
@@ -144,7 +104,7 @@ impl Keeping {
 fn check(session: &Session, console: &Console, args: &CheckArgs) -> Result<ExitCode> {
     let context = &session.context;
     let layer = || {
-        Ok::<_, crate::base::error::Error>(
+        Ok::<_, Error>(
             args.network
                 .layer()
                 .over(&args.cache.layer())
@@ -203,61 +163,4 @@ fn rollback(context: &Context, console: &Console) -> Result<()> {
         || back.chain(gone).collect(),
         || json!({ "stack": context.store.stack(), "before": before, "current": now }),
     )
-}
-
-fn cache(context: &Context, console: &Console, command: &CacheCommand) -> Result<()> {
-    match command {
-        CacheCommand::Keygen { file } => {
-            let secret = config::absolute(file)?;
-            let public = cache::generate_key(&secret)?;
-            console.answer(
-                || {
-                    format!(
-                        "wrote {}, which is to be kept secret, and {}, for `--trust`\n",
-                        secret.display(),
-                        public.display()
-                    )
-                },
-                || json!({ "secret_key": secret, "public_key": public }),
-            )
-        }
-        CacheCommand::Push { dir, packages, key } => {
-            if dir.to_string_lossy().contains("://") {
-                return Err(crate::base::error::Error::refused(
-                    "a cache is pushed to a folder, not to a URL",
-                )
-                .hint("push to the folder that the web server serves, or copy the folder there"));
-            }
-            let folder = config::absolute(dir)?;
-            let pushed = ops::push::run(context, &folder, packages, &config::absolute(key)?)?;
-            let line = |pushed: &cache::Pushed| {
-                format!(
-                    "{} {}\n",
-                    if pushed.is_new { "pushed" } else { "already there:" },
-                    pushed.description.entry
-                )
-            };
-            let entry = |pushed: &cache::Pushed| json!({ "name": pushed.description.name, "entry": pushed.description.entry, "room": pushed.description.room, "new": pushed.is_new });
-            console.answer(|| pushed.iter().map(line).collect(), || json!({ "cache": folder, "packages": pushed.iter().map(entry).collect::<Vec<_>>() }))
-        }
-    }
-}
-
-fn export(
-    context: &Context,
-    console: &Console,
-    selectors: &[String],
-    format: Format,
-) -> Result<()> {
-    let entries = select::sound(context, selectors)?;
-    let (text, document) = match format {
-        Format::Cyclonedx => {
-            let text = sbom::cyclonedx(&entries)?;
-            (text.clone(), serde_json::from_str(&text).unwrap_or_default())
-        }
-        Format::Spack => {
-            Externals::of(&entries).map(|externals| (externals.yaml(), externals.json()))?
-        }
-    };
-    console.answer(|| text, || json!({ "document": document }))
 }

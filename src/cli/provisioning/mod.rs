@@ -1,7 +1,9 @@
 //! The commands that plan, fill and keep a store.
 
 mod building;
+mod caching;
 mod each_stack;
+mod exporting;
 mod flags;
 mod keeping;
 

@@ -135,7 +135,9 @@ pub(super) fn check(
 fn try_srun(launches: &Launches, healthy: &[usize], ledger: &mut Ledger) -> Result<Starter> {
     let group = &healthy[..healthy.len().min(2)];
     let with_srun = Launches { starter: Starter::Srun, ..*launches };
-    let (starter, why) = match with_srun.run(group, 2 / group.len(), &[SUM], &[])? {
+    let trial = || with_srun.run(group, 2 / group.len(), &[SUM], &[]);
+    // Twice, as one step can fail on a busy controller.
+    let (starter, why) = match trial()?.map_or_else(|_| trial(), |output| Ok(Ok(output)))? {
         Ok(_) => (Starter::Srun, "a trial launch made one job of 2 ranks".into()),
         Err(failure) => {
             (Starter::Mpirun, format!("srun --mpi=pmix did not pass a trial: {}", failure.detail))

@@ -1,0 +1,66 @@
+//! `cache keygen` and `cache push`.
+
+use std::path::PathBuf;
+
+use clap::Subcommand;
+use serde_json::json;
+
+use crate::base::error::{Error, Result};
+use crate::cli::Console;
+use crate::config;
+use crate::ops::{self, Context};
+use crate::store::cache;
+
+#[derive(Subcommand)]
+pub enum CacheCommand {
+    /// Write a secret key to FILE, and its public half to FILE.pub
+    #[command(after_help = "Example: buildhpc cache keygen site.key")]
+    Keygen { file: PathBuf },
+    /// Sign installs, with all that they need, into a folder
+    #[command(after_help = "Example: buildhpc cache push /srv/cache openmpi --key site.key")]
+    Push {
+        dir: PathBuf,
+        /// PKG, PKG@VERSION, or an entry's full name [default: all]
+        packages: Vec<String>,
+        /// The secret key
+        #[arg(long, value_name = "FILE")]
+        key: PathBuf,
+    },
+}
+
+pub fn run(context: &Context, console: &Console, command: &CacheCommand) -> Result<()> {
+    match command {
+        CacheCommand::Keygen { file } => {
+            let secret = config::absolute(file)?;
+            let public = cache::generate_key(&secret)?;
+            console.answer(
+                || {
+                    format!(
+                        "wrote {}, which is to be kept secret, and {}, for `--trust`\n",
+                        secret.display(),
+                        public.display()
+                    )
+                },
+                || json!({ "secret_key": secret, "public_key": public }),
+            )
+        }
+        CacheCommand::Push { dir, packages, key } => {
+            if dir.to_string_lossy().contains("://") {
+                return Err(Error::refused("a cache is pushed to a folder, not to a URL").hint(
+                    "push to the folder that the web server serves, or copy the folder there",
+                ));
+            }
+            let folder = config::absolute(dir)?;
+            let pushed = ops::push::run(context, &folder, packages, &config::absolute(key)?)?;
+            let line = |pushed: &cache::Pushed| {
+                format!(
+                    "{} {}\n",
+                    if pushed.is_new { "pushed" } else { "already there:" },
+                    pushed.description.entry
+                )
+            };
+            let entry = |pushed: &cache::Pushed| json!({ "name": pushed.description.name, "entry": pushed.description.entry, "room": pushed.description.room, "new": pushed.is_new });
+            console.answer(|| pushed.iter().map(line).collect(), || json!({ "cache": folder, "packages": pushed.iter().map(entry).collect::<Vec<_>>() }))
+        }
+    }
+}
