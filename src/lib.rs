@@ -31,4 +31,7 @@ mod ops;
 
 mod cli;
 
+#[cfg(any(test, feature = "fuzzing"))]
+mod fuzz;
+
 pub use cli::main;

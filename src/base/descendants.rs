@@ -1,4 +1,4 @@
-//! Finds and ends everything that one child of ours has started.
+//! Finds and ends everything that one child, or one whole run, has started.
 //!
 //! Its process group is not enough: ssh and MPI launchers give their children groups of their
 //! own, and those outlive a dead parent. So each child also carries a mark in its environment.
@@ -15,7 +15,8 @@ const TIME_TO_COMPLY: Duration = Duration::from_millis(700);
 
 pub struct Family {
     /// The child, which leads its own process group.
-    pub leader: u32,
+    pub leader: Option<u32>,
+    /// A child's is its run's, a dot and a number.
     pub mark: String,
 }
 
@@ -51,20 +52,27 @@ impl Family {
     fn is_marked(&self, id: u32) -> bool {
         let wanted = format!("{MARK_VARIABLE}={}", self.mark);
         let environment = std::fs::read(format!("/proc/{id}/environ")).unwrap_or_default();
-        environment.split(|byte| *byte == 0).any(|entry| entry == wanted.as_bytes())
+        let mut entries = environment.split(|byte| *byte == 0);
+        entries.any(|entry| matches!(entry.strip_prefix(wanted.as_bytes()), Some([] | [b'.', ..])))
     }
 
     fn members(&self, known: &HashSet<u32>) -> HashSet<u32> {
-        let all = living_processes();
-        let is_ours =
-            |p: &&Process| p.group == self.leader || known.contains(&p.id) || self.is_marked(p.id);
+        let mut all = living_processes();
+        all.retain(|p| p.id != std::process::id());
+        let is_ours = |p: &&Process| {
+            Some(p.group) == self.leader || known.contains(&p.id) || self.is_marked(p.id)
+        };
         let mut members: HashSet<u32> = all.iter().filter(is_ours).map(|p| p.id).collect();
-        while let Some(child) =
-            all.iter().find(|p| members.contains(&p.parent) && !members.contains(&p.id))
-        {
+        while let Some(child) = all.iter().find(|p| {
+            (members.contains(&p.parent) || members.contains(&p.group)) && !members.contains(&p.id)
+        }) {
             members.insert(child.id);
         }
         members
+    }
+
+    pub fn kill(&self) {
+        send(&self.members(&HashSet::new()), Signal::KILL);
     }
 
     /// Asks every member to stop, then insists.

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::ops::Range;
+use std::sync::Arc;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -31,7 +32,7 @@ impl Kind {
 #[derive(Debug, Clone)]
 pub struct Location {
     pub path: String,
-    pub text: String,
+    pub text: Arc<str>,
     pub span: Range<usize>,
 }
 
@@ -127,11 +128,12 @@ impl From<std::io::Error> for Error {
     fn from(error: std::io::Error) -> Self {
         use std::io::ErrorKind::*;
         let failure = Self::failed(causes(&error));
+        let places = "`--store`, `--build-dir`, XDG_CACHE_HOME (downloads) and XDG_STATE_HOME (logs) choose other places";
         match error.kind() {
-            StorageFull | QuotaExceeded => {
-                failure.hint("free some space, or choose another `--store` or `--build-dir`")
-            }
-            PermissionDenied | ReadOnlyFilesystem => {
+            StorageFull => failure.hint(format!("that disk is full: free some space; {places}")),
+            QuotaExceeded => failure.hint(format!("your quota is used up: free some; {places}")),
+            ReadOnlyFilesystem => failure.hint(format!("it is mounted read-only; {places}")),
+            PermissionDenied => {
                 failure.hint("check who may read and write that path, or choose another")
             }
             _ => failure,

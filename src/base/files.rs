@@ -3,11 +3,13 @@
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::error::{Error, Result};
+use super::error::{Error, Kind, Result};
+use super::{bounds, input};
 
 /// Fills a file beside `path`, then renames it, so that no reader sees half of it.
 pub fn replace(path: &Path, fill: impl FnOnce(&mut std::fs::File) -> io::Result<()>) -> Result<()> {
@@ -44,7 +46,8 @@ pub fn write_json(path: &Path, document: &impl Serialize) -> Result<()> {
 
 /// Reads a stored document, refusing one whose `format` is newer than `newest`.
 pub fn read_json<T: DeserializeOwned>(path: &Path, newest: u32) -> Result<T> {
-    parse_json(&fs_err::read(path)?, path, newest)
+    let bytes = input::read(path, bounds::RECORD_BYTES);
+    parse_json(&bytes.map_err(|error| error.with_kind(Kind::Failed))?, path, newest)
 }
 
 pub fn parse_json<T: DeserializeOwned>(bytes: &[u8], path: &Path, newest: u32) -> Result<T> {
@@ -52,16 +55,17 @@ pub fn parse_json<T: DeserializeOwned>(bytes: &[u8], path: &Path, newest: u32) -
     struct Header {
         format: u32,
     }
+    let text = input::decode(bytes);
     let damaged = |error: serde_json::Error| {
         Error::failed(format!("{} is damaged: {error}", path.display()))
             .hint("restore it from a backup, or delete it; an install without its manifest counts as absent")
     };
-    let Header { format } = serde_json::from_slice(bytes).map_err(damaged)?;
+    let Header { format } = serde_json::from_str(&text).map_err(damaged)?;
     if format > newest {
         let message = format!("{} has format {format}, from a newer buildhpc", path.display());
         return Err(Error::refused(message).hint(format!("upgrade: this one reads up to {newest}")));
     }
-    serde_json::from_slice(bytes).map_err(damaged)
+    serde_json::from_str(&text).map_err(damaged)
 }
 
 /// Points a link at `target` in one step, whether or not it exists.
@@ -105,6 +109,16 @@ pub fn children(folder: &Path) -> Vec<PathBuf> {
     let mut paths: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
     paths.sort();
     paths
+}
+
+/// The time as the file system that holds `folder` has it. A file server's may not be ours.
+pub fn clock_of(folder: &Path) -> Option<SystemTime> {
+    tempfile::tempfile_in(folder).ok()?.metadata().ok()?.modified().ok()
+}
+
+/// How long before `now` it was last changed.
+pub fn age(path: &Path, now: SystemTime) -> Option<Duration> {
+    now.duration_since(path.symlink_metadata().ok()?.modified().ok()?).ok()
 }
 
 pub fn file_name(path: &Path) -> String {

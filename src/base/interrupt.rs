@@ -9,11 +9,12 @@ use std::time::{Duration, Instant};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::error::{Error, Kind, Result};
+use super::run_id::RunId;
 
 /// How often a wait looks at the flag.
 pub const POLL: Duration = Duration::from_millis(20);
 /// A thread stuck in a system call, such as a stalled download, must not keep us alive.
-const TIME_TO_UNWIND: Duration = Duration::from_millis(1800);
+const TIME_TO_UNWIND: Duration = Duration::from_millis(1600);
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
@@ -46,6 +47,7 @@ pub fn watch() -> Result<()> {
                 std::thread::sleep(POLL);
             }
             std::thread::sleep(TIME_TO_UNWIND);
+            RunId::this().family().kill();
             std::process::exit(Kind::Interrupted.exit_code().into());
         }
     });

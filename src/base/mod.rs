@@ -1,20 +1,37 @@
 //! The vocabulary that every other layer shares. Nothing here knows a package or a command.
 
 pub mod assets;
+pub mod bounds;
 pub mod descendants;
 pub mod digest;
 pub mod elf;
 pub mod error;
 pub mod event;
 pub mod files;
+pub mod input;
 pub mod interrupt;
+pub mod lease;
 pub mod name;
 pub mod parallel;
 pub mod process;
 pub mod range;
+pub mod run_id;
+pub mod secrets;
+pub mod temporary;
 pub mod text;
 pub mod toml_file;
 pub mod version;
+
+/// Property tests draw the same cases on every run, unless PROPTEST_RNG_SEED names another seed.
+#[cfg(test)]
+pub fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    let config = Config { failure_persistence: None, ..Config::default() };
+    match config.rng_seed {
+        RngSeed::Random => Config { rng_seed: RngSeed::Fixed(1_024_000), ..config },
+        RngSeed::Fixed(_) => config,
+    }
+}
 
 /// Reads and writes a type as the text that its `FromStr` and `Display` use.
 macro_rules! serde_as_text {

@@ -15,7 +15,8 @@ use std::time::{Duration, Instant};
 
 use super::descendants::{Family, MARK_VARIABLE};
 use super::error::{Error, Result};
-use super::{files, interrupt, text};
+use super::run_id::RunId;
+use super::{files, interrupt, secrets, temporary, text};
 
 pub type Environment = BTreeMap<OsString, OsString>;
 
@@ -145,7 +146,7 @@ impl Command {
         attend: &mut dyn FnMut() -> Result<()>,
     ) -> Result<Ending> {
         let mut file = fs_err::OpenOptions::new().create(true).append(true).open(log)?;
-        writeln!(file, "$ {self}")?;
+        writeln!(file, "$ {}", secrets::removed_from(&self.to_string()))?;
         self.run(file.into_file(), attend)
     }
 
@@ -183,16 +184,21 @@ impl Command {
     fn run(&self, output: File, attend: &mut dyn FnMut() -> Result<()>) -> Result<Ending> {
         static CHILDREN: AtomicU64 = AtomicU64::new(0);
         self.check_for_interrupt()?;
-        let mark = format!("{}.{}", run_id(), CHILDREN.fetch_add(1, Ordering::Relaxed));
+        let mark = format!("{}.{}", RunId::this(), CHILDREN.fetch_add(1, Ordering::Relaxed));
         let program = self.locate_program()?;
         let job_slots = self.job_slots.clone();
         let (program, arguments) = match lacks_interpreter(&program) {
             true => ("/bin/sh".into(), [&[program.into()], &self.words[1..]].concat()),
             false => (program, self.words[1..].to_vec()),
         };
+        let mut environment = self.environment.clone();
+        environment.insert(MARK_VARIABLE.into(), mark.clone().into());
+        if environment.get(OsStr::new("TMPDIR")) == std::env::var_os("TMPDIR").as_ref() {
+            environment
+                .extend(temporary::stand_in().map(|folder| ("TMPDIR".into(), folder.into())));
+        }
         let mut expression = duct::cmd(&program, arguments)
-            .env(MARK_VARIABLE, &mark)
-            .full_env(&self.environment)
+            .full_env(environment)
             .stdin_null()
             .stderr_to_stdout()
             .stdout_file(output)
@@ -210,7 +216,7 @@ impl Command {
         let child = start(&expression).map_err(|error| {
             Error::from(error).context(format!("cannot run {}", program.display()))
         })?;
-        let family = Family { leader: child.pids()[0], mark };
+        let family = Family { leader: child.pids().first().copied(), mark };
         let ending = self.wait(&child, attend);
         if self.leaves_nothing || !matches!(ending, Ok(Ending::Exited(0))) {
             family.end();
@@ -255,14 +261,8 @@ fn start(expression: &duct::Expression) -> std::io::Result<duct::Handle> {
     expression.start()
 }
 
-/// Sets this run apart from an earlier one that had the same process id.
-fn run_id() -> &'static str {
-    static ID: std::sync::OnceLock<String> = std::sync::OnceLock::new();
-    ID.get_or_init(|| format!("{}.{}", std::process::id(), jiff::Timestamp::now().as_microsecond()))
-}
-
 fn anonymous_file() -> Result<File> {
-    tempfile::tempfile().or_else(|_| tempfile::tempfile_in("/tmp")).map_err(|error| {
+    tempfile::tempfile().map_err(|error| {
         Error::from(error)
             .context("cannot make a temporary file")
             .hint("set TMPDIR to a writable folder")

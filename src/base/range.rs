@@ -8,6 +8,7 @@ use std::str::FromStr;
 
 use pubgrub::Ranges;
 
+use super::bounds;
 use super::version::Version;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -56,6 +57,9 @@ impl FromStr for VersionRange {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
+        if text.len() > bounds::RANGE_BYTES {
+            return Err(format!("this range is over the limit of {} bytes", bounds::RANGE_BYTES));
+        }
         let mut set = Ranges::empty();
         for alternative in text.split('|') {
             let mut allowed = Ranges::full();
@@ -82,6 +86,7 @@ super::serde_as_text!(VersionRange);
 #[cfg(test)]
 mod tests {
     use super::*;
+    use proptest::prelude::*;
 
     #[test]
     fn a_version_stands_for_its_family() {
@@ -105,6 +110,40 @@ mod tests {
     fn nonsense_is_refused() {
         for text in ["", ">=", "=>1", "1,,2", "~1.2"] {
             assert!(text.parse::<VersionRange>().is_err(), "{text}");
+        }
+    }
+
+    fn numbers() -> impl Strategy<Value = Vec<u64>> {
+        prop::collection::vec(0u64..3, 1..4)
+    }
+
+    /// Only as many numbers count as the bound has.
+    fn meets(version: &[u64], operator: &str, bound: &[u64]) -> bool {
+        let order = version[..version.len().min(bound.len())].cmp(bound);
+        match operator {
+            "<" => order.is_lt(),
+            "<=" => order.is_le(),
+            ">" => order.is_gt(),
+            ">=" => order.is_ge(),
+            "!=" => order.is_ne(),
+            _ => order.is_eq(),
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::base::seeded())]
+
+        #[test]
+        fn a_range_holds_what_its_comparisons_say(
+            version in numbers(),
+            alternatives in prop::collection::vec(prop::collection::vec(("[<>=]?=?|!=", numbers()), 1..3), 1..3),
+        ) {
+            let term = |(operator, bound): &(String, Vec<u64>)| format!("{operator}{}", Version::from_numbers(bound));
+            let texts = alternatives.iter().map(|terms| terms.iter().map(term).collect::<Vec<_>>().join(", "));
+            let range: VersionRange = texts.collect::<Vec<_>>().join(" | ").parse().unwrap();
+            let holds = alternatives.iter().any(|terms| terms.iter().all(|(operator, bound)| meets(&version, operator, bound)));
+            prop_assert_eq!(range.contains(&Version::from_numbers(&version)), holds);
+            prop_assert_eq!(range.to_string().parse(), Ok(range));
         }
     }
 }

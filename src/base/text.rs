@@ -1,4 +1,4 @@
-//! Wording shared by messages: lists, spelling suggestions and command lines.
+//! Wording shared by messages: lists, sizes, dates, spelling suggestions and command lines.
 
 use std::fmt::Display;
 
@@ -42,19 +42,41 @@ pub fn last_lines(text: &str, count: usize) -> Vec<String> {
     lines
 }
 
-/// Without the name and password of any URL in it, and the parts of its query that are named like secrets.
-pub fn without_credentials(text: &str) -> String {
-    const PATTERN: &str = r#"(://)[^/\s"]*@|([?&][\w.-]*(?i:token|key|sig|secret|pass|auth|credential)[\w.-]*=)[^&\s"']*"#;
-    static CREDENTIAL: std::sync::LazyLock<Option<regex::Regex>> =
-        std::sync::LazyLock::new(|| regex::Regex::new(PATTERN).ok());
-    let clean = |line: &str| match CREDENTIAL.as_ref().filter(|_| line.contains("://")) {
-        Some(credential) => credential.replace_all(line, "$1$2").into_owned(),
-        None => line.to_owned(),
-    };
-    text.split_inclusive('\n').map(clean).collect()
+/// `8 B`, `64 MiB`
+pub fn size(bytes: u64) -> String {
+    let unit = [(1 << 30, "GiB"), (1 << 20, "MiB"), (1 << 10, "KiB")]
+        .into_iter()
+        .find(|(scale, _)| bytes >= *scale);
+    unit.map_or_else(|| format!("{bytes} B"), |(scale, name)| format!("{} {name}", bytes / scale))
+}
+
+/// `2026-01-31 12:00 UTC`
+pub fn date(time: std::time::SystemTime) -> String {
+    let time = jiff::Timestamp::try_from(time).unwrap_or(jiff::Timestamp::MAX);
+    time.strftime("%Y-%m-%d %H:%M UTC").to_string()
 }
 
 /// The first group of the first match of one of our own patterns.
 pub fn capture<'a>(pattern: &str, text: &'a str) -> Option<&'a str> {
     Some(regex::Regex::new(pattern).ok()?.captures(text)?.get(1)?.as_str())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use crate::base::process::Command;
+
+    proptest! {
+        #![proptest_config(crate::base::seeded())]
+
+        #[test]
+        fn a_shell_splits_a_command_line_into_the_words_that_it_was_made_of(
+            words in prop::collection::vec("[\x01-\x7fé]{0,8}", 1..6),
+        ) {
+            let script = format!(r"printf '%s\0' {}", super::command_line(&words));
+            let said = Command::new("sh").args(["-c", &script]).capture().unwrap().text;
+            prop_assert_eq!(said.split_terminator('\0').collect::<Vec<_>>(), words);
+        }
+    }
 }

@@ -1,30 +1,31 @@
 //! A TOML file as people save it, kept so that any complaint can point at its line.
 
-use std::io::Read;
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
 use super::error::{Error, Kind, Location, Result};
-use super::text;
-
-/// Some hundred times the largest real recipe or lock.
-const LARGEST: u64 = 16 << 20;
+use super::{bounds, input, text};
 
 #[derive(Debug, Clone)]
 pub struct TomlFile {
     pub path: String,
-    pub text: String,
+    pub text: Arc<str>,
 }
 
 impl TomlFile {
     pub fn new(path: String, text: &str) -> Self {
-        Self { path, text: text.trim_start_matches('\u{feff}').replace("\r\n", "\n") }
+        Self { path, text: text.trim_start_matches('\u{feff}').replace("\r\n", "\n").into() }
     }
 
     pub fn read(path: &Path) -> Result<Self> {
-        Ok(Self::new(path.display().to_string(), &read_text(path)?))
+        Self::read_up_to(path, bounds::TEXT_FILE_BYTES)
+    }
+
+    pub fn read_up_to(path: &Path, limit: u64) -> Result<Self> {
+        Ok(Self::new(path.display().to_string(), &read_text_up_to(path, limit)?))
     }
 
     /// `manual` is the hint for a mistake that has no better one.
@@ -54,6 +55,12 @@ impl TomlFile {
             {
                 self.number_for_text(span)
             }
+            _ if message.contains("recurs") => self
+                .error(span, "this is nested more than 80 deep")
+                .hint("check that this is the file that you meant"),
+            _ if message.starts_with("relative URL") => self
+                .error(span, "this is a path, not a URL")
+                .hint("write file:///FULL/PATH, or give the path to `--source PKG=PATH`"),
             _ => self
                 .error(span, message.trim().replace("missing field", "missing key"))
                 .hint(manual),
@@ -68,14 +75,11 @@ impl TomlFile {
 
 /// A text file that the user wrote.
 pub fn read_text(path: &Path) -> Result<String> {
-    let mut bytes = Vec::new();
-    fs_err::File::open(path)
-        .and_then(|file| file.take(LARGEST + 1).read_to_end(&mut bytes))
-        .map_err(|error| Error::from(error).with_kind(Kind::Refused))?;
-    if bytes.len() as u64 > LARGEST {
-        return Err(Error::refused(format!("{} is over {} MiB", path.display(), LARGEST >> 20))
-            .hint("check that this is the file that you meant"));
-    }
+    read_text_up_to(path, bounds::TEXT_FILE_BYTES)
+}
+
+fn read_text_up_to(path: &Path, limit: u64) -> Result<String> {
+    let bytes = input::read(path, limit).map_err(|error| error.with_kind(Kind::Refused))?;
     // UTF-16 with no mark is valid UTF-8, full of NULs.
     String::from_utf8(bytes).ok().filter(|text| !text.contains('\0')).ok_or_else(|| {
         Error::refused(format!("{} is not UTF-8 text", path.display())).hint("save it as UTF-8")

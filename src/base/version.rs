@@ -159,6 +159,23 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(crate::base::seeded())]
+
+        #[test]
+        fn order_is_total_and_survives_printing(texts in prop::array::uniform3("[0-2]([.-][0-2]{1,2}|rc[12]|b){0,3}")) {
+            let [a, b, c] = texts.map(|text| version(&text));
+            prop_assert_eq!(a.cmp(&b), b.cmp(&a).reverse());
+            prop_assert_eq!(a == b, a.cmp(&b).is_eq());
+            prop_assert!(!(a <= b && b <= c) || a <= c);
+            prop_assert_eq!(version(&format!("V{a}").to_uppercase()), a);
+        }
+
+        #[test]
+        fn a_candidate_comes_before_its_release_and_a_revision_after(release in "[0-9]{1,2}([.][0-9]{1,2}){0,2}", n in 0..20u8) {
+            let [candidate, revision] = [format!("{release}rc{n}"), format!("{release}-{n}")].map(|text| version(&text));
+            prop_assert!(candidate < version(&release) && version(&release) < revision);
+        }
+
         #[test]
         fn order_is_that_of_the_numbers(
             a in prop::collection::vec(0u64..30, 1..5),

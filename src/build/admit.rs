@@ -5,8 +5,9 @@ use std::path::Path;
 use super::package::Job;
 use super::{audit, checks};
 use crate::base::error::{Error, Result};
+use crate::base::lease::Lease;
 use crate::store::cache::Archive;
-use crate::store::{Lease, Making, Manifest, Staging};
+use crate::store::{Making, Manifest, Staging};
 
 impl Job<'_> {
     pub fn unpack_from_cache(&self, archive: &Archive, lease: &Lease) -> Result<()> {

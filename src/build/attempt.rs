@@ -6,13 +6,15 @@ use super::flat::FlatBuild;
 use super::package::{Job, step_failure};
 use super::pauses::Pauses;
 use super::workspace::Workspace;
-use super::{environment, finish};
+use super::{dates, environment, finish};
 use crate::base::error::{Error, Kind, Result};
+use crate::base::lease::Lease;
 use crate::base::process::{Command, Ending, Environment};
+use crate::base::text;
 use crate::plan::{DESTDIR, Phase, Step};
 use crate::recipe::schema::System;
 use crate::source;
-use crate::store::{Lease, Making, Staging};
+use crate::store::{Making, Staging};
 
 pub(super) struct Attempt<'a> {
     job: &'a Job<'a>,
@@ -77,6 +79,14 @@ impl<'a> Attempt<'a> {
             .ok_or_else(|| Error::failed("its source was not fetched"))?;
         let unpacked = job.run.unpacker.unpack(archive, source.inner.as_deref(), &tree);
         unpacked.map_err(|error| error.context(format!("cannot unpack {}", source.file_name())))?;
+        if let Some(latest) = dates::bring_back(&tree)? {
+            job.run.observer.warn(format!(
+                "{}: its source is dated {}, but the clock says {}; if that is wrong, the clock is off",
+                job.package,
+                text::date(latest),
+                text::date(std::time::SystemTime::now())
+            ));
+        }
         job.build.patches.iter().try_for_each(|patch| source::apply_patch(patch, &tree))
     }
 

@@ -8,6 +8,7 @@ mod attempt;
 pub mod audit;
 mod board;
 pub mod checks;
+mod dates;
 mod environment;
 mod finish;
 mod flat;

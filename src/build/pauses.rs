@@ -36,7 +36,8 @@ impl<'a> Pauses<'a> {
             script.splice(start..start, pauses.shell_code(need).into_bytes());
             pauses.pending.push(need);
         }
-        if pauses.pending.is_empty() {
+        // A link could lead out of the tree.
+        if pauses.pending.is_empty() || path.is_symlink() {
             return Ok(None);
         }
         let modified = fs_err::metadata(&path)?.modified()?;

@@ -13,6 +13,7 @@ use tempfile::TempDir;
 use crate::base::digest::Digest;
 use crate::base::error::{Error, Result};
 use crate::base::files;
+use crate::base::run_id::{Fate, RunId};
 use crate::host::{self, Host, limits};
 
 /// What the result says in place of the build folder.
@@ -29,7 +30,7 @@ const FORMAT: u32 = 1;
 
 /// Whether a path survives the unquoted shell, make and linker lines of a typical build.
 pub fn is_plain(path: &Path) -> bool {
-    path.to_string_lossy().chars().all(|c| c.is_alphanumeric() || "/._+-@~".contains(c))
+    path.to_string_lossy().chars().all(|c| c.is_alphanumeric() || "/._+-@".contains(c))
 }
 
 /// The user's own folder for builds: in `chosen`, else on the fastest storage that has room.
@@ -42,9 +43,10 @@ pub fn choose_root(
     let user = rustix::process::geteuid().as_raw();
     let own = |folder: &Path| folder.join(format!("buildhpc-{user}"));
     let fault = |folder: &Path| match limits::disk(folder) {
-        _ if !is_plain(folder) => {
+        _ if !is_plain(folder) || folder.canonicalize().is_ok_and(|real| !is_plain(&real)) => {
             Some("its path holds a space or another character that makefiles cannot take")
         }
+        Some(disk) if disk.is_read_only => Some("it is mounted read-only"),
         Some(disk) if !disk.can_write => Some("it cannot be written to"),
         Some(disk) if !disk.can_execute => Some("it is mounted noexec"),
         _ if own(folder)
@@ -82,26 +84,35 @@ pub fn choose_root(
     })
 }
 
-/// A temporary folder in the build root. Making one also clears out builds that were left long ago.
+/// A temporary folder in the build root. Making one also clears out what earlier runs left there.
 pub fn scratch(root: &Path) -> Result<TempDir> {
     let make = || {
         std::fs::DirBuilder::new().recursive(true).mode(0o700).create(root)?;
-        tempfile::Builder::new().prefix("scratch-").tempdir_in(root)
+        let scratch = tempfile::Builder::new().prefix("scratch-").tempdir_in(root)?;
+        fs_err::write(in_use_mark(scratch.path()), "").map(|()| scratch)
     };
     let scratch = make().map_err(|error| {
         Error::from(error).context(format!("cannot build in {}", root.display()))
     })?;
+    let now = files::clock_of(root);
     for old in files::children(root) {
-        let age = old
-            .metadata()
-            .and_then(|data| data.modified())
-            .ok()
-            .and_then(|time| time.elapsed().ok());
-        if age.is_some_and(|age| age > KEPT_FOR) {
-            let _ = files::remove_tree(&old);
+        let user = files::children(&old).iter().find_map(|mark| RunId::in_name_of(mark));
+        let is_stale =
+            || now.and_then(|now| files::age(&old, now)).is_some_and(|age| age > KEPT_FOR);
+        match user.map(|run| (run.fate(), run)) {
+            Some((Fate::Dead, run)) => run.family().end(),
+            Some((Fate::Alive, _)) => continue,
+            _ if is_stale() => {}
+            _ => continue,
         }
+        let _ = files::remove_tree(&old);
     }
     Ok(scratch)
+}
+
+/// The folder may be in memory, so that of a killed run must not wait a week to go.
+fn in_use_mark(folder: &Path) -> PathBuf {
+    folder.join(RunId::this().to_string())
 }
 
 #[derive(Serialize, Deserialize)]
@@ -147,6 +158,7 @@ impl Workspace {
             .tempdir_in(build_root)?
             .keep();
         let workspace = Self { root, steps_done: 0, keep: false };
+        fs_err::write(in_use_mark(&workspace.root), "")?;
         fs_err::create_dir(workspace.temporary())?;
         Ok(workspace)
     }
@@ -157,6 +169,7 @@ impl Workspace {
                 let Bookmark { steps_done, .. } =
                     files::read_json(&root.join(BOOKMARK), FORMAT).ok()?;
                 std::fs::remove_file(root.join(BOOKMARK)).ok()?;
+                std::fs::write(in_use_mark(&root), "").ok()?;
                 Some(Self { root: root.canonicalize().ok()?, steps_done, keep: false })
             },
         )
@@ -165,6 +178,7 @@ impl Workspace {
     /// Leaves the folder to be looked at and, if `resumable`, taken up by the next run.
     pub fn keep(mut self, resumable: bool) -> PathBuf {
         self.keep = true;
+        let _ = std::fs::remove_file(in_use_mark(&self.root));
         if resumable {
             let _ = files::write_json(
                 &self.root.join(BOOKMARK),

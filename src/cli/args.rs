@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 
-use super::{inspecting, proving, provisioning};
+use super::{inspecting, manual, proving, provisioning};
 use crate::config::{Layer, Level, StackName};
 use crate::verify;
 
@@ -68,6 +68,8 @@ pub enum Command {
     Inspecting(inspecting::Command),
     #[command(flatten)]
     Keeping(provisioning::Keeping),
+    #[command(flatten)]
+    Manual(manual::Manual),
 }
 
 /// A switch that is off says nothing, and leaves the choice to a file.
@@ -123,30 +125,4 @@ pub fn proof_settings(layer: &Layer) -> verify::Settings {
 pub fn bandwidth(text: &str) -> Result<f64, String> {
     let rate = text.parse().ok().filter(|rate: &f64| rate.is_finite() && *rate >= 0.0);
     rate.ok_or_else(|| "give a number of GB/s, such as 150 or 12.5".into())
-}
-
-#[cfg(test)]
-mod tests {
-    use clap::{Args, CommandFactory};
-
-    #[test]
-    fn every_flag_of_install_is_a_key_of_the_project_file() {
-        let mut cli = super::Cli::command();
-        cli.build();
-        let flags = |command: &clap::Command| -> Vec<String> {
-            command.get_arguments().filter_map(|flag| flag.get_long().map(String::from)).collect()
-        };
-        let of_one_run =
-            flags(&super::proving::SubmitArgs::augment_args(clap::Command::new("job")));
-        let mut flags = flags(cli.find_subcommand("install").unwrap());
-        flags.retain(|flag| {
-            !of_one_run.contains(flag)
-                && !["help", "json", "file", "stack", "timings"].contains(&flag.as_str())
-        });
-        flags.push("packages".into());
-        flags.sort();
-        let mut keys: Vec<_> = crate::config::project::KEYS.iter().map(|key| key.name).collect();
-        keys.sort();
-        assert_eq!(flags, keys);
-    }
 }

@@ -2,8 +2,11 @@
 
 mod args;
 mod inspecting;
+mod manual;
 mod proving;
 mod provisioning;
+#[cfg(test)]
+mod tests;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -11,9 +14,10 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::base::error::Result;
+use crate::base::error::{Error, Kind, Result};
 use crate::base::event::{Event, Observer};
-use crate::base::interrupt;
+use crate::base::run_id::RunId;
+use crate::base::{interrupt, secrets, temporary};
 use crate::config::Folders;
 use crate::config::project::{self, Project};
 use crate::ops::{Context, locking};
@@ -48,19 +52,32 @@ impl Console {
         match anstream::stdout().write_all(output.as_bytes()) {
             // The reader has seen all that it wants.
             Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
-            written => Ok(written?),
+            written => written.map_err(|error| {
+                Error::failed(format!("cannot write to standard output: {error}"))
+            }),
         }
     }
 }
 
 /// Runs the command in this process's arguments, and gives its exit code.
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(help) if !help.use_stderr() => help.exit(),
+        Err(mistake) => {
+            Progress::new().print(&secrets::removed_from(&mistake.render().ansi().to_string()));
+            return Kind::Refused.exit_code().into();
+        }
+    };
     let console = Console { json: cli.json, progress: Progress::new(), recorder: Recorder::new() };
     run(cli, &console).unwrap_or_else(|error| {
         let error = interrupt::check().err().unwrap_or(error);
         console.progress.close();
         console.progress.print(&report::error::render(&error));
+        if error.kind == Kind::Interrupted {
+            // A step that had ended may have left a process behind.
+            RunId::this().family().end();
+        }
         error.kind.exit_code().into()
     })
 }
@@ -77,6 +94,7 @@ struct Session<'a> {
 impl<'a> Session<'a> {
     fn open(cli: &Cli, console: &'a Console) -> Result<Self> {
         interrupt::watch()?;
+        temporary::settle().into_iter().for_each(|warning| console.warn(warning));
         let is_init = matches!(&cli.command, Command::Building(command) if matches!(**command, provisioning::Building::Init { .. }));
         let mut project = Project::find(cli.project_file.as_deref().filter(|_| !is_init))?;
         if project.file.as_deref().is_some_and(|file| locking::lock_path(file).exists()) {
@@ -109,6 +127,7 @@ fn run(cli: Cli, console: &Console) -> Result<ExitCode> {
         Command::Building(command) => command.run(&session()?, console),
         Command::Keeping(command) => command.run(&session()?, console),
         Command::Inspecting(command) => inspecting::run(command, &session()?.context, console),
+        Command::Manual(command) => command.run(console).map(|()| ExitCode::SUCCESS),
         Command::Proving(command) => {
             // A proof is filed in the store.
             let context = || {

@@ -8,8 +8,8 @@ use url::Url;
 
 use crate::base::name::PackageName;
 use crate::base::range::VersionRange;
-use crate::base::text;
 use crate::base::version::Version;
+use crate::base::{secrets, text};
 
 pub(super) fn path(text: &str) -> Result<PathBuf, String> {
     super::absolute(text.as_ref()).map_err(|error| error.to_string())
@@ -161,7 +161,7 @@ impl fmt::Display for Mirror {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Folder(folder) => write!(f, "{}", folder.display()),
-            Self::Web(url) => f.write_str(&text::without_credentials(url.as_str())),
+            Self::Web(url) => secrets::public_part(url).fmt(f),
         }
     }
 }

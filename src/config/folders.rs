@@ -58,12 +58,16 @@ fn xdg(variable: &str, below_home: &str) -> Result<PathBuf> {
 
 /// A path as the user typed it, made absolute. Shells leave the `~` in `--flag=~/x` alone.
 pub fn absolute(path: &Path) -> Result<PathBuf> {
-    let expanded = match path.strip_prefix("~") {
-        Ok(rest) => home()?.join(rest),
-        Err(_) => path.to_owned(),
-    };
     let refused =
         |why: String| Error::refused(format!("cannot use the path `{}`: {why}", path.display()));
+    let expanded = match path.strip_prefix("~") {
+        Ok(rest) => home()?.join(rest),
+        Err(_) if path.to_string_lossy().starts_with('~') && !path.exists() => {
+            return Err(refused("only a `~` that stands alone is expanded".into())
+                .hint("write the full path"));
+        }
+        Err(_) => path.to_owned(),
+    };
     let absolute = std::path::absolute(expanded).map_err(|error| refused(error.to_string()))?;
     if absolute.to_str().is_none() {
         return Err(refused("it is not UTF-8".into()).hint("rename it, or reach it through a link"));

@@ -259,6 +259,8 @@ fn excerpt_falls_back_to_the_tail() {
 }
 
 proptest! {
+    #![proptest_config(crate::base::seeded())]
+
     #[test]
     fn noise_neither_hides_an_error_nor_reaches_the_terminal(noise in prop::collection::vec(any::<u8>(), 0..600)) {
         let log = [&noise, b"\n".as_slice(), NO_SLOTS.as_bytes(), &noise].concat();

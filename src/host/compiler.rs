@@ -114,6 +114,10 @@ impl Compiler {
         ["gcc", "cc", "clang"].into_iter().find_map(|name| Self::at(&super::find_program(name)?))
     }
 
+    pub fn is_condas(&self) -> bool {
+        self.cc.parent().is_some_and(super::is_condas)
+    }
+
     /// Every gcc that is installed side by side, newest first.
     pub fn every_gcc(host: &Host) -> Vec<Self> {
         let mut folders = super::folders_in("PATH");
@@ -139,7 +143,8 @@ impl Compiler {
             .filter(|program| program.canonicalize().is_ok_and(|real| seen.insert(real)))
             .filter_map(|program| Self::at(&program))
             .collect();
-        compilers.sort_by(|a, b| b.version.cmp(&a.version));
+        compilers
+            .sort_by_cached_key(|gcc| (gcc.is_condas(), std::cmp::Reverse(gcc.version.clone())));
         compilers
     }
 }

@@ -49,6 +49,8 @@ pub struct Disk {
     pub free_bytes: u64,
     pub can_execute: bool,
     pub can_write: bool,
+    /// For everyone, as it is mounted so.
+    pub is_read_only: bool,
 }
 
 /// The file system that holds `path`, or would once it is made.
@@ -59,6 +61,7 @@ pub fn disk(path: &Path) -> Option<Disk> {
     Some(Disk {
         free_bytes: facts.f_bavail.saturating_mul(facts.f_frsize),
         can_execute: !facts.f_flag.contains(StatVfsMountFlags::NOEXEC),
+        is_read_only: facts.f_flag.contains(StatVfsMountFlags::RDONLY),
         can_write: existing.is_dir() && rustix::fs::access(existing, Access::WRITE_OK).is_ok(),
     })
 }

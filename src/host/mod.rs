@@ -23,6 +23,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::files;
 use crate::base::process::Command;
+pub use crate::base::run_id::host_name as name;
 
 /// Names another machine's file tree, such as a compute node's image, to look at in place of `/`.
 const ROOT_VARIABLE: &str = "BUILDHPC_SYSROOT";
@@ -83,10 +84,6 @@ impl Host {
     }
 }
 
-pub fn name() -> String {
-    rustix::system::uname().nodename().to_string_lossy().into_owned()
-}
-
 pub fn kernel() -> String {
     rustix::system::uname().release().to_string_lossy().into_owned()
 }
@@ -101,8 +98,16 @@ pub fn folders_in(variable: &str) -> Vec<PathBuf> {
     std::env::split_paths(&value).filter(|folder| folder.is_absolute()).collect()
 }
 
+/// Whether a `bin` or `lib` folder is a conda environment's. One is often active for other work,
+/// so what it holds is taken only where there is nothing else.
+pub fn is_condas(folder: &Path) -> bool {
+    folder.with_file_name("conda-meta").is_dir()
+}
+
 /// A program on the user's `PATH`, else in the system's folders.
 pub fn find_program(name: &str) -> Option<PathBuf> {
-    let folders = folders_in("PATH").into_iter().chain(["/usr/bin".into(), "/bin".into()]);
-    folders.map(|folder| folder.join(name)).find(|program| files::is_executable(program))
+    let mut folders = folders_in("PATH");
+    folders.extend(["/usr/bin".into(), "/bin".into()]);
+    folders.sort_by_cached_key(|folder| is_condas(folder));
+    folders.iter().map(|folder| folder.join(name)).find(|program| files::is_executable(program))
 }

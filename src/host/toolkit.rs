@@ -130,14 +130,23 @@ fn newest_gcc_in_header(include: &Path) -> Option<u64> {
 
 /// The toolkits that the user's shell points at: `CUDA_HOME` and its kin, then nvcc on `PATH`.
 pub fn in_shell() -> Vec<Toolkit> {
-    let mut folders: Vec<PathBuf> =
-        HOME_VARIABLES.into_iter().flat_map(super::folders_in).collect();
-    for nvcc in super::folders_in("PATH").iter().map(|folder| folder.join("nvcc")) {
-        if let Ok(real) = nvcc.canonicalize() {
-            folders.extend([real, nvcc]);
-        }
-    }
-    folders.extend(["CONDA_PREFIX", "NVHPC_ROOT"].into_iter().flat_map(super::folders_in));
+    let named = HOME_VARIABLES.into_iter().flat_map(super::folders_in);
+    under_each(named.chain(nvccs_on_path(false)).chain(super::folders_in("NVHPC_ROOT")).collect())
+}
+
+pub fn in_conda() -> Vec<Toolkit> {
+    under_each([nvccs_on_path(true), super::folders_in("CONDA_PREFIX")].concat())
+}
+
+/// Where each leads, and where it is.
+fn nvccs_on_path(of_conda: bool) -> Vec<PathBuf> {
+    let bins =
+        super::folders_in("PATH").into_iter().filter(|bin| super::is_condas(bin) == of_conda);
+    let nvccs = bins.map(|bin| bin.join("nvcc"));
+    nvccs.filter_map(|nvcc| Some([nvcc.canonicalize().ok()?, nvcc])).flatten().collect()
+}
+
+fn under_each(mut folders: Vec<PathBuf>) -> Vec<Toolkit> {
     folders.dedup();
     folders.iter().flat_map(|folder| Toolkit::under(folder)).collect()
 }

@@ -23,8 +23,13 @@ pub fn run(context: &Context, old: bool, dry_run: bool) -> Result<Collected> {
         return Ok(Collected::default());
     }
     let waiting = |holder| context.observer.note(format!("waiting for {holder}"));
-    let _lease = (!dry_run).then(|| store.lease_for_collecting(waiting)).transpose()?;
-    let held = store.held();
+    let start_collecting = || {
+        store.use_reserve_if_full();
+        let lease = store.lease_for_collecting(waiting)?;
+        store.clear_abandoned_leases().map(|()| lease)
+    };
+    let _lease = (!dry_run).then(start_collecting).transpose()?;
+    let held = store.held()?;
     let mut entries: Vec<Installed> =
         store.entries().into_iter().collect::<Result<_>>().map_err(|error| {
             error.context("nothing is collected, as what this entry needs is not known")
@@ -58,11 +63,10 @@ pub fn run(context: &Context, old: bool, dry_run: bool) -> Result<Collected> {
         .map(|path| size_of_tree(path))
         .sum();
     if !dry_run {
-        entries.iter().try_for_each(|installed| remove::one(context, installed))?;
+        remove::in_order(context, &entries)?;
         for path in &leftovers {
             if path.is_dir() { files::remove_tree(path)? } else { files::remove_file(path)? }
         }
-        super::modules::refresh(context);
     }
     Ok(Collected {
         removed: entries.into_iter().map(|installed| installed.manifest.entry).collect(),

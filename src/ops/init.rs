@@ -1,12 +1,12 @@
 //! `init`: a first `buildhpc.toml`, for this machine.
 
-use std::io::Write;
 use std::path::Path;
 
 use super::Context;
 use super::order::Order;
 use super::planning::{Guidance, IfAbsent, Planner};
 use crate::base::error::{Error, Result};
+use crate::base::files;
 use crate::config::CudaChoice;
 use crate::plan::lock::Places;
 
@@ -55,6 +55,5 @@ pub fn run(context: &Context, order: &Order, file: &Path) -> Result<()> {
         switches.into_iter().filter_map(|(key, switch)| Some((key.into(), switch?.into()))),
     );
     let packages = toml::Table::from_iter(keys.remove_entry("packages"));
-    let mut file = fs_err::OpenOptions::new().write(true).create_new(true).open(file)?;
-    Ok(write!(file, "{HEADING}{packages}{keys}{EXAMPLES}")?)
+    files::write_atomically(file, format!("{HEADING}{packages}{keys}{EXAMPLES}"))
 }

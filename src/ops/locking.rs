@@ -7,6 +7,7 @@ use super::order::Order;
 use super::planning::{Guidance, IfAbsent, Planner};
 use crate::base::error::{Error, Kind, Result};
 use crate::base::files;
+use crate::base::lease::Lease;
 use crate::base::name::PackageName;
 use crate::base::toml_file::TomlFile;
 use crate::config::project::FILE_NAME;
@@ -15,7 +16,6 @@ use crate::host::toolkit::Toolkit;
 use crate::plan::Plan;
 use crate::plan::lock::{self, Lock, LockedStack, Places};
 use crate::recipe::Catalog;
-use crate::store::Store;
 use crate::store::cache::Caches;
 
 pub fn lock_path(project: &Path) -> PathBuf {
@@ -181,7 +181,9 @@ impl<'a> Locking<'a> {
             return Ok(None);
         }
         // Another run may be writing another stack.
-        let _lease = Store::new(path.parent().unwrap_or(&path)).lease("buildhpc.lock", drop)?;
+        let _lease = Lease::take(path.parent().unwrap_or(&path), "buildhpc.lock", |holder| {
+            self.context.observer.note(format!("the lock: waiting for {holder}"))
+        })?;
         let Some(lock) = updated()? else { return Ok(None) };
         files::write_atomically(
             &path.canonicalize().unwrap_or_else(|_| path.clone()),

@@ -37,7 +37,10 @@ impl Order {
             let mut names: Vec<_> = from_files
                 .mentions
                 .iter()
-                .filter(|m| m.setting.is_none())
+                .filter(|m| {
+                    m.setting.is_none()
+                        && from_files.site_choices.iter().all(|own| own.package != m.package)
+                })
                 .map(|m| &m.package)
                 .collect();
             names.sort();

@@ -7,6 +7,7 @@ use crate::base::error::{Error, Result};
 use crate::base::process::Command;
 use crate::base::text;
 use crate::build::{self, workspace};
+use crate::diagnose;
 use crate::host::compiler::Compiler;
 use crate::host::{self, limits};
 use crate::plan::{Plan, Remark, Toolchain};
@@ -32,6 +33,10 @@ pub fn obstacles(context: &Context, plan: &Plan, build_root: &Path) -> Result<Ve
         found.extend(path.map(|path| awkward_path(whose, path, "move it, or mount it elsewhere")));
     }
     found.extend(compiler_fault(compiler, workspace::scratch(build_root)?.path())?);
+    let clock = doctor::clock::examine(&[build_root, context.store.root()]);
+    if let Some(fix) = clock.fix {
+        context.observer.warn(format!("{}; fix: {fix}", clock.detail));
+    }
     warn_of_threats_to_the_proof(context, plan);
     Ok(found)
 }
@@ -83,10 +88,17 @@ pub fn store_fault(store: &Path, room_needed: u64) -> Option<Remark> {
     }
     let disk = limits::disk(store)?;
     let fault = match disk {
-        limits::Disk { can_write: false, .. } => "cannot be written to".into(),
+        limits::Disk { is_read_only: true, .. } => {
+            "cannot be written to: it is mounted read-only".into()
+        }
+        limits::Disk { can_write: false, .. } => "cannot be written to by this user".into(),
         limits::Disk { can_execute: false, .. } => "is mounted noexec".into(),
         limits::Disk { free_bytes, .. } if free_bytes < room_needed => {
-            format!("has {} MB free, and may need {} MB", free_bytes >> 20, room_needed >> 20)
+            format!(
+                "is on a disk that is too full: it has {} MB free, and may need {} MB",
+                free_bytes >> 20,
+                room_needed >> 20
+            )
         }
         _ => return None,
     };
@@ -101,9 +113,15 @@ pub fn compiler_fault(compiler: &Compiler, scratch: &Path) -> Result<Option<Rema
     let output = trial.env("TMPDIR", scratch).in_folder(scratch).capture()?;
     Ok((!output.ending.succeeded()).then(|| {
         let said = text::last_lines(&output.text, 4).join(" ");
-        remark(
-            format!("{} cannot build a program: {said}", compiler.cc.display()),
-            "install the C library's headers and binutils, such as the package build-essential",
-        )
+        let cause = diagnose::diagnose(output.text.as_bytes()).unwrap_or_default();
+        let fix = match cause.first().filter(|cause| cause.id == "disk-full") {
+            Some(_) => {
+                "the build folder's disk is full: free some space, or choose another `--build-dir`"
+            }
+            None => {
+                "install the C library's headers and binutils, such as the package build-essential"
+            }
+        };
+        remark(format!("{} cannot build a program: {said}", compiler.cc.display()), fix)
     }))
 }

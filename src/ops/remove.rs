@@ -25,12 +25,20 @@ pub fn run(context: &Context, selectors: &[String], all_matches: bool) -> Result
     let mut staying = select::all(context);
     staying.retain(|other| doomed.iter().all(|build| build.prefix != other.prefix));
     Error::gather(doomed.iter().filter_map(|build| still_needed(&build.manifest.entry, &staying)))?;
-    doomed.iter().try_for_each(|build| one(context, build))?;
-    super::modules::refresh(context);
+    context.store.use_reserve_if_full();
+    in_order(context, &doomed)?;
     Ok(doomed.into_iter().map(|build| build.manifest.entry).collect())
 }
 
-pub(super) fn one(context: &Context, build: &Installed) -> Result<()> {
+/// Their modulefiles go first, so that none ever leads to an entry that is gone.
+pub(super) fn in_order(context: &Context, builds: &[Installed]) -> Result<()> {
+    super::modules::refresh_without(context, builds);
+    let removed = builds.iter().try_for_each(|build| one(context, build));
+    super::modules::refresh(context);
+    removed
+}
+
+fn one(context: &Context, build: &Installed) -> Result<()> {
     let entry = &build.manifest.entry;
     let _lease = context.store.lease(entry.as_str(), |holder| {
         context.observer.note(format!("{entry}: waiting for {holder}"))

@@ -91,7 +91,8 @@ pub fn find(
     // What has a variable comes as a module, and many modules set only the loader's path.
     if !site.variables.is_empty() && site.library.is_some() {
         let loaded = host::folders_in("LD_LIBRARY_PATH").into_iter();
-        let loaded = loaded.filter(|lib| !installation::is_system_folder(lib));
+        let loaded =
+            loaded.filter(|lib| !installation::is_system_folder(lib) && !host::is_condas(lib));
         prefixes.extend(loaded.filter_map(|lib| Some(lib.parent()?.to_owned())));
     }
     if site.cuda.is_some() {

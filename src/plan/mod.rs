@@ -2,6 +2,7 @@
 //!
 //! Nothing here does I/O. What must be looked up is asked of a `Survey`.
 
+mod entry_name;
 mod expand;
 mod identity;
 pub mod lock;
@@ -17,6 +18,7 @@ pub mod toolchain;
 mod types;
 mod unsolvable;
 
+pub use entry_name::EntryName;
 pub use settings::check_setting;
 pub use types::*;
 

@@ -3,7 +3,7 @@
 //! PubGrub does the search. Ours is the order in which it tries candidates: what the user named,
 //! the site's copy, what a dependant or the toolkit prefers, then the newest.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::fmt;
 use std::rc::Rc;
@@ -18,8 +18,8 @@ use super::{Access, Inputs, SiteCopy, Source, unsolvable};
 use crate::base::error::{Error, Result};
 use crate::base::name::PackageName;
 use crate::base::range::VersionRange;
-use crate::base::text;
 use crate::base::version::Version;
+use crate::base::{bounds, text};
 use crate::recipe::Recipe;
 use crate::recipe::schema::{Release, Role};
 
@@ -75,6 +75,7 @@ pub(super) struct Resolver<'a> {
     settled: Memo<(PackageName, Version), Rc<Settled<'a>>>,
     preferred_by_dependant: Memo<PackageName, VersionRange>,
     passed_over: Memo<PackageName, Vec<&'a Release>>,
+    steps: Cell<u32>,
 }
 
 pub(super) fn resolve<'a>(inputs: &'a Inputs<'a>, own: &'a OwnSources) -> Result<Resolution<'a>> {
@@ -86,6 +87,7 @@ pub(super) fn resolve<'a>(inputs: &'a Inputs<'a>, own: &'a OwnSources) -> Result
         settled: Memo::default(),
         preferred_by_dependant: Memo::default(),
         passed_over: Memo::default(),
+        steps: Cell::default(),
     };
     match pubgrub::resolve(&resolver, Node::Request, Version::from_numbers(&[0])) {
         Ok(solution) => resolver.conclude(solution.iter()),
@@ -266,6 +268,17 @@ impl DependencyProvider for Resolver<'_> {
     type Priority = usize;
     type M = String;
     type Err = Error;
+
+    fn should_cancel(&self) -> Result<()> {
+        if self.steps.replace(self.steps.get() + 1) < bounds::RESOLVER_STEPS {
+            return Ok(());
+        }
+        let limit = bounds::RESOLVER_STEPS;
+        Err(Error::refused(format!(
+            "no releases that fit were found in the limit of {limit} steps"
+        ))
+        .hint("name some versions, as in PKG@VERSION"))
+    }
 
     /// Dependants first, so that their preferences are known when their needs are chosen.
     fn prioritize(&self, node: &Node, _: &Self::VS, _: &PackageResolutionStatistics) -> usize {

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use super::EntryName;
 use crate::base::digest::Digest;
 use crate::base::name::PackageName;
+use crate::base::secrets;
 use crate::base::version::Version;
 use crate::config::AmdTarget;
 use crate::host::Platform;
@@ -187,32 +189,6 @@ pub struct Check {
     pub reject: Option<String>,
 }
 
-/// `NAME-VERSION-HASH`: the name of an install's folder in the store.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct EntryName(String);
-
-impl EntryName {
-    pub fn new(name: &PackageName, version: &Version, hash: &Digest) -> Self {
-        Self(format!("{name}-{version}-{}", hash.short()))
-    }
-
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-}
-
-impl AsRef<Path> for EntryName {
-    fn as_ref(&self) -> &Path {
-        self.0.as_ref()
-    }
-}
-
-impl fmt::Display for EntryName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.0)
-    }
-}
-
 impl Plan {
     pub fn get(&self, name: &PackageName) -> Option<&Package> {
         self.packages.iter().find(|package| package.name == *name)
@@ -296,18 +272,10 @@ impl SourceCopy {
     }
 }
 
-/// A URL as it may be shown or stored: with no password and no query, which may hold a token.
-pub fn without_secrets(url: &Url) -> Url {
-    let mut shown = url.clone();
-    let _ = (shown.set_username(""), shown.set_password(None));
-    shown.set_query(None);
-    shown
-}
-
 impl fmt::Display for SourceCopy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Url(url) => write!(f, "{}", without_secrets(url)),
+            Self::Url(url) => write!(f, "{}", secrets::public_part(url)),
             Self::Debian(debian) => write!(f, "Debian {} {}", debian.suite, debian.file),
         }
     }

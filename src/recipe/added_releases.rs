@@ -23,7 +23,7 @@ struct Added {
 pub(super) fn append(recipe: &mut TomlFile, added: &TomlFile) -> Result<()> {
     added.parse::<Added>(MANUAL)?;
     let own = recipe.text.split(SEAM).next().unwrap_or_default();
-    recipe.text = format!("{own}{SEAM}{}", added.text);
+    recipe.text = format!("{own}{SEAM}{}", added.text).into();
     Ok(())
 }
 

@@ -9,13 +9,11 @@ use crate::base::assets::{self, Patches, Recipes};
 use crate::base::error::{Error, Result};
 use crate::base::name::PackageName;
 use crate::base::toml_file::{TomlFile, read_text};
-use crate::base::{files, text};
-
-/// Far above real use; it bounds the depth of every walk over the graph.
-const LONGEST_CHAIN: usize = 1000;
+use crate::base::{bounds, files, text};
 
 pub struct Catalog {
-    folders: Vec<PathBuf>,
+    /// The user's files by their names in lower case, as `OpenMPI.toml` is meant for `openmpi`.
+    own: BTreeMap<String, PathBuf>,
     locked: BTreeMap<PackageName, Texts>,
 }
 
@@ -76,7 +74,10 @@ impl Catalog {
             ))
             .hint("`--recipes` and BUILDHPC_RECIPES take a folder that holds NAME.toml files"));
         }
-        Ok(Self { folders: folders.to_vec(), locked: BTreeMap::new() })
+        // The first folder wins, and within one the name that is in lower case.
+        let paths = folders.iter().rev().flat_map(|folder| files::children(folder));
+        let own = paths.map(|path| (files::file_name(&path).to_ascii_lowercase(), path)).collect();
+        Ok(Self { own, locked: BTreeMap::new() })
     }
 
     /// A lock's recipes win over the built-in ones, but not over the user's.
@@ -85,8 +86,7 @@ impl Catalog {
     }
 
     pub fn names(&self) -> BTreeSet<String> {
-        let own = self.folders.iter().flat_map(|folder| files::children(folder));
-        let all = own.map(|path| files::file_name(&path)).chain(Recipes::iter().map(String::from));
+        let all = self.own.keys().cloned().chain(Recipes::iter().map(String::from));
         let all = all.filter(|file| !file.ends_with(added_releases::SUFFIX));
         all.filter_map(|file| Some(file.strip_suffix(".toml")?.to_owned())).collect()
     }
@@ -103,11 +103,11 @@ impl Catalog {
 
     fn find(&self, name: &PackageName) -> Result<Option<Recipe>> {
         let file = format!("{name}.toml");
-        let holding = |file: &str| self.folders.iter().find(|folder| folder.join(file).exists());
-        let own = holding(&file);
+        let read = |path: &Path| TomlFile::read_up_to(path, bounds::RECIPE_BYTES);
+        let own = self.own.get(&file);
         let locked = self.locked.get(name).filter(|_| own.is_none());
         let mut text = match (own, locked) {
-            (Some(folder), _) => TomlFile::read(&folder.join(&file))?,
+            (Some(path), _) => read(path)?,
             (None, Some(locked)) => TomlFile::new(format!("locked {file}"), &locked.text),
             (None, None) => match assets::text::<Recipes>(&file) {
                 Some(text) => TomlFile::new(format!("built-in {file}"), &text),
@@ -115,10 +115,10 @@ impl Catalog {
             },
         };
         let releases = format!("{name}{}", added_releases::SUFFIX);
-        if let Some(folder) = holding(&releases) {
-            added_releases::append(&mut text, &TomlFile::read(&folder.join(&releases))?)?;
+        if let Some(path) = self.own.get(&releases) {
+            added_releases::append(&mut text, &read(path)?)?;
         }
-        let mut recipe = Recipe::parse(text, own.cloned())?;
+        let mut recipe = Recipe::parse(text, own.and_then(|path| Some(path.parent()?.to_owned())))?;
         if recipe.name() != name {
             let error = recipe
                 .error(recipe.name.span(), format!("{file} calls its package `{}`", recipe.name()));
@@ -142,42 +142,42 @@ impl Catalog {
         let mut set = RecipeSet::default();
         for root in roots {
             if set.get(root).is_none() {
-                self.add(self.load(root)?, &mut Vec::new(), &mut set)?;
+                self.add(self.load(root)?, &mut set)?;
             }
         }
         Ok(set)
     }
 
-    fn add(&self, recipe: Recipe, chain: &mut Vec<PackageName>, set: &mut RecipeSet) -> Result<()> {
-        chain.push(recipe.name().clone());
-        let mut height = 0;
-        for need in recipe.possible_needs() {
+    /// Depth first, with a list for a stack: a long chain of recipes would overflow a thread's.
+    fn add(&self, root: Recipe, set: &mut RecipeSet) -> Result<()> {
+        let mut chain = vec![root];
+        while let Some(recipe) = chain.last() {
+            let Some(need) = recipe.possible_needs().find(|need| set.get(need.get_ref()).is_none())
+            else {
+                let height =
+                    recipe.possible_needs().map(|need| set.height(need.get_ref()) + 1).max();
+                let whole = chain
+                    .pop()
+                    .map(|recipe| (recipe.name().clone(), (recipe, height.unwrap_or(0))));
+                set.recipes.extend(whole);
+                continue;
+            };
             let name = need.get_ref();
             let refuse = |message: String| recipe.error(need.span(), message);
-            if let Some(start) = chain.iter().position(|link| link == name) {
-                let cycle: Vec<&str> =
-                    chain[start..].iter().chain([name]).map(PackageName::as_str).collect();
-                let error = refuse(format!(
-                    "these packages need each other in a cycle: {}",
-                    cycle.join(" -> ")
-                ));
-                return Err(error.hint("remove one of these needs"));
+            if let Some(start) = chain.iter().position(|link| link.name() == name) {
+                let links = chain[start..].iter().map(|link| link.name()).chain([name]);
+                let cycle = links.map(PackageName::as_str).collect::<Vec<_>>().join(" -> ");
+                return Err(refuse(format!("these packages need each other in a cycle: {cycle}"))
+                    .hint("remove one of these needs"));
             }
-            if chain.len() > LONGEST_CHAIN {
-                return Err(refuse(format!(
-                    "this chain of needs is more than {LONGEST_CHAIN} long"
-                ))
-                .hint("shorten it"));
+            if chain.len() > bounds::CHAIN_OF_NEEDS {
+                let limit = bounds::CHAIN_OF_NEEDS;
+                return Err(refuse(format!("this chain of needs is over the limit of {limit}"))
+                    .hint("shorten it"));
             }
-            if set.get(name).is_none() {
-                let missing =
-                    || self.unknown(name, refuse(format!("there is no recipe for `{name}`")));
-                self.add(self.find(name)?.ok_or_else(missing)?, chain, set)?;
-            }
-            height = height.max(set.height(name) + 1);
+            let missing = || self.unknown(name, refuse(format!("there is no recipe for `{name}`")));
+            chain.push(self.find(name)?.ok_or_else(missing)?);
         }
-        chain.pop();
-        set.recipes.insert(recipe.name().clone(), (recipe, height));
         Ok(())
     }
 }

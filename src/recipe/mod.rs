@@ -18,7 +18,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::base::error::{Error, Result};
-use crate::base::text;
+use crate::base::secrets;
 use crate::base::toml_file::TomlFile;
 use schema::Document;
 
@@ -64,7 +64,7 @@ impl Recipe {
     pub fn texts(&self) -> Texts {
         let names = self.patches.iter().map(|patch| patch.file.get_ref().clone());
         Texts {
-            text: text::without_credentials(&self.file.text),
+            text: secrets::removed_from(&self.file.text),
             patches: names.zip(self.patch_texts.clone()).collect(),
         }
     }

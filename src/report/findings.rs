@@ -1,11 +1,11 @@
 //! What `report` is given, a saved proof or a benchmark's log, and its plain and JSON forms.
 
-use std::io::{self, Read};
 use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::base::error::{Error, Result, causes};
+use crate::base::error::{Error, Result};
+use crate::base::{bounds, input};
 use crate::verify::tables::{self, Outcome, Suite, Table, figure};
 use crate::verify::{FORMAT, Proof, Verdict};
 
@@ -44,17 +44,17 @@ impl Standing {
 impl Finding {
     /// Reads a saved proof or a log. `-` is standard input.
     pub fn read(path: &Path) -> Result<Self> {
+        let limit = bounds::BENCHMARK_LOG_BYTES;
         let (name, bytes) = if path == Path::new("-") {
-            let mut bytes = Vec::new();
-            ("standard input".into(), io::stdin().read_to_end(&mut bytes).map(|_| bytes))
+            ("standard input".into(), input::read_stream(std::io::stdin(), "it", limit))
         } else {
-            (path.display().to_string(), std::fs::read(path))
+            (path.display().to_string(), input::read(path, limit))
         };
         let bytes = bytes.map_err(|error| {
-            Error::refused(format!("cannot read {name}: {}", causes(&error))).hint(WHAT_IS_READ)
+            Error::refused(format!("cannot read {name}: {error}")).hint(WHAT_IS_READ)
         })?;
-        let text = String::from_utf8_lossy(&bytes);
-        let text = text.trim_start_matches('\u{feff}').trim_start();
+        let text = input::decode(&bytes);
+        let text = text.trim_start();
         // A log may start with a line of JSON; a damaged proof holds no table that starts a line.
         let document = text.starts_with('{').then(|| serde_json::from_str::<Value>(text));
         if let Some(Ok(document)) = document {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
-use super::style::{BAD, DOUBTFUL, GOOD, STRONG, paint};
+use super::style::{BAD, DOUBTFUL, GOOD, STRONG, fit_to_show, paint};
 use crate::base::event::{Event, Observer, Outcome};
 use crate::base::parallel::lock;
 
@@ -101,9 +101,11 @@ fn set_template(bar: &ProgressBar, template: &str) {
 impl Observer for Progress {
     fn event(&self, event: Event) {
         match event {
-            Event::Note(text) => self.print(&format!("{}: {text}\n", paint(STRONG, "note"))),
+            Event::Note(text) => {
+                self.print(&format!("{}: {}\n", paint(STRONG, "note"), fit_to_show(&text)))
+            }
             Event::Warning(text) => {
-                self.print(&format!("{}: {text}\n", paint(DOUBTFUL, "warning")))
+                self.print(&format!("{}: {}\n", paint(DOUBTFUL, "warning"), fit_to_show(&text)))
             }
             Event::Fetching => {}
             Event::Downloading { file, received, total } => {

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::style::{BAD, DOUBTFUL, GOOD, STRONG, columns, header, paint, size};
+use super::style::{BAD, DOUBTFUL, GOOD, STRONG, columns, header, paint};
+use crate::base::text::size;
 use crate::verify::nodes::rate;
 use crate::verify::{DataPath, Proof, Status, Verdict};
 

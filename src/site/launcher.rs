@@ -11,9 +11,6 @@ use crate::base::process::{Command, Environment};
 use crate::host::installation::is_system_folder;
 use crate::host::{self, limits};
 
-/// They would point an install of ours at another Open MPI's files.
-const REDIRECTS: [&str; 5] =
-    ["OPAL_PREFIX", "OPAL_LIBDIR", "PMIX_INSTALL_PREFIX", "PRTE_PREFIX", "OMPI_PRTERUN"];
 const AGENT: &str = "OMPI_MCA_plm_rsh_agent";
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -48,7 +45,7 @@ impl Mpi {
         let mut environment: Environment = std::env::vars_os().collect();
         shell::prepend(&mut environment, "PATH", &[prefix.join("bin")]);
         if is_ours {
-            environment.retain(|name, _| !REDIRECTS.iter().any(|redirect| name == redirect));
+            environment.retain(|name, _| !shell::REDIRECTS.iter().any(|redirect| name == redirect));
         }
         let banner = Command::from_words([&launcher], environment.clone())
             .arg("--version")

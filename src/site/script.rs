@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use crate::base::text::{command_line, quote, without_credentials};
+use crate::base::secrets;
+use crate::base::text::{command_line, quote};
 use crate::build;
 use crate::config::{Mirror, Network, Origin};
 use crate::plan::{Build, DESTDIR, Package, Phase, Plan, Source, SourceCopy};
@@ -61,7 +62,7 @@ fn steps(plan: &Plan, package: &Package, build: &Build, network: &Network, cache
     );
     let environment = build::for_build(plan, package, build, WORK.as_ref());
     let variables = environment.iter().map(|(name, value)| {
-        word(&without_credentials(&format!("{}={}", name.display(), value.display())))
+        word(&secrets::removed_from(&format!("{}={}", name.display(), value.display())))
     });
     lines.push(format!(
         "run() {{\n    env -i \\\n{}        \"$@\"\n}}",
@@ -88,7 +89,7 @@ fn steps(plan: &Plan, package: &Package, build: &Build, network: &Network, cache
 fn ways_to_fetch(source: &Source, network: &Network, cache: &Path) -> Vec<String> {
     let cat = |file: &Path| command_line(["cat", &file.to_string_lossy()]);
     let curl = |url: &url::Url| {
-        command_line(["curl", "-fsSL", "--retry", "3", &without_credentials(url.as_str())])
+        command_line(["curl", "-fsSL", "--retry", "3", &secrets::removed_from(url.as_str())])
     };
     let mut files = vec![source::download_path(cache, source)];
     let mut ways = Vec::new();

@@ -7,16 +7,19 @@ use url::Url;
 
 use super::debian::Debian;
 use super::http::Http;
-use super::mirror;
+use super::{mirror, mismatch};
 use crate::base::digest::Digest;
 use crate::base::error::{Error, Kind, Result};
 use crate::base::event::{Event, Observer};
-use crate::base::interrupt;
+use crate::base::lease::Lease;
+use crate::base::{bounds, input, secrets};
 use crate::config::{Mirror, Network, Origin};
-use crate::plan::{Access, Source, SourceCopy, without_secrets};
+use crate::plan::{Access, Source, SourceCopy};
 use crate::recipe::schema::DebianSource;
 
 const DOWNLOADS: &str = "downloads/sha256";
+/// For a server that ends a file early, and says that this was all.
+const TRIES_FOR_A_WHOLE_FILE: u32 = 3;
 
 /// Where a source is kept once it is fetched.
 pub fn download_path(cache: &Path, source: &Source) -> PathBuf {
@@ -41,7 +44,7 @@ impl fmt::Display for Place<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::File(path) => write!(f, "{}", path.display()),
-            Self::Web(url) => write!(f, "{}", without_secrets(url)),
+            Self::Web(url) => write!(f, "{}", secrets::public_part(url)),
             Self::Debian(source) => write!(f, "Debian {}", source.suite),
         }
     }
@@ -57,27 +60,31 @@ impl<'a> Fetcher<'a> {
         self.downloads.join(source.sha256.to_string())
     }
 
-    fn in_mirrors(&self, source: &Source) -> Vec<Place<'static>> {
-        let mut places = Vec::new();
+    /// Where the mirrors hold it, and what kept the others from saying.
+    fn in_mirrors(&self, source: &Source) -> (Vec<Place<'static>>, Vec<Error>) {
+        let (mut places, mut faults) = (Vec::new(), Vec::new());
         for mirror in &self.network.mirrors {
-            let paths = mirror::paths_of(source);
-            match mirror {
+            let look = |path: &String| match mirror {
                 Mirror::Folder(folder) => {
-                    places.extend(
-                        paths
-                            .iter()
-                            .map(|path| folder.join(path))
-                            .filter(|file| file.is_file())
-                            .map(Place::File),
-                    );
+                    Ok(Some(folder.join(path)).filter(|file| file.is_file()).map(Place::File))
                 }
                 Mirror::Web(base) => {
-                    let urls = paths.iter().map(|path| mirror::url_of(base, path));
-                    places.extend(urls.filter(|url| self.http.has(url)).map(Place::Web));
+                    let url = mirror::url_of(base, path);
+                    self.http.has(&url).map(|has| has.then_some(Place::Web(url)))
                 }
+            };
+            let answers: Vec<Result<Option<Place>>> =
+                mirror::paths_of(source).iter().map(look).collect();
+            // Some servers answer 403 for a file that they lack, so a fault counts only if all is one.
+            if answers.iter().all(Result::is_err) {
+                faults.extend(
+                    answers.into_iter().find_map(Result::err).map(|error| error.context(mirror)),
+                );
+            } else {
+                places.extend(answers.into_iter().flatten().flatten());
             }
         }
-        places
+        (places, faults)
     }
 
     /// Where a copy is, or why it may not be contacted.
@@ -98,13 +105,13 @@ impl<'a> Fetcher<'a> {
 
     /// Whether a source can be had. Origins are asked only when releases may be passed over.
     pub fn access(&self, source: &Source) -> Access {
-        if !self.in_mirrors(source).is_empty() {
+        if !self.in_mirrors(source).0.is_empty() {
             return Access::Mirrored;
         }
         let ask = self.network.passes_over_unreachable();
         let serves = |place: Place| match place {
             Place::File(path) => path.is_file(),
-            Place::Web(url) => !ask || self.http.has(&url),
+            Place::Web(url) => !ask || self.http.has(&url).unwrap_or(false),
             Place::Debian(debian) => {
                 Debian::is_usable() && (!ask || self.debian.has(debian, &source.sha256))
             }
@@ -124,8 +131,10 @@ impl<'a> Fetcher<'a> {
         if is_sound() {
             return Ok(cached);
         }
-        fs_err::create_dir_all(&self.downloads)?;
-        let _lock = wait_for_other_downloads(&cached.with_extension("lock"))?;
+        let _lease = Lease::take(&self.downloads, &source.sha256.to_string(), |holder| {
+            self.observer
+                .note(format!("{}: waiting for {holder}, which is fetching it", source.file_name()))
+        })?;
         if is_sound() {
             return Ok(cached);
         }
@@ -161,9 +170,9 @@ impl<'a> Fetcher<'a> {
 
     fn try_every_copy(&self, source: &Source, cached: &Path) -> Result<String> {
         let file = source.file_name();
-        let mut places = self.in_mirrors(source);
+        let (mut places, mut faults) = self.in_mirrors(source);
         let mut ruled_out = Vec::new();
-        if places.is_empty() && !self.network.mirrors.is_empty() {
+        if places.is_empty() && faults.len() < self.network.mirrors.len() {
             ruled_out.push("no mirror holds it".to_owned());
         }
         for copy in &source.copies {
@@ -172,20 +181,19 @@ impl<'a> Fetcher<'a> {
                 Err(why) => ruled_out.push(format!("{copy}: {why}")),
             }
         }
-        let (mut failures, mut hints) = (Vec::new(), Vec::new());
         for place in &places {
             match self.fetch_from(place, source, cached) {
                 Ok(()) => {
-                    failures.into_iter().for_each(|failure| self.observer.warn(failure));
+                    faults.iter().for_each(|fault| self.observer.warn(fault.to_string()));
                     return Ok(place.to_string());
                 }
                 Err(error) if error.kind == Kind::Interrupted => return Err(error),
-                Err(error) => {
-                    failures.push(format!("{place}: {error}"));
-                    hints.extend(error.problems.into_iter().flat_map(|problem| problem.hints));
-                }
+                Err(error) => faults.push(error.context(place)),
             }
         }
+        let failures: Vec<String> = faults.iter().map(Error::to_string).collect();
+        let problems = faults.into_iter().flat_map(|fault| fault.problems);
+        let mut hints: Vec<String> = problems.flat_map(|problem| problem.hints).collect();
         if hints.is_empty() {
             hints.push("bring it in a mirror (`buildhpc mirror DIR`, then `--mirror DIR`), or add `--reachable` to take releases that can be had".into());
         }
@@ -197,45 +205,49 @@ impl<'a> Fetcher<'a> {
 
     fn fetch_from(&self, place: &Place, source: &Source, cached: &Path) -> Result<()> {
         let partial = cached.with_extension("part");
-        let resumed = partial.exists();
+        let mut tries = 0;
+        loop {
+            // If so, the fault may lie in the part that an earlier run or another place left.
+            let is_resumed = partial.exists();
+            self.bring(place, source, &partial)?;
+            let actual = Digest::of_file(&partial)?;
+            if actual == source.sha256 {
+                return Ok(fs_err::rename(&partial, cached)?);
+            }
+            let mismatch = mismatch::explain(&partial, source.sha256, actual);
+            fs_err::remove_file(&partial)?;
+            tries += 1;
+            let may_pass = matches!(place, Place::Web(_)) && (is_resumed || mismatch.is_partial);
+            if !may_pass || tries == TRIES_FOR_A_WHOLE_FILE {
+                return Err(mismatch.error);
+            }
+        }
+    }
+
+    fn bring(&self, place: &Place, source: &Source, partial: &Path) -> Result<()> {
         let progress = |received: u64, total: Option<u64>| {
             self.observer.event(Event::Downloading { file: source.file_name(), received, total });
         };
         match place {
-            Place::File(path) => copy_contents(path, &partial)?,
-            Place::Web(url) => self.http.download(url, &partial, &progress)?,
+            Place::File(path) => copy_contents(path, partial),
+            Place::Web(url) => self.http.download(url, partial, &progress),
             Place::Debian(debian) => {
                 progress(0, None);
-                self.debian
-                    .download(debian, &source.sha256, |file| copy_contents(file, &partial))?;
+                self.debian.download(debian, &source.sha256, |file| copy_contents(file, partial))
             }
         }
-        let actual = Digest::of_file(&partial)?;
-        if actual == source.sha256 {
-            return Ok(fs_err::rename(&partial, cached)?);
-        }
-        fs_err::remove_file(&partial)?;
-        if resumed {
-            // The fault may lie in the part that an earlier run left.
-            return self.fetch_from(place, source, cached);
-        }
-        Err(Error::failed(format!("wrong checksum: expected sha256 {}, got {actual}", source.sha256))
-            .hint("the file is damaged or was replaced, and was not unpacked; change the recipe's sha256 only if you trust the new file"))
     }
 }
 
 /// Not `fs::copy`, which would carry a read-only mode into the cache.
 pub(super) fn copy_contents(from: &Path, to: &Path) -> Result<()> {
-    let mut from = fs_err::File::open(from)?;
-    std::io::copy(&mut from, &mut fs_err::File::create(to)?)?;
-    Ok(())
-}
-
-/// Only spares two runs the same download. Where locks do not work, the digest still guards.
-fn wait_for_other_downloads(lock: &Path) -> Result<std::fs::File> {
-    let file = fs_err::File::create(lock)?.into_file();
-    while matches!(file.try_lock(), Err(std::fs::TryLockError::WouldBlock)) {
-        interrupt::sleep(interrupt::POLL)?;
+    let mut file = fs_err::File::open(from)?;
+    let data = file.metadata()?;
+    if !data.is_file() {
+        return Err(Error::failed("this is not a file").hint("`--source PKG=PATH` takes a folder"));
+    } else if data.len() > bounds::ARCHIVE_BYTES {
+        return Err(input::too_large("the file", bounds::ARCHIVE_BYTES).with_kind(Kind::Failed));
     }
-    Ok(file)
+    std::io::copy(&mut file, &mut fs_err::File::create(to)?)?;
+    Ok(())
 }

@@ -7,13 +7,15 @@ mod debian;
 mod fetch;
 mod http;
 pub mod mirror;
+mod mismatch;
 mod pack;
 mod patch;
 mod shelf;
 mod unpack;
 
 pub use fetch::{Fetcher, download_path};
+pub use mismatch::check_is_not_a_page;
 pub use pack::pack;
 pub use patch::{apply_patch, patch_text};
 pub use shelf::Shelf;
-pub use unpack::{Unpacker, check_is_archive};
+pub use unpack::{Budget, Unpacker, check_is_archive};

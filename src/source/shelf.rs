@@ -6,6 +6,7 @@ use std::path::Path;
 use super::http::{Http, Progress};
 use super::{fetch, mirror};
 use crate::base::error::Result;
+use crate::base::{bounds, input};
 use crate::config::Mirror;
 
 pub struct Shelf {
@@ -21,16 +22,17 @@ impl Shelf {
     pub fn has(&self, name: &str) -> bool {
         match &self.place {
             Mirror::Folder(folder) => folder.join(name).is_file(),
-            Mirror::Web(base) => self.http.has(&mirror::url_of(base, name)),
+            Mirror::Web(base) => self.http.has(&mirror::url_of(base, name)).unwrap_or(false),
         }
     }
 
     /// A small file, or `None` if there is none.
     pub fn read(&self, name: &str) -> Result<Option<Vec<u8>>> {
         match &self.place {
-            Mirror::Folder(folder) => {
-                Ok(self.has(name).then(|| fs_err::read(folder.join(name))).transpose()?)
-            }
+            Mirror::Folder(folder) => self
+                .has(name)
+                .then(|| input::read(&folder.join(name), bounds::RECORD_BYTES))
+                .transpose(),
             Mirror::Web(base) => self.http.read(&mirror::url_of(base, name)),
         }
     }

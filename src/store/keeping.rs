@@ -6,16 +6,17 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::publish::STAGING;
-use super::{Lease, PROOFS, Store};
+use super::{PROOFS, Store};
 use crate::base::error::Result;
-use crate::base::{files, text};
+use crate::base::files;
+use crate::base::lease::{self, Holding, Lease};
+use crate::base::run_id::RunId;
 use crate::plan::EntryName;
 
 const UNASKED: &str = "unasked";
 /// Held while collecting, and for a moment by whoever changes what must be kept.
 const COLLECTING: &str = "gc";
 const HOLD: &str = "hold-";
-const HELD: &str = "entries";
 
 impl Store {
     pub fn lease_for_collecting(&self, waiting: impl FnOnce(String)) -> Result<Lease> {
@@ -25,21 +26,31 @@ impl Store {
     /// Keeps `gc` from these entries, built or not, while the lease lives.
     pub fn hold<'a>(&self, entries: impl IntoIterator<Item = &'a EntryName>) -> Result<Lease> {
         let _collecting = self.lease_for_collecting(drop)?;
-        let unique = format!("{}-{}", std::process::id(), jiff::Timestamp::now().as_nanosecond());
+        let unique = format!("{}-{}", RunId::this(), jiff::Timestamp::now().as_nanosecond());
         let hold = self.lease(&format!("{HOLD}{unique}"), drop)?;
-        fs_err::write(
-            hold.folder().join(HELD),
-            entries.into_iter().map(|entry| format!("{entry}\n")).collect::<String>(),
+        hold.leave_note(
+            &entries.into_iter().map(|entry| format!("{entry}\n")).collect::<String>(),
         )?;
         Ok(hold)
     }
 
     /// For the holder of the lease for collecting.
-    pub fn held(&self) -> BTreeSet<String> {
-        let holds = files::matching(&self.root, &format!(".lease-{HOLD}*"));
-        let lists = holds.iter().filter(|hold| !Lease::is_abandoned(hold));
-        let lists = lists.filter_map(|hold| std::fs::read_to_string(hold.join(HELD)).ok());
-        lists.flat_map(|list| list.lines().map(String::from).collect::<Vec<_>>()).collect()
+    pub fn held(&self) -> Result<BTreeSet<String>> {
+        let mut held = BTreeSet::new();
+        for folder in lease::all_in(&self.root, HOLD) {
+            let hold = Holding::of(&folder)?;
+            if !hold.is_abandoned() {
+                held.extend(hold.note().lines().map(String::from));
+            }
+        }
+        Ok(held)
+    }
+
+    /// Breaks the leases of runs that are gone, and so ends what those left running.
+    pub fn clear_abandoned_leases(&self) -> Result<()> {
+        let leases = lease::all_in(&self.root, "").into_iter();
+        let holdings = leases.filter_map(|folder| Holding::of(&folder).ok());
+        holdings.filter(Holding::is_abandoned).try_for_each(|holding| holding.clear())
     }
 
     pub(super) fn unasked_mark(&self, entry: &EntryName) -> PathBuf {
@@ -65,26 +76,27 @@ impl Store {
 
     /// What killed runs left, and the records of entries that are gone.
     pub fn leftovers(&self, held: &BTreeSet<String>) -> Vec<PathBuf> {
+        // `remove` has the entry's lease, but no hold.
+        let is_in_use = |entry: &str| {
+            held.contains(entry)
+                || !Holding::of(&lease::folder_of(&self.root, entry))
+                    .is_ok_and(|holding| holding.is_abandoned())
+        };
         let mut left = Vec::new();
-        for path in files::children(&self.root) {
+        for path in files::matching(&self.root, &format!("{STAGING}*")) {
             let name = files::file_name(&path);
-            if let Some((entry, _)) =
-                name.strip_prefix(STAGING).and_then(|rest| rest.rsplit_once('-'))
+            let entry = name[STAGING.len()..].rsplit_once('-').map(|(entry, _)| entry.parse());
+            if let Some(Ok::<EntryName, _>(entry)) = entry
+                && !is_in_use(entry.as_str())
             {
-                let half_made = Some(self.root.join(entry))
-                    .filter(|prefix| !entry.is_empty() && prefix.exists() && !self.holds(entry));
-                left.extend(half_made.into_iter().chain([path]).filter(|_| !held.contains(entry)));
-            } else if (name.starts_with(".lease-") || name.starts_with(".claim-"))
-                && Lease::is_abandoned(&path)
-            {
+                let prefix = self.prefix(&entry);
+                left.extend((prefix.exists() && !self.has(&entry)).then_some(prefix));
                 left.push(path);
             }
         }
         let is_orphan = |record: &PathBuf| {
             let entry = files::file_name(record);
-            text::capture("(-[0-9a-f]{12})$", &entry).is_some()
-                && !held.contains(&entry)
-                && !self.holds(&entry)
+            entry.parse().is_ok_and(|entry| !self.has(&entry)) && !is_in_use(&entry)
         };
         left.extend(
             [PROOFS, UNASKED]

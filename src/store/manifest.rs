@@ -4,6 +4,8 @@
 //! It holds no date, user or host, so that equal builds have equal manifests.
 
 use std::collections::BTreeMap;
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -13,6 +15,7 @@ use crate::base::error::Result;
 use crate::base::files;
 use crate::base::name::PackageName;
 use crate::base::version::Version;
+use crate::config::Permissions;
 use crate::host::compiler::{Compiler, Fortran};
 use crate::plan::{Build, Check, EntryName, Package, Plan, Rocm};
 use crate::recipe::OptionValue;
@@ -130,8 +133,11 @@ impl Manifest {
         files::read_json(&path(prefix), FORMAT)
     }
 
-    /// This is what makes the entry exist.
-    pub(super) fn write(&self, prefix: &Path) -> Result<()> {
-        files::write_json(&path(prefix), self)
+    /// This is what makes the entry exist, so it has its final mode from the start.
+    pub(super) fn write(&self, prefix: &Path, permissions: Permissions) -> Result<()> {
+        files::replace(&path(prefix), |file| {
+            file.set_permissions(PermissionsExt::from_mode(permissions.of_file(0o644)))?;
+            file.write_all((serde_json::to_string_pretty(self)? + "\n").as_bytes())
+        })
     }
 }

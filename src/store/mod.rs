@@ -1,21 +1,20 @@
 //! The store: one folder for each install, named by its inputs.
 //!
 //! An entry is whole or absent. Its manifest is written last, and a folder without one counts
-//! for nothing. Leases only spare two runs the same work.
+//! for nothing. Only the holder of its lease makes or removes one.
 
 pub mod cache;
 mod contents;
 mod keeping;
-mod lease;
 mod manifest;
 mod publish;
 mod relocate;
 mod repair;
+mod reserve;
 mod settings;
 mod stacks;
 
 pub use contents::{Differences, Making};
-pub use lease::Lease;
 pub use manifest::Manifest;
 pub use publish::Staging;
 pub use relocate::PADDED_LENGTH;
@@ -27,6 +26,7 @@ use std::time::SystemTime;
 
 use crate::base::error::{Error, Result};
 use crate::base::files;
+use crate::base::lease::Lease;
 use crate::base::name::PackageName;
 use crate::config::StackName;
 use crate::plan::EntryName;
@@ -68,6 +68,11 @@ impl Store {
         manifest::path(&self.prefix(entry)).is_file()
     }
 
+    /// Waits for the right to make or change `name`, telling `waiting` once who has it.
+    pub fn lease(&self, name: &str, waiting: impl FnOnce(String)) -> Result<Lease> {
+        Lease::take(&self.root, name, waiting)
+    }
+
     pub fn open(&self, entry: &EntryName) -> Result<Installed> {
         Installed::open(self.prefix(entry))
     }
@@ -107,6 +112,7 @@ impl Store {
         files::remove_tree(bin.path())?;
         files::remove_tree(&self.proofs_folder(&installed.manifest.entry))?;
         files::remove_file(&self.unasked_mark(&installed.manifest.entry))?;
+        self.keep_reserve();
         self.forget_empty_stacks()
     }
 }

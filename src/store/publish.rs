@@ -6,14 +6,16 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
 use super::contents::Contents;
-use super::{Lease, Making, Manifest, Store, manifest};
+use super::{Making, Manifest, Store, manifest};
 use crate::base::error::{Error, Result};
 use crate::base::files;
+use crate::base::lease::Lease;
 use crate::plan::EntryName;
 
 /// An entry on its way in. Dropped before `publish`, it leaves the store as it was.
 pub struct Staging<'a> {
     store: &'a Store,
+    lease: &'a Lease,
     entry: EntryName,
     /// The prefix as the install step is told it.
     spelled: PathBuf,
@@ -33,16 +35,23 @@ impl Store {
         &'a self,
         entry: &EntryName,
         spelled: &Path,
-        _lease: &'a Lease,
+        lease: &'a Lease,
     ) -> Result<Staging<'a>> {
-        for leftover in files::matching(&self.root, &format!("{STAGING}{entry}-*")) {
-            let _ = files::remove_tree(&leftover);
-        }
+        lease.check()?;
         if !self.has(entry) {
             files::remove_tree(&self.prefix(entry))?;
         }
+        for leftover in files::matching(&self.root, &format!("{STAGING}{entry}-*")) {
+            let _ = files::remove_tree(&leftover);
+        }
         let folder = self.passing_folder(entry)?;
-        Ok(Staging { store: self, entry: entry.clone(), spelled: spelled.to_owned(), folder })
+        Ok(Staging {
+            store: self,
+            lease,
+            entry: entry.clone(),
+            spelled: spelled.to_owned(),
+            folder,
+        })
     }
 }
 
@@ -59,6 +68,7 @@ impl Staging<'_> {
     /// Moves the files to their final path, where they still count for nothing.
     pub fn move_into_place(&self) -> Result<()> {
         let (staged, prefix) = (self.staged(), self.store.prefix(&self.entry));
+        self.lease.check()?;
         if self.store.has(&self.entry) {
             return Err(Error::failed(format!("another run installed {} meanwhile", self.entry))
                 .hint("run the command again"));
@@ -102,8 +112,21 @@ impl Staging<'_> {
         self.store.share(&prefix)?;
         Contents::of(&prefix, &self.store.root, making, threads)?.write(&prefix)?;
         files::write_atomically(&provenance_path(&prefix), provenance)?;
-        manifest.write(&prefix)?;
-        self.store.share(&prefix.join(manifest::FOLDER))
+        self.store.share(&prefix.join(manifest::FOLDER))?;
+        self.store.keep_reserve();
+        flush_to_disk(&prefix)?;
+        self.lease.check()?;
+        manifest.write(&prefix, self.store.settings()?.permissions.unwrap_or_default())
+    }
+}
+
+/// After a power cut, a manifest must not stand over files that never reached the disk.
+fn flush_to_disk(prefix: &Path) -> Result<()> {
+    use rustix::io::Errno;
+    match rustix::fs::syncfs(fs_err::File::open(prefix)?.file()) {
+        Ok(()) | Err(Errno::NOSYS | Errno::INVAL | Errno::NOTSUP | Errno::PERM) => Ok(()),
+        Err(error) => Err(Error::from(std::io::Error::from(error))
+            .context(format!("cannot write {}", prefix.display()))),
     }
 }
 
@@ -113,7 +136,8 @@ pub(super) fn provenance_path(prefix: &Path) -> PathBuf {
 
 impl Drop for Staging<'_> {
     fn drop(&mut self) {
-        if !self.store.has(&self.entry) {
+        // Without the lease, what is at the prefix is the next holder's.
+        if !self.store.has(&self.entry) && self.lease.check().is_ok() {
             let _ = files::remove_tree(&self.store.prefix(&self.entry));
         }
         let _ = files::remove_tree(self.folder.path());

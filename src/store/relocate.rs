@@ -108,6 +108,17 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(crate::base::seeded())]
+
+        #[test]
+        fn text_moves_there_and_back_and_nothing_else_changes(
+            store in "(/[a-z.+]{1,9}){1,4}", between in prop::collection::vec("[ -~\n]{0,20}", 1..5),
+        ) {
+            let in_store = |store: &str| between.join(&format!(" {store}/{ENTRY} "));
+            prop_assert_eq!(moved(&in_store("/old"), "/old", &store), Some(in_store(&store)));
+            prop_assert_eq!(moved(&in_store(&store), &store, "/old"), Some(in_store("/old")));
+        }
+
         #[test]
         fn a_binary_keeps_its_length_and_its_room_through_two_moves(
             first in "(/[a-z]{1,9}){1,4}", second in "(/[a-z]{1,9}){1,4}", pad in 0..30usize,

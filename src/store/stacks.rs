@@ -76,11 +76,11 @@ impl Store {
             );
             Some(selection).filter(|selection| *selection != self.selection(&self.stack))
         };
-        if wanted().is_none() {
+        if wanted().is_none() && self.lagging_links().is_empty() {
             return Ok(());
         }
         let _lease = self.lease(STACKS, drop)?;
-        let Some(selection) = wanted() else { return Ok(()) };
+        let Some(selection) = wanted() else { return self.update_current() };
         let (active, before) = (self.active(&self.stack), self.selection(&self.stack));
         let previous = match active.read_link() {
             Ok(generation) => Some(files::file_name(&generation)),
@@ -154,11 +154,22 @@ impl Store {
         let target = Path::new("..").join(GENERATIONS).join(stack).join(generation);
         files::replace_link(&self.root.join(STACKS).join(stack), &target)?;
         self.drop_dead_links(&self.root.join(STACKS).join(stack))?;
-        if self.stack.is_default() {
-            for package in self.selection(&self.stack).keys() {
-                let target = Path::new("..").join(STACKS).join(stack).join(package);
-                files::replace_link(&self.root.join(CURRENT).join(package), &target)?;
-            }
+        self.update_current()
+    }
+
+    /// The links in `current` that do not lead through the default stack yet, and where they should.
+    fn lagging_links(&self) -> Vec<(PathBuf, PathBuf)> {
+        let default = Path::new(STACKS).join(StackName::default().as_str());
+        let link = |package: String| {
+            (self.root.join(CURRENT).join(&package), Path::new("..").join(&default).join(package))
+        };
+        let links = selection_in(&self.root.join(&default)).into_keys().map(link);
+        links.filter(|(link, target)| link.read_link().ok().as_ref() != Some(target)).collect()
+    }
+
+    fn update_current(&self) -> Result<()> {
+        for (link, target) in self.lagging_links() {
+            files::replace_link(&link, &target)?;
         }
         self.drop_dead_links(&self.root.join(CURRENT))
     }
@@ -172,14 +183,13 @@ impl Store {
     pub(super) fn withdraw(&self, installed: &Installed) -> Result<()> {
         let (package, entry) =
             (installed.manifest.name.as_str(), installed.manifest.entry.as_str());
+        let _lease = self.lease(STACKS, drop)?;
         for stack in self.stack_names() {
             if self.selection(&stack).get(package).is_some_and(|current| current == entry) {
-                let _lease = self.lease(STACKS, drop)?;
                 fs_err::remove_file(self.active(&stack).join(package))?;
-                self.drop_dead_links(&self.root.join(CURRENT))?;
             }
         }
-        Ok(())
+        self.drop_dead_links(&self.root.join(CURRENT))
     }
 
     /// Forgets the stacks of which no build is left, now or to go back to.

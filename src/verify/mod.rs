@@ -10,6 +10,8 @@ mod cause;
 mod cuda;
 mod expected;
 mod facts;
+#[cfg(any(test, feature = "fuzzing"))]
+pub mod fuzz;
 mod grade;
 mod ledger;
 mod mpi;

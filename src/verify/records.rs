@@ -24,21 +24,34 @@ impl<'a> Records<'a> {
 
     /// Returns where the proof went.
     pub fn save(&self, entry: &EntryName, proof: &Proof) -> Result<PathBuf> {
-        // Names sort by time.
-        let name = format!("{}.json", proof.date.strftime("%Y%m%dT%H%M%S.%6fZ"));
+        // Names sort by time. One that an earlier, wrong clock dated must not hide this one.
+        let date = proof.date.strftime("%Y%m%dT%H%M%S.%6fZ").to_string();
+        let earlier = self.paths(entry);
+        let name = match earlier.first().map(|latest| files::file_name(latest)) {
+            Some(latest) if latest > date => {
+                let stem = latest.trim_end_matches(".json").split('~').next().unwrap_or_default();
+                format!("{stem}~{:08}.json", earlier.len())
+            }
+            _ => format!("{date}.json"),
+        };
         let write = |folder: PathBuf| {
             files::write_json(&folder.join(&name), proof).map(|()| folder.join(&name))
         };
         write(self.store.proofs_folder(entry)).or_else(|_| write(self.own.join(entry)))
     }
 
-    /// An entry's proofs, newest first, each read only when it is reached.
-    fn history(&self, entry: &EntryName) -> impl Iterator<Item = Proof> {
+    /// Newest first.
+    fn paths(&self, entry: &EntryName) -> Vec<PathBuf> {
         let folders = [self.store.proofs_folder(entry), self.own.join(entry)];
         let mut paths: Vec<PathBuf> =
             folders.iter().flat_map(|folder| files::matching(folder, "*.json")).collect();
         paths.sort_by_key(|path| std::cmp::Reverse(files::file_name(path)));
-        paths.into_iter().filter_map(|path| Proof::read(&path).ok())
+        paths
+    }
+
+    /// Each is read only when it is reached.
+    fn history(&self, entry: &EntryName) -> impl Iterator<Item = Proof> {
+        self.paths(entry).into_iter().filter_map(|path| Proof::read(&path).ok())
     }
 
     /// Whether a failure of this install, or of what it needs, still stands. One on a GPU stands

@@ -118,6 +118,6 @@ fn lint_reports_every_recipe_and_fails_only_on_mistakes() {
     assert!(said(3, "warnings").contains("have the same sha256"), "{document}");
     site.run("recipe lint twins recipes/never.toml").code(0);
     site.run("recipe lint recipes/absent.toml").code(2).says("there is no");
-    site.write("Demo.toml", "");
-    site.run("recipe lint Demo.toml").code(2).says("would never be read");
+    site.write("demo.txt", "");
+    site.run("recipe lint demo.txt").code(2).says("would never be read");
 }

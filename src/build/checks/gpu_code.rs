@@ -41,7 +41,7 @@ pub(super) fn faults(prefix: &Path, manifest: &Manifest) -> Vec<Error> {
     manifest.gpu_code.iter().filter_map(fault).collect()
 }
 
-fn held_in(path: &Path) -> BTreeSet<String> {
+pub fn held_in(path: &Path) -> BTreeSet<String> {
     let mut held = BTreeSet::new();
     let Ok(file) = File::open(path).map(Reader) else { return held };
     // What was read before any damage still counts.

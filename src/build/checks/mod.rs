@@ -1,6 +1,6 @@
 //! Runs a recipe's checks against an install at its final path.
 
-mod gpu_code;
+pub mod gpu_code;
 
 use std::collections::BTreeMap;
 use std::io::Write;

@@ -9,10 +9,10 @@ use super::caching::{self, CacheCommand};
 use super::exporting::{self, Format, Schema};
 use super::flags::{CacheArgs, NetworkArgs};
 use crate::base::error::{Error, Kind, Result};
+use crate::base::text;
 use crate::cli::{Console, Session};
 use crate::config;
 use crate::ops::{self, Context};
-use crate::report::style;
 
 #[derive(Subcommand)]
 pub enum Keeping {
@@ -148,7 +148,7 @@ fn gc(context: &Context, console: &Console, old: bool, dry_run: bool) -> Result<
     let lines: String = names.map(|name| format!("{removed} {name}\n")).collect();
     let text = || match lines.is_empty() {
         true => "there is nothing to collect\n".into(),
-        false => format!("{lines}{freed} {}\n", style::size(collected.bytes)),
+        false => format!("{lines}{freed} {}\n", text::size(collected.bytes)),
     };
     console.answer(text, || json!({ "removed": collected.removed, "leftovers": collected.leftovers, "bytes": collected.bytes, "dry_run": dry_run }))
 }

@@ -11,11 +11,11 @@ use crate::base::digest::Digest;
 use crate::base::error::{Error, Result};
 use crate::base::files;
 use crate::base::name::PackageName;
+use crate::base::secrets::public_part;
 use crate::base::version::Version;
 use crate::build::workspace;
 use crate::config::{self, Network, Origin};
 use crate::ops::Context;
-use crate::plan::without_secrets;
 use crate::recipe::Catalog;
 use crate::source::{Fetcher, Unpacker};
 
@@ -58,7 +58,7 @@ pub fn run(context: &Context, order: &Order) -> Result<Draft> {
     let url = url_of(order.archive)?;
     let (name, version) = naming::guess(&url);
     let unnamed = |what: &str, example: &str| {
-        Error::refused(format!("{} does not show the package's {what}", without_secrets(&url)))
+        Error::refused(format!("{} does not show the package's {what}", public_part(&url)))
             .hint(format!("give it, as in `--{what} {example}`"))
     };
     let name = order.name.cloned().or(name).ok_or_else(|| unnamed("name", "demo"))?;
@@ -68,11 +68,11 @@ pub fn run(context: &Context, order: &Order) -> Result<Draft> {
     let network = Network { origins: order.origins.to_vec(), ..Network::default() };
     let (archive, sha256) = Fetcher::new(&context.folders.cache, &network, context.observer)
         .fetch_unchecked(&url)
-        .map_err(|error| error.context(format!("cannot fetch {}", without_secrets(&url))))?;
+        .map_err(|error| error.context(format!("cannot fetch {}", public_part(&url))))?;
     let scratch = workspace::scratch(&context.build_root()?)?;
     let tree = scratch.path().join("tree");
     Unpacker::new(scratch.path()).unpack(&archive, None, &tree)?;
-    if without_secrets(&url) != url {
+    if public_part(&url) != url {
         context.observer.warn(
             "the recipe holds the URL's query or password: take any secret out before you share it"
                 .into(),

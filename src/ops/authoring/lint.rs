@@ -83,13 +83,12 @@ fn in_folder(folder: &Path) -> Result<Vec<Subject>> {
 }
 
 fn of_file(file: &Path) -> Result<Subject> {
-    let file_name = files::file_name(file);
+    let file_name = files::file_name(file).to_ascii_lowercase();
     let stem = [".releases.toml", ".toml"].iter().find_map(|suffix| file_name.strip_suffix(suffix));
-    let name =
-        stem.and_then(|stem| stem.parse().ok().filter(|name: &PackageName| name.as_str() == stem));
+    let name = stem.and_then(|stem| stem.parse().ok());
     name.map(|name| (name, file.parent().map(Path::to_owned))).ok_or_else(|| {
         Error::refused(format!("{} would never be read", file.display()))
-            .hint("name it NAME.toml or NAME.releases.toml, after its package, in lower case")
+            .hint("name it NAME.toml or NAME.releases.toml, after its package")
     })
 }
 

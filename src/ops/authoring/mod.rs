@@ -2,4 +2,4 @@
 
 pub mod draft;
 pub mod lint;
-mod naming;
+pub mod naming;

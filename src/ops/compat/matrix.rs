@@ -3,14 +3,13 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::io::Read;
 use std::path::Path;
 
 use crate::base::error::{Error, Kind, Result};
 use crate::base::version::Version;
+use crate::base::{bounds, input};
 use crate::report::compat::SiteRow;
 
-const LARGEST: u64 = 16 << 20;
 const SEPARATORS: [u8; 4] = *b"\t;,|";
 /// The titles that each of the three fixed columns goes by.
 const TITLES: [&[&str]; 3] = [
@@ -41,12 +40,11 @@ fn key(row: &SiteRow) -> (String, Version, Version) {
 }
 
 fn read_one(file: &Path) -> Result<Vec<SiteRow>> {
-    let mut bytes = Vec::new();
-    std::fs::File::open(file)?.take(LARGEST + 1).read_to_end(&mut bytes)?;
-    if bytes.starts_with(b"PK") || bytes.len() as u64 > LARGEST {
-        return Err(Error::refused("this is not a small text file").hint("save the sheet as CSV"));
+    let bytes = input::read(file, bounds::TEXT_FILE_BYTES)?;
+    if bytes.starts_with(b"PK") {
+        return Err(Error::refused("this is not a text file").hint("save the sheet as CSV"));
     }
-    let text = encoding_rs::UTF_8.decode(&bytes).0;
+    let text = input::decode(&bytes);
     let (layout, lines) = SEPARATORS
         .into_iter()
         .find_map(|separator| Layout::find(records(&text, separator)))

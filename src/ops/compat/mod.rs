@@ -1,7 +1,7 @@
 //! `compat`: what goes with what, by the same conditions that `plan` obeys.
 
 mod fitting;
-pub(super) mod machine;
+pub mod machine;
 pub mod matrix;
 
 use super::Context;

@@ -1,12 +1,12 @@
 //! What RDMA needs, from host memory and from GPU memory.
 
+use crate::base::text::size;
 use crate::base::version::Version;
 use crate::host::fabric::{self, Adapter, Port};
 use crate::host::finding::Finding;
 use crate::host::finding::Status::{Note, Warning};
 use crate::host::kernel_features::{self as kernel, Memlock, UNLIMITED};
 use crate::host::{Host, gpu, installation};
-use crate::report::style::size;
 
 /// Message buffers are pinned whole, so less than this soon runs out.
 const ENOUGH_LOCKED_MEMORY: u64 = 1 << 30;

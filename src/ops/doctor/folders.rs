@@ -8,12 +8,12 @@ use tempfile::TempDir;
 
 use crate::base::error::{Error, Result};
 use crate::base::process::Command;
+use crate::base::text::size;
 use crate::host::finding::Finding;
 use crate::host::finding::Status::{Note, Problem, Warning};
 use crate::host::limits;
 use crate::ops::{Context, preflight};
 use crate::plan::Remark;
-use crate::report::style::size;
 
 const ROOM_TO_INSTALL: u64 = 1 << 30;
 /// The whole stack, with debugging information.

@@ -1,6 +1,7 @@
 //! What this machine has, and what would go wrong here.
 
 pub mod bundle;
+pub(super) mod clock;
 mod fabric;
 mod folders;
 mod gpus;
@@ -53,6 +54,7 @@ pub fn examine(context: &Context, cuda: &CudaChoice, matrix: &[SiteRow]) -> Resu
         runtime::scheduler(host),
         folders::store(context),
         folders::build(context),
+        clock::examine(&[&context.build_root().unwrap_or_default(), context.store.root()]),
     ]);
     interrupt::check()?;
     Ok(findings)

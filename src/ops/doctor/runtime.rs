@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use crate::base::text;
+use crate::base::text::size;
 use crate::host::finding::Finding;
 use crate::host::finding::Status::{Note, Problem, Warning};
 use crate::host::scheduler::{self, Scheduler};
 use crate::host::{Host, gpu, kernel_features as kernel, search_paths};
-use crate::report::style::size;
 
 /// Well over a container's 64 MiB, and under what is left of the 1 GiB that we advise.
 const ENOUGH_SHARED_MEMORY: u64 = 512 << 20;

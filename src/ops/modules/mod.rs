@@ -5,4 +5,4 @@ pub mod horovod;
 mod refreshing;
 
 pub use entering::{enter, enter_those_of, variables};
-pub use refreshing::refresh;
+pub use refreshing::{refresh, refresh_without};

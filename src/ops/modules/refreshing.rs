@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use crate::base::digest::Digest;
 use crate::base::error::Result;
-use crate::base::files;
+use crate::base::{files, text};
 use crate::config::StackName;
 use crate::ops::Context;
 use crate::site::modulefile::{self, Offer, Standing, Tree};
@@ -16,23 +16,32 @@ const ROUNDS: usize = 4;
 
 /// It never fails the command that calls it: the installs work without their modulefiles.
 pub fn refresh(context: &Context) {
+    refresh_without(context, &[]);
+}
+
+/// As if the `leaving` entries were gone already.
+pub fn refresh_without(context: &Context, leaving: &[Installed]) {
     let tree = Tree::of(&context.store);
     if !tree.can_be_changed() {
         return;
     }
-    if let Err(error) = bring_up_to_date(context, &tree) {
+    if let Err(error) = bring_up_to_date(context, &tree, leaving) {
         context.observer.warn(format!("the modulefiles were not brought up to date: {error}"));
     }
 }
 
-fn bring_up_to_date(context: &Context, tree: &Tree) -> Result<()> {
+fn bring_up_to_date(context: &Context, tree: &Tree, leaving: &[Installed]) -> Result<()> {
     let store = Digest::of(context.store.root().as_os_str().as_encoded_bytes());
     let memo = context.folders.cache.join("modules").join(store.short());
-    let state = fingerprint(context, tree)?;
+    let state = format!(
+        "{} without {}",
+        fingerprint(context, tree)?,
+        text::list(leaving.iter().map(|build| &build.manifest.entry))
+    );
     if std::fs::read_to_string(&memo).is_ok_and(|last| last == state) {
         return Ok(());
     }
-    if changes(context, tree)?.is_empty() {
+    if changes(context, tree, leaving)?.is_empty() {
         let _ = files::write_atomically(&memo, state);
         return Ok(());
     }
@@ -40,7 +49,7 @@ fn bring_up_to_date(context: &Context, tree: &Tree) -> Result<()> {
         context.observer.note(format!("modulefiles: waiting for {holder}"))
     })?;
     for _ in 0..ROUNDS {
-        let changes = changes(context, tree)?;
+        let changes = changes(context, tree, leaving)?;
         if changes.is_empty() {
             break;
         }
@@ -61,7 +70,7 @@ fn fingerprint(context: &Context, tree: &Tree) -> Result<String> {
     Ok(Digest::of(format!("{paths:?} {times:?} {proofs:?} {selection:?} {settings:?}")).to_string())
 }
 
-fn changes(context: &Context, tree: &Tree) -> Result<modulefile::Changes> {
+fn changes(context: &Context, tree: &Tree, leaving: &[Installed]) -> Result<modulefile::Changes> {
     let (mut readable, mut unreadable) = (BTreeMap::new(), Vec::new());
     for prefix in context.store.prefixes() {
         match Installed::open(prefix.clone()) {
@@ -69,6 +78,7 @@ fn changes(context: &Context, tree: &Tree) -> Result<modulefile::Changes> {
             Err(_) => unreadable.push(files::file_name(&prefix)),
         }
     }
+    readable.retain(|entry, _| leaving.iter().all(|build| build.manifest.entry != *entry));
     // Not this command's stack: all the users of a store see the same modules.
     let selection = context.store.selection(&StackName::default());
     let is_current = |installed: &&Installed| {

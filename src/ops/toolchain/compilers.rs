@@ -107,10 +107,25 @@ fn in_variable(context: &Context, variable: &str) -> Result<Option<PathBuf>> {
             context.observer.warn(format!("{variable} is ignored: {program} is an MPI's wrapper"));
             Ok(None)
         }
+        [program, ..] if comes_with_conda(program) => {
+            context.observer.note(format!(
+                "{variable} is ignored, as the active conda environment set it; `--compiler` takes its C compiler"
+            ));
+            Ok(None)
+        }
         [program] => locate(variable, program).map(Some),
         _ => Err(Error::refused(format!("{variable} holds more than a compiler: `{value}`"))
             .hint(format!("unset {variable}, or leave only the program in it; flags go to one package, as in `--set ucx.extra-args=CFLAGS=-O2`"))),
     }
+}
+
+/// On a machine with no compiler of its own, conda's is welcome.
+fn comes_with_conda(program: &str) -> bool {
+    let is_active = |path: PathBuf| {
+        host::folders_in("CONDA_PREFIX").iter().any(|environment| path.starts_with(environment))
+    };
+    locate("", program).is_ok_and(is_active)
+        && Compiler::default_on_path().is_some_and(|own| !own.is_condas())
 }
 
 fn is_mpi_wrapper(program: &Path) -> bool {

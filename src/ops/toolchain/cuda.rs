@@ -15,7 +15,7 @@ use crate::plan::toolchain as rules;
 pub fn all_toolkits(context: &Context) -> Vec<Toolkit> {
     let mut all: Vec<Toolkit> = Vec::new();
     let usual = toolkit::in_usual_places(&context.host, &fetch_cuda::fetched(&context.store));
-    for toolkit in toolkit::in_shell().into_iter().chain(usual) {
+    for toolkit in toolkit::in_shell().into_iter().chain(usual).chain(toolkit::in_conda()) {
         if all.iter().all(|known| known.root != toolkit.root) {
             all.push(toolkit);
         }

@@ -5,6 +5,8 @@
 
 mod drift;
 mod record;
+#[cfg(test)]
+mod tests;
 
 pub use drift::drift;
 pub use record::{Places, provenance, record};

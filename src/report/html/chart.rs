@@ -160,6 +160,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(crate::base::seeded())]
+
         #[test]
         fn every_point_is_inside_the_frame(
             points in prop::collection::vec((any::<u64>(), prop::num::f64::ANY), 0..8),

@@ -1,17 +1,13 @@
 //! Lists of hosts, in the `gpu[01-64]` notation or in a file.
 
 use std::collections::{BTreeMap, HashSet};
-use std::io::Read;
 use std::ops::RangeInclusive;
 use std::path::Path;
 use std::str::FromStr;
 
 use super::name::{HostName, LONGEST_NAME, not_a_name};
-use crate::base::error::{Error, Result, causes};
-
-const MOST_HOSTS: u64 = 100_000;
-/// Ample for the most hosts, each repeated once for every core as PBS lists them.
-const LARGEST_FILE: u64 = 64 << 20;
+use crate::base::error::{Error, Result};
+use crate::base::{bounds, input};
 
 /// Distinct names, in the order given. Never empty.
 #[derive(Debug, Clone)]
@@ -37,15 +33,10 @@ impl HostList {
             Error::refused(format!("cannot use the hosts in {}: {why}", path.display()))
                 .hint("give a text file with one host on each line")
         };
-        let mut bytes = Vec::new();
-        std::fs::File::open(path)
-            .and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes))
-            .map_err(|error| refused(causes(&error)))?;
-        if bytes.len() as u64 > LARGEST_FILE {
-            return Err(refused("it is larger than 64 MiB".into()));
-        }
-        let text = String::from_utf8_lossy(&bytes);
-        let lines = text.trim_start_matches('\u{feff}').lines();
+        let bytes = input::read(&crate::config::absolute(path)?, bounds::HOST_FILE_BYTES)
+            .map_err(|error| refused(error.to_string()))?;
+        let text = input::decode(&bytes);
+        let lines = text.split(['\n', '\r']);
         let words = lines.filter_map(|line| line.split('#').next()?.split_whitespace().next());
         let items = words.map(|word| match word.rsplit_once(':') {
             Some((name, slots)) if slots.parse::<u32>().is_ok() => name,
@@ -61,7 +52,7 @@ impl HostList {
         for item in items.filter(|item| !item.is_empty() && seen.insert(*item)) {
             let pattern = Pattern::parse(item)?;
             total = total.saturating_add(pattern.count());
-            if total > MOST_HOSTS {
+            if total > bounds::HOSTS {
                 return Err("it names more than 100,000 hosts; check its ranges".into());
             }
             patterns.push(pattern);
@@ -180,6 +171,8 @@ mod tests {
     }
 
     proptest::proptest! {
+        #![proptest_config(crate::base::seeded())]
+
         #[test]
         fn a_compressed_list_expands_to_the_same_hosts(
             given in proptest::collection::btree_set("(a|b-|c_1x)0{0,2}(9|10|99|100|[0-9]{0,2})", 1..30)

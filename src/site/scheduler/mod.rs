@@ -77,6 +77,11 @@ fn no_answer(program: &str, reply: &Captured) -> Error {
     Error::failed(format!("{program} {}", reply.ending)).details(text::last_lines(&reply.text, 4))
 }
 
+#[cfg(any(test, feature = "fuzzing"))]
+pub fn fuzz_replies(reply: &str) {
+    let _ = (pbs::read(reply), sge::account(reply), slurm::read("FAILED", reply, reply));
+}
+
 /// What keeps jobs off these nodes, or the nearest that the scheduler has.
 pub fn exclusion(scheduler: Option<SchedulerName>, nodes: &[super::remote::HostName]) -> String {
     let names: Vec<&str> = nodes.iter().map(|node| node.as_str()).collect();

@@ -56,7 +56,7 @@ fn state(job: &str) -> Result<State> {
         .ok_or_else(|| no_answer("qstat", &reply))
 }
 
-fn read(reply: &str) -> Option<State> {
+pub(super) fn read(reply: &str) -> Option<State> {
     // A long value goes on after a line break and a tab.
     let record = reply.replace("\n\t", "");
     let field = |name: &str| text::capture(&format!(r"(?m)^\s*{name} = (.*)"), &record);

@@ -68,7 +68,7 @@ fn state(job: &str) -> Result<State> {
 }
 
 /// A parallel job has a record for each task, and its own comes last.
-fn account(records: &str) -> State {
+pub(super) fn account(records: &str) -> State {
     let is_own = |record: &&str| text::capture(r"pe_taskid\s+(\d)", record).is_none();
     let record = records.rsplit("=====").find(is_own).unwrap_or_default();
     let number = |pattern: &str| text::capture(pattern, record)?.parse::<u64>().ok();

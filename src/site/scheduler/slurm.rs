@@ -52,7 +52,7 @@ fn state(job: &str) -> Result<State> {
     }))
 }
 
-fn read(state: &str, reason: &str, exit: &str) -> State {
+pub(super) fn read(state: &str, reason: &str, exit: &str) -> State {
     let (code, signal) = exit.trim().split_once(':').unwrap_or_default();
     let (code, signal) = (code.parse().unwrap_or(1), signal.parse().unwrap_or(0));
     match state {

@@ -93,3 +93,33 @@ impl Shell {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::process::Command;
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 12, ..crate::base::seeded() })]
+
+        #[test]
+        #[ignore = "it needs every shell; scripts/test runs it"]
+        fn each_real_shell_reads_a_quoted_value_as_it_was(
+            values in prop::collection::vec("([!-/:-@\\[-`{-~ \t\n]|[a0é日]){0,12}", 50),
+        ) {
+            for name in ["sh", "bash", "zsh", "fish", "tcsh"] {
+                let shell: Shell = name.parse().unwrap();
+                let values: Vec<&String> = values.iter().filter(|value| shell.can_hold(value)).collect();
+                let lines = values.iter().enumerate().map(|(index, value)| shell.set(&format!("V{index}"), value));
+                let script = tempfile::NamedTempFile::new().unwrap();
+                std::fs::write(&script, lines.collect::<String>() + "env -0\n").unwrap();
+                let said = Command::new(name).arg(script.path()).env("LC_ALL", "C.UTF-8").capture().unwrap().text;
+                for (index, value) in values.iter().enumerate() {
+                    let wanted = format!("V{index}={value}");
+                    prop_assert!(said.split('\0').any(|entry| entry == wanted), "{name}: {wanted:?}");
+                }
+            }
+        }
+    }
+}

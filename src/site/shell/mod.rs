@@ -14,6 +14,7 @@ use crate::base::error::{Error, Result};
 use crate::base::process::Environment;
 use crate::base::text::quote;
 use crate::config::ModuleChoice;
+use crate::recipe::schema::Role;
 use crate::store::{Installed, Store};
 
 /// Each search path, and the folder below a prefix that belongs on it.
@@ -24,6 +25,9 @@ const SEARCH_PATHS: [(&str, &str); 4] = [
     ("CMAKE_PREFIX_PATH", ""),
 ];
 const LIBRARY_PATH: (&str, &str) = ("LD_LIBRARY_PATH", "lib");
+/// They would point an install of ours at another Open MPI's files.
+pub const REDIRECTS: [&str; 5] =
+    ["OPAL_PREFIX", "OPAL_LIBDIR", "PMIX_INSTALL_PREFIX", "PRTE_PREFIX", "OMPI_PRTERUN"];
 
 /// A batch shell is not always a login shell, and then has no `module` function.
 const FIND_MODULE_COMMAND: &str = r#"if ! command -v module >/dev/null 2>&1; then
@@ -56,10 +60,11 @@ impl Variables {
         let libraries = store.settings()?.ld_library_path.then_some(LIBRARY_PATH);
         let paths = SEARCH_PATHS.into_iter().chain(libraries);
         let prepend = paths.map(|(name, below)| (name, folders(below)));
+        let has_mpi = stack.iter().any(|installed| installed.manifest.role == Some(Role::Mpi));
         Ok(Self {
             prepend: prepend.filter(|(_, folders)| !folders.is_empty()).collect(),
             set: stack.iter().rev().flat_map(recipe_variables).collect(),
-            unset: Vec::new(),
+            unset: REDIRECTS.into_iter().filter(|_| has_mpi).map(String::from).collect(),
             modules: modules_of(stack),
             runtime: Runtime::of(stack),
         })
@@ -67,6 +72,7 @@ impl Variables {
 
     /// Settles what depends on the node, given our environment with the site's modules loaded.
     pub fn on_this_node(mut self, mut environment: Environment) -> Self {
+        environment.retain(|name, _| self.unset.iter().all(|gone| name != gone.as_str()));
         environment.extend(self.set.iter().map(|(name, value)| (name.into(), value.into())));
         self.runtime.apply(&mut environment);
         let ours: Environment = std::env::vars_os().collect();

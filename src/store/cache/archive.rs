@@ -3,14 +3,16 @@
 use std::ffi::OsString;
 use std::io::{Read, Write};
 use std::os::unix::ffi::OsStringExt;
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use fs_err::os::unix::fs::OpenOptionsExt;
 use tar::{EntryType, Header};
 
 use super::{Description, FORMAT};
 use crate::base::error::{Error, Result};
 use crate::base::{files, interrupt};
+use crate::source::Budget;
 use crate::store::Installed;
 use crate::store::contents::{self, Making};
 use crate::store::manifest::FOLDER;
@@ -20,7 +22,7 @@ const DESCRIPTION: &str = "description.json";
 const FILES: &str = "files";
 const COMPRESSION: i32 = 6;
 
-/// Outside this folder, an archive is only ever one whose signature has been checked.
+/// `Caches::fetch` hands on only those whose signature it has checked.
 pub struct Archive {
     file: PathBuf,
     pub description: Description,
@@ -97,7 +99,7 @@ fn open(file: &Path) -> Result<tar::Archive<impl Read>> {
 }
 
 impl Archive {
-    pub(super) fn open(file: PathBuf) -> Result<Self> {
+    pub fn open(file: PathBuf) -> Result<Self> {
         let mut text = Vec::new();
         if let Some(first) = open(&file)?.entries()?.next() {
             first?.take(1 << 24).read_to_end(&mut text)?;
@@ -122,22 +124,22 @@ impl Archive {
         fs_err::create_dir_all(folder)?;
         // Folders are made one by one, and nothing is ever replaced, so no path leads through a link.
         let mut folders = std::collections::HashSet::from([folder.to_owned()]);
+        let mut budget = Budget::default();
         for member in open(&self.file)?.entries()?.skip(1) {
-            interrupt::check()?;
             let mut member = member?;
             let name = member.path()?.into_owned();
             let refuse = || {
                 Error::failed(format!("`{}` has no place in an install", name.display()))
                     .hint("do not trust this archive, or whoever holds its key")
             };
-            let below = name
-                .strip_prefix(FILES)
-                .ok()
-                .filter(|below| files::stays_inside(below) && !below.starts_with(FOLDER));
+            let below = name.strip_prefix(FILES).ok().filter(|below| {
+                files::stays_inside(below) && !files::normalize(below).starts_with(FOLDER)
+            });
             let path = folder.join(below.ok_or_else(refuse)?);
             if !path.parent().is_some_and(|parent| folders.contains(parent)) {
                 return Err(refuse());
             }
+            budget.admit(&name, member.size())?;
             match member.header().entry_type() {
                 EntryType::Directory => {
                     fs_err::create_dir(&path)?;
@@ -151,7 +153,7 @@ impl Archive {
                     let mut bytes = Vec::with_capacity(member.size().min(1 << 28) as usize);
                     member.read_to_end(&mut bytes)?;
                     let mode = member.header().mode()? & 0o777;
-                    let mut file = std::fs::File::options()
+                    let mut file = fs_err::OpenOptions::new()
                         .write(true)
                         .create_new(true)
                         .mode(mode)

@@ -7,8 +7,9 @@ use super::{
     Archive, Description, FORMAT, INDEX, Index, SigningKey, archive, archive_name, signature_name,
 };
 use crate::base::error::{Error, Kind, Result};
+use crate::base::lease::Lease;
 use crate::base::{files, parallel};
-use crate::store::{Installed, Store};
+use crate::store::Installed;
 
 pub struct Pushed {
     pub description: Description,
@@ -23,7 +24,7 @@ pub fn push(
     threads: usize,
     waiting: impl FnOnce(String),
 ) -> Result<Vec<Pushed>> {
-    let _lease = Store::new(folder).lease("push", waiting)?;
+    let _lease = Lease::take(folder, "push", waiting)?;
     let index_path = folder.join(INDEX);
     if let Err(newer) = files::read_json::<Index>(&index_path, FORMAT)
         && newer.kind == Kind::Refused

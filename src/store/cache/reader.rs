@@ -10,7 +10,7 @@ use crate::base::files;
 use crate::base::name::PackageName;
 use crate::config::Mirror;
 use crate::plan::{Build, EntryName};
-use crate::source::Shelf;
+use crate::source::{Shelf, check_is_not_a_page};
 
 #[derive(Default)]
 pub struct Caches {
@@ -105,6 +105,7 @@ impl Caches {
         let signature =
             fetched.map_err(|error| error.context(format!("cannot fetch {name} from {shelf}")))?;
         let check = || {
+            check_is_not_a_page(&file)?;
             self.trust
                 .check(&file, &signature.ok_or_else(|| Error::failed("it has no signature"))?)?;
             let archive = Archive::open(file.clone())?;

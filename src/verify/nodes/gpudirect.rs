@@ -12,7 +12,7 @@ pub(super) const SETTINGS: [(&str, &str); 2] =
 const NETWORK: [&str; 5] = [" rc_", " dc_", " ud_", " srd/", " tcp/"];
 
 /// The protocol, if both hosts use RDMA for large messages in GPU memory. Else why that is not shown.
-pub(super) fn evidence(output: &str) -> Result<String, String> {
+pub fn evidence(output: &str) -> Result<String, String> {
     // For each host, whether its current table is one of messages between GPUs.
     let mut is_of_gpus: BTreeMap<&str, bool> = BTreeMap::new();
     let (mut hosts, mut shown) = (BTreeSet::new(), None);

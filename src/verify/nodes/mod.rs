@@ -4,7 +4,7 @@
 //! of what follows. No failure here counts against the install: one node must not withdraw it.
 
 mod compare;
-mod gpudirect;
+pub(super) mod gpudirect;
 mod inventory;
 mod kit;
 mod launches;

@@ -237,6 +237,8 @@ fn other_output_holds_no_table() {
 }
 
 proptest! {
+    #![proptest_config(crate::base::seeded())]
+
     #[test]
     fn cutting_lines_never_invents_a_row_or_a_failure(kept in any::<u32>()) {
         let lines = FOUR_RANKS.lines().enumerate();

@@ -1,56 +1,19 @@
 //! Evaluates a recipe's conditions and templates. An undefined name is an error, never blank.
 
+mod engine;
+mod extent;
+
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
 
 use minijinja::value::Serde;
-use minijinja::{Environment, ErrorKind, UndefinedBehavior, Value};
+use minijinja::{Environment, ErrorKind, Value};
 use serde::Serialize;
 
 use super::Recipe;
 use super::schema::{Condition, Template};
 use crate::base::error::{Error, Result};
-use crate::base::range::VersionRange;
 use crate::base::text;
-use crate::base::version::Version;
-
-static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {
-    let mut engine = Environment::new();
-    engine.set_undefined_behavior(UndefinedBehavior::Strict);
-    engine.add_test("within", within);
-    engine
-        .add_function("with", |name: &str, value: Value| switch(["with", "without"], name, &value));
-    engine.add_function("enable", |name: &str, value: Value| {
-        switch(["enable", "disable"], name, &value)
-    });
-    engine.add_filter("escape_pattern", |text: String| regex::escape(&text));
-    engine
-});
-
-/// `version is within(">=1.9")`. Also takes a thing that has a version; what is absent is in no range.
-fn within(subject: Value, range: &str) -> Result<bool, minijinja::Error> {
-    let invalid = |message: String| minijinja::Error::new(ErrorKind::InvalidOperation, message);
-    let range: VersionRange = range.parse().map_err(invalid)?;
-    if subject.is_undefined() {
-        return Err(ErrorKind::UndefinedError.into());
-    }
-    let subject =
-        if subject.as_object().is_some() { subject.get_attr("version")? } else { subject };
-    if subject.is_none() {
-        return Ok(false);
-    }
-    Ok(range.contains(&subject.to_string().parse::<Version>().map_err(invalid)?))
-}
-
-/// A configure flag that is always given, on or off, so that nothing is left to a guess.
-fn switch([on, off]: [&str; 2], name: &str, value: &Value) -> Result<String, minijinja::Error> {
-    match value.as_str() {
-        _ if value.is_undefined() => Err(ErrorKind::UndefinedError.into()),
-        _ if !value.is_true() => Ok(format!("--{off}-{name}")),
-        Some(text) => Ok(format!("--{on}-{name}={text}")),
-        None => Ok(format!("--{on}-{name}")),
-    }
-}
+use engine::ENGINE;
 
 /// The names that one recipe's templates can see.
 #[derive(Clone)]
@@ -117,8 +80,7 @@ impl<'r> Scope<'r> {
             return Ok(source.clone());
         }
         let source = &self.with_plain_names(source);
-        ENGINE
-            .render_str(source, self.context())
+        engine::render(source, self.context())
             .map_err(|error| self.failure(template, source, &error))
     }
 
@@ -196,23 +158,16 @@ pub(super) fn check_syntax(
     conditions: &[&Condition],
 ) -> Vec<Error> {
     let engine = Environment::new();
-    let in_templates = templates
-        .iter()
-        .filter(|template| is_template(template.get_ref()))
-        .filter_map(|template| {
-            Some(template_error(
-                recipe,
-                template,
-                &engine.template_from_str(template.get_ref()).err()?,
-            ))
-        });
-    let in_conditions = conditions.iter().filter_map(|condition| {
-        let condition = condition.as_ref()?;
-        Some(template_error(
-            recipe,
-            condition,
-            &engine.compile_expression(condition.get_ref()).err()?,
-        ))
-    });
-    in_templates.chain(in_conditions).collect()
+    let fault = |place: &Template, is_condition: bool| {
+        let source = place.get_ref();
+        let compile = |()| match is_condition {
+            true => engine.compile_expression(source).map(drop),
+            false => engine.template_from_str(source).map(drop),
+        };
+        let error = extent::check(source, is_condition).and_then(compile).err()?;
+        Some(template_error(recipe, place, &error))
+    };
+    let templates = templates.iter().filter(|template| is_template(template.get_ref()));
+    let in_conditions = conditions.iter().filter_map(|condition| fault(condition.as_ref()?, true));
+    templates.filter_map(|template| fault(template, false)).chain(in_conditions).collect()
 }

@@ -1,0 +1,126 @@
+//! The targets that read text.
+
+use std::fmt::Display;
+use std::str::FromStr;
+
+use super::{as_file, shown};
+use crate::base::digest::Digest;
+use crate::base::range::VersionRange;
+use crate::base::secrets;
+use crate::base::toml_file::TomlFile;
+use crate::base::version::Version;
+use crate::config::project::Project;
+use crate::config::{self, GpuArch, Request, StackName};
+use crate::ops::compat::machine::{self, Machine};
+use crate::ops::{authoring, compat};
+use crate::plan::lock::{self, Lock};
+use crate::recipe::Catalog;
+use crate::report::findings::{self, Finding};
+use crate::site::remote::{self, HostList};
+use crate::site::scheduler;
+use crate::{diagnose, host, plan, report, verify};
+
+fn text(input: &[u8]) -> String {
+    String::from_utf8_lossy(input).into_owned()
+}
+
+/// What is read must print as something that reads the same.
+fn round_trip<T: FromStr<Err = String> + Display>(word: &str) {
+    if let Ok(printed) = word.parse::<T>().map(|value| value.to_string()) {
+        assert_eq!(printed.parse::<T>().map(|value| value.to_string()), Ok(printed));
+    }
+}
+
+pub fn words(input: &[u8]) {
+    for word in text(input).lines() {
+        round_trip::<Version>(word);
+        round_trip::<VersionRange>(word);
+        round_trip::<Digest>(word);
+        round_trip::<plan::EntryName>(word);
+        round_trip::<config::Wanted>(word);
+        round_trip::<GpuArch>(word);
+        round_trip::<config::ModuleChoice>(word);
+        round_trip::<StackName>(word);
+        round_trip::<scheduler::TimeLimit>(word);
+        let _ = (word.parse::<config::Setting>(), word.parse::<config::SourceChoice>());
+        let _ = (word.parse::<config::Mirror>(), word.parse::<config::Permissions>());
+        let _ = (word.parse::<scheduler::Directive>(), word.parse::<scheduler::Label>());
+        let _ = (word.parse::<config::CudaChoice>(), word.parse::<config::RocmChoice>());
+        let _ = word.parse().map(|url| authoring::naming::guess(&url));
+        host::compiler::read_banner(word);
+        assert_eq!(secrets::masked_in(word).len(), word.len());
+    }
+}
+
+pub fn hosts(input: &[u8]) {
+    let (_folder, file) = as_file("hosts", input);
+    let lists = [text(input).parse().ok(), shown(HostList::read(&file))];
+    for HostList(mut names) in lists.into_iter().flatten() {
+        let HostList(mut again) = remote::compress(&names).parse().unwrap();
+        names.sort();
+        again.sort();
+        assert_eq!(again, names);
+    }
+}
+
+pub fn project(input: &[u8]) {
+    let file = TomlFile::new("buildhpc.toml".into(), &text(input));
+    if let Some(project) = shown(Project::parse(&file, "/project".as_ref())) {
+        for stack in project.stacks.keys().chain([&StackName::default()]) {
+            shown(project.layer_of(stack)).map(|layer| layer.request());
+        }
+    }
+}
+
+pub fn recipe(input: &[u8]) {
+    let (folder, _) = as_file("demo.toml", input);
+    let request = Request { packages: vec!["demo".parse().unwrap()], ..Request::default() };
+    let catalog = Catalog::new(&[folder.path().into()]).unwrap();
+    let Some(recipes) = shown(catalog.load_with_needs([&request.packages[0].name])) else { return };
+    let cuda = machine::cuda(&Version::from_numbers(&[12, 6]), &GpuArch::default()).unwrap();
+    if let Some(plan) = shown(plan::make(&Machine::new(12, Some(cuda)).inputs(&request, &recipes)))
+    {
+        report::plan::text(&plan);
+    }
+}
+
+pub fn lock(input: &[u8]) {
+    let parse = |text: &str| Lock::parse(&TomlFile::new("buildhpc.lock".into(), text));
+    let Some(read) = shown(parse(&text(input))) else { return };
+    let written = read.text().unwrap();
+    assert_eq!(parse(&written).unwrap().text().unwrap(), written);
+    if let Some(locked) = read.get(&StackName::default()) {
+        locked.pins(&locked.stack.request);
+        lock::drift(&locked.stack, &locked.stack);
+    }
+}
+
+pub fn log(input: &[u8]) {
+    let evidence = diagnose::diagnose(input).unwrap().into_iter().flat_map(|found| found.evidence);
+    for line in evidence.chain(diagnose::excerpt(input).unwrap()) {
+        assert!(!line.contains(|c: char| c.is_control() && c != '\t'), "{line:?}");
+    }
+}
+
+pub fn report(input: &[u8]) {
+    let (_folder, file) = as_file("log", input);
+    let Some(finding) = shown(Finding::read(&file)) else { return };
+    match &finding {
+        Finding::Proof(proof) => report::proof::text(proof),
+        Finding::Log { name, tables } => findings::log_text(name, tables, Some(1.0)),
+    };
+    let all = [finding];
+    findings::json(&all, Some(1.0));
+    report::html::render(&all, Some(1.0)).unwrap();
+    report::junit::render(&all, Some(1.0)).unwrap();
+}
+
+pub fn launch(input: &[u8]) {
+    verify::fuzz::read_launch(&text(input));
+    scheduler::fuzz_replies(&text(input));
+}
+
+pub fn matrix(input: &[u8]) {
+    let (_folder, file) = as_file("matrix", input);
+    shown(compat::matrix::read(&[file.into()]));
+}

@@ -1,0 +1,145 @@
+//! What went wrong with one request, in words, and whether another try could help.
+
+use std::time::{Duration, SystemTime};
+
+use reqwest::StatusCode;
+use reqwest::blocking::Response;
+use reqwest::header::RETRY_AFTER;
+
+use super::TIMEOUT_VARIABLE;
+use crate::base::error::{Error, causes};
+use crate::base::text;
+
+const PROXY_VARIABLES: [&str; 6] =
+    ["https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"];
+
+pub(super) struct Fault {
+    pub error: Error,
+    pub outlook: Outlook,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Outlook {
+    /// The server is there, and may do better after this long.
+    Busy(Duration),
+    Broken,
+    /// Nothing answered in time.
+    Silent,
+    /// The server has no such file.
+    Absent,
+    Final,
+}
+
+impl<E: Into<Error>> From<E> for Fault {
+    fn from(error: E) -> Self {
+        Self { error: error.into(), outlook: Outlook::Final }
+    }
+}
+
+impl Fault {
+    pub fn new(outlook: Outlook, message: impl Into<String>) -> Self {
+        Self { error: Error::failed(message), outlook }
+    }
+
+    fn hint(self, hint: impl Into<String>) -> Self {
+        Self { error: self.error.hint(hint), ..self }
+    }
+
+    pub fn stalled(how: String) -> Self {
+        Self::new(Outlook::Silent, format!("the server stalled: {how}"))
+            .hint(format!("if it is only slow, set {TIMEOUT_VARIABLE} to more seconds"))
+    }
+
+    fn proxy_login() -> Self {
+        Self::new(Outlook::Final, "the proxy wants a name and password (407)")
+            .hint("give them in its variable, as in https_proxy=http://NAME:PASSWORD@HOST:PORT")
+    }
+
+    pub fn of_answer(response: &Response) -> Self {
+        let answered =
+            |outlook| Self::new(outlook, format!("the server answered {}", response.status()));
+        let seconds =
+            response.headers().get(RETRY_AFTER).and_then(|text| text.to_str().ok()?.parse().ok());
+        let busy = Outlook::Busy(Duration::from_secs(seconds.unwrap_or(0)));
+        match response.status() {
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::REQUEST_TIMEOUT => answered(busy),
+            status if status.is_server_error() => answered(busy),
+            StatusCode::NOT_FOUND | StatusCode::GONE => answered(Outlook::Absent),
+            StatusCode::PROXY_AUTHENTICATION_REQUIRED => Self::proxy_login(),
+            StatusCode::UNAUTHORIZED => answered(Outlook::Final)
+                .hint("check the name and password in the URL; a lock keeps none, so give them again in `--mirror` or your recipe"),
+            _ => answered(Outlook::Final),
+        }
+    }
+
+    pub fn of_connection(error: reqwest::Error, patience: Duration) -> Self {
+        let error = error.without_url();
+        let cause = causes(&error);
+        let says = |words: &str| cause.contains(words);
+        let fault = if error.is_redirect() {
+            return Self::new(
+                Outlook::Final,
+                "the server redirects without end, or to a bad address",
+            );
+        } else if says("certificate") && (says("expired") || says("not valid yet")) {
+            let today = text::date(SystemTime::now());
+            return Self::new(Outlook::Final, format!("its certificate is not valid on {today}"))
+                .hint("if that is not today, this machine's clock is off; else tell the server's keeper");
+        } else if says("certificate") {
+            return Self::new(Outlook::Final, cause).hint(
+                "if a proxy or private CA signs this site, name its certificates in SSL_CERT_FILE",
+            );
+        } else if says("proxy authorization required") {
+            return Self::proxy_login();
+        } else if says("dns error") {
+            Self::new(
+                Outlook::Final,
+                "the host's name is not known here (is there a network, or a proxy to name in https_proxy?)",
+            )
+        } else if error.is_timeout() && error.is_connect() {
+            Self::new(Outlook::Silent, "the connection timed out")
+        } else if error.is_timeout() {
+            Self::stalled(format!("it sent nothing for {} s", patience.as_secs()))
+        } else if says("Connection refused") {
+            Self::new(Outlook::Silent, "the connection was refused")
+        } else if says("Connection reset") || says("connection closed") {
+            Self::new(
+                Outlook::Broken,
+                "the server reset or closed the connection without an answer",
+            )
+        } else {
+            Self::new(Outlook::Broken, cause)
+        };
+        match PROXY_VARIABLES
+            .iter()
+            .find(|name| std::env::var_os(name).is_some_and(|value| !value.is_empty()))
+        {
+            Some(name) => fault.hint(format!("{name} is set, so the fault may be the proxy's")),
+            None => fault,
+        }
+    }
+
+    pub fn of_body(
+        error: &std::io::Error,
+        received: u64,
+        total: Option<u64>,
+        patience: Duration,
+    ) -> Self {
+        let so_far = total
+            .map_or(format!("{received} bytes"), |total| format!("{received} of {total} bytes"));
+        match causes(error) {
+            cause if cause.contains("timed out") => Self::stalled(format!(
+                "after {so_far}, it sent nothing for {} s",
+                patience.as_secs()
+            )),
+            cause if cause.contains("Connection reset") => Self::new(
+                Outlook::Broken,
+                format!("the server reset the connection after {so_far}"),
+            ),
+            _ => Self::new(
+                Outlook::Broken,
+                format!("the file is cut short: the server sent only {so_far}"),
+            ),
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! Tar archives. The crate drops setuid bits, and never writes through a link that leads out.
+
+use std::cell::Cell;
+use std::io::{self, BufReader, BufWriter, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use super::budget::{Budget, leads_out};
+use crate::base::error::{Error, Result, causes};
+use crate::base::{files, interrupt};
+
+/// For the long names and other records in front of one member, which are read into memory.
+const ROOM_FOR_HEADERS: u64 = 1 << 20;
+
+/// Copies all that is read, and reads no further than the members so far have declared.
+struct Metered<'a, R, W> {
+    from: R,
+    to: W,
+    allowance: &'a Cell<u64>,
+}
+
+impl<R: Read, W: Write> Read for Metered<'_, R, W> {
+    fn read(&mut self, block: &mut [u8]) -> io::Result<usize> {
+        interrupt::check().map_err(io::Error::other)?;
+        let length = self.from.read(block)?;
+        let left = self.allowance.get().checked_sub(length as u64);
+        self.allowance.set(
+            left.ok_or_else(|| io::Error::other("a member's header is over the limit of 1 MiB"))?,
+        );
+        self.to.write_all(&block[..length]).map(|()| length)
+    }
+}
+
+/// Stops at the first member that is over a limit, so that a small download cannot fill a disk.
+pub(super) fn copy(from: impl Read, to: impl Write) -> Result<()> {
+    let (mut budget, allowance) = (Budget::default(), Cell::new(ROOM_FOR_HEADERS));
+    let (from, to) =
+        (BufReader::with_capacity(1 << 16, from), BufWriter::with_capacity(1 << 16, to));
+    let mut archive = tar::Archive::new(Metered { from, to, allowance: &allowance });
+    for member in archive.entries()? {
+        let member = member?;
+        budget.admit(&member.path()?, member.size())?;
+        allowance.set(member.size() + ROOM_FOR_HEADERS);
+    }
+    Ok(archive.into_inner().to.flush()?)
+}
+
+pub(super) fn extract(file: &Path, only: Option<&Path>, into: &Path) -> Result<()> {
+    let mut archive = tar::Archive::new(BufReader::new(fs_err::File::open(file)?));
+    let mut budget = Budget::default();
+    for member in archive.entries_with_seek()? {
+        let mut member = member?;
+        let path = member.path()?.into_owned();
+        budget.admit(&path, member.size())?;
+        let path = files::normalize(&path);
+        let below_top: PathBuf = path.components().skip(1).collect();
+        if only.is_some_and(|only| !path.starts_with(only) && !below_top.starts_with(only)) {
+            continue;
+        }
+        let kind = member.header().entry_type();
+        if kind.is_hard_link() && !files::stays_inside(&member.link_name()?.unwrap_or_default()) {
+            return Err(leads_out(&path));
+        }
+        member.unpack_in(into).map_err(|error| match causes(&error) {
+            cause if cause.contains("outside of destination") => leads_out(&path),
+            _ => Error::from(error),
+        })?;
+        if kind.is_dir() && !into.join(&path).is_symlink() {
+            // Its files come after it, and a read-only folder would refuse them.
+            fs_err::set_permissions(into.join(&path), PermissionsExt::from_mode(0o755))?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,23 @@
+//! A little room that a store keeps to itself, since even removing from it takes some.
+
+use super::Store;
+use crate::base::temporary;
+
+const FILE: &str = ".reserve";
+const BYTES: usize = 256 << 10;
+
+impl Store {
+    /// An install does not fail for want of it.
+    pub(super) fn keep_reserve(&self) {
+        let file = self.root.join(FILE);
+        if file.metadata().map_or(0, |data| data.len()) < BYTES as u64 {
+            let _ = std::fs::write(file, vec![1; BYTES]);
+        }
+    }
+
+    pub fn use_reserve_if_full(&self) {
+        if temporary::try_writing_in(&self.root).is_err() {
+            let _ = std::fs::remove_file(self.root.join(FILE));
+        }
+    }
+}
