@@ -4,20 +4,10 @@ use crate::support::package::{paper_releases, release, sha256};
 use crate::support::server::{Server, response};
 use crate::support::{Site, have};
 
-/// The bytes and sha256 of demo 1.0.
-fn demo(site: &Site) -> (Vec<u8>, String) {
-    let archive = site.package("demo", "1.0").archive();
-    (std::fs::read(&archive).unwrap(), sha256(&archive))
-}
-
-fn served_by(site: &Site, url: &str, sha256: &str) {
-    site.recipe("demo", "", &release("1.0", &[(&format!("{url}/demo-1.0.tar.gz"), sha256)]), "");
-}
-
 #[test]
 fn a_download_is_retried_and_resumed() {
     let site = Site::new();
-    let (bytes, sha256) = demo(&site);
+    let (bytes, sha256) = site.demo_archive();
     let server = Server::start(move |earlier, _| match earlier {
         0 => response("503 Busy", b""),
         1 => {
@@ -29,7 +19,7 @@ fn a_download_is_retried_and_resumed() {
             &bytes[100..],
         ),
     });
-    served_by(&site, &server.url, &sha256);
+    site.demo_from(&[&server.url], &sha256);
     site.run("install demo").code(0);
     assert_eq!(server.requests().len(), 3);
     assert!(server.requests()[2].contains("range: bytes=100-"));
@@ -38,10 +28,10 @@ fn a_download_is_retried_and_resumed() {
 #[test]
 fn a_wrong_checksum_gives_both_hashes_and_unpacks_nothing() {
     let site = Site::new();
-    let (bytes, actual) = demo(&site);
+    let (bytes, actual) = site.demo_archive();
     let server = Server::start(move |_, _| response("200 OK", &bytes));
     let expected = "ab".repeat(32);
-    served_by(&site, &server.url.replace("//", "//user:secret@"), &expected);
+    site.demo_from(&[&server.url.replace("//", "//user:secret@")], &expected);
     site.run("install demo")
         .code(1)
         .says(&format!("expected sha256 {expected}, got {actual}"))
@@ -68,7 +58,7 @@ fn a_wrong_checksum_never_falls_back_to_another_release() {
 #[test]
 fn a_source_with_another_digest_is_a_new_plan() {
     let site = Site::new();
-    let (bytes, sha256) = demo(&site);
+    let (bytes, sha256) = site.demo_archive();
     let server = Server::start(move |_, head| {
         if head.contains("/repack") {
             response("200 OK", &bytes)
@@ -93,9 +83,9 @@ fn a_source_with_another_digest_is_a_new_plan() {
 #[test]
 fn offline_and_origin_keep_off_the_network() {
     let site = Site::new();
-    let (bytes, sha256) = demo(&site);
+    let (bytes, sha256) = site.demo_archive();
     let server = Server::start(move |_, _| response("200 OK", &bytes));
-    served_by(&site, &server.url, &sha256);
+    site.demo_from(&[&server.url], &sha256);
     site.run("install demo --offline")
         .code(1)
         .says("not tried, because of `--offline`")
@@ -107,72 +97,13 @@ fn offline_and_origin_keep_off_the_network() {
 #[test]
 fn a_damaged_cached_download_is_fetched_again() {
     let site = Site::new();
-    let (bytes, sha256) = demo(&site);
+    let (bytes, sha256) = site.demo_archive();
     let server = Server::start(move |_, _| response("200 OK", &bytes));
-    served_by(&site, &server.url, &sha256.to_uppercase());
+    site.demo_from(&[&server.url], &sha256.to_uppercase());
     site.write(&format!("home/.cache/buildhpc/downloads/sha256/{sha256}"), "damaged");
     site.run("install demo").code(0).says("was damaged");
     site.run("install demo --store other --offline").code(0);
     assert_eq!(server.requests().len(), 1);
-}
-
-#[test]
-fn a_proxy_is_used() {
-    let site = Site::new();
-    let (bytes, sha256) = demo(&site);
-    let proxy = Server::start(move |_, _| response("200 OK", &bytes));
-    let origin = Server::start(|_, _| response("403 Forbidden", b""));
-    served_by(&site, &origin.url, &sha256);
-    site.run_with(&[("http_proxy", &proxy.url)], "install demo").code(0);
-    assert!(proxy.requests()[0].starts_with(&format!("get {}/demo", origin.url)));
-}
-
-#[test]
-fn a_private_ca_is_trusted_only_when_it_is_named() {
-    if !have(&["openssl"]) {
-        return;
-    }
-    let site = Site::new();
-    let (_, sha256) = demo(&site);
-    site.shell(
-        "new='openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2'
-         $new -subj /CN=ca -keyout ca.key -out ca.pem 2>&1
-         $new -subj /CN=server -keyout key.pem -out cert.pem -CA ca.pem -CAkey ca.key \
-              -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE 2>&1",
-    );
-    let mut server = std::process::Command::new("openssl");
-    server.args([
-        "s_server",
-        "-accept",
-        "127.0.0.1:0",
-        "-WWW",
-        "-cert",
-        "../cert.pem",
-        "-key",
-        "../key.pem",
-    ]);
-    let log = std::fs::File::create(site.path("server.log")).unwrap();
-    let mut server = server
-        .current_dir(site.path("sources"))
-        .stderr(log.try_clone().unwrap())
-        .stdout(log)
-        .spawn()
-        .unwrap();
-    let address = || {
-        site.read("server.log")
-            .lines()
-            .find_map(|line| line.strip_prefix("ACCEPT ").map(str::to_owned))
-    };
-    crate::support::wait_until("the server listens", || address().is_some());
-    served_by(&site, &format!("https://{}", address().unwrap()), &sha256);
-    let (untrusted, trusted) = (
-        site.run("install demo"),
-        site.run_with(&[("SSL_CERT_FILE", "$SITE/ca.pem")], "install demo"),
-    );
-    server.kill().unwrap();
-    server.wait().unwrap();
-    untrusted.code(1).says("SSL_CERT_FILE");
-    trusted.code(0);
 }
 
 #[test]
@@ -257,23 +188,4 @@ fn packages_come_out_of_a_folder_or_an_archive_inside_one_download() {
     site.run("install folder nested").code(0);
     assert_eq!(site.run("exec nested -- nested").stdout, "nested 1.0\n");
     site.run("install absent").code(1).says("holds no `third/absent`");
-}
-
-#[test]
-fn an_archive_cannot_write_outside_its_folder() {
-    for pack in [
-        "tar -cPf evil.tar --transform 's,^,../../../../../,' escaped",
-        "ln -s $SITE link; tar -cf evil.tar link; tar -rf evil.tar --transform 's,^,link/,' escaped",
-    ] {
-        let site = Site::new();
-        site.shell(&format!("touch escaped; {pack}; rm escaped"));
-        site.recipe(
-            "demo",
-            "",
-            &release("1.0", &[("file://$SITE/evil.tar", &sha256(&site.path("evil.tar")))]),
-            "",
-        );
-        site.run("install demo").code(1).says("cannot unpack");
-        assert_eq!(site.shell("find . -name escaped"), "");
-    }
 }

@@ -1,8 +1,6 @@
 //! Building and publishing.
 
-use std::process::Stdio;
-
-use crate::support::{Ran, Site, have, is_running, wait_until};
+use crate::support::{Ran, Site, have};
 
 const CHECK: &str = "[[check]]\nrun = [\"{{ prefix }}/bin/demo\"]\nexpect = \"demo 1\\\\.0\"";
 
@@ -144,19 +142,12 @@ fn packages_share_one_pool_of_job_slots() {
 }
 
 #[test]
-fn a_polluted_shell_does_not_reach_the_build_and_no_build_path_reaches_the_result() {
+fn no_build_path_reaches_the_result() {
     let site = Site::new();
-    let record = "env >> arguments; echo $(CURDIR) >> arguments";
-    site.package("demo", "1.0").before_compiling(record).publish("");
-    let pollution = [
-        ("CFLAGS", "-Dpolluted"),
-        ("LD_LIBRARY_PATH", "/polluted"),
-        ("CONDA_PREFIX", "/polluted"),
-        ("LC_ALL", "polluted"),
-    ];
-    site.run_with(&pollution, "install demo").code(0);
-    let recorded = std::fs::read_to_string(site.prefix("demo").join("arguments")).unwrap();
-    assert!(recorded.contains("USER=buildhpc") && !recorded.contains("polluted"), "{recorded}");
+    site.package("demo", "1.0")
+        .before_compiling("env >> arguments; echo $(CURDIR) >> arguments")
+        .publish("");
+    site.run("install demo").code(0);
     assert_eq!(site.shell("grep -rl -e $SITE/tmp -e .staging store || true"), "");
 }
 
@@ -214,62 +205,6 @@ fn a_users_text_stays_one_word_and_stays_text() {
         site.shell(r#"eval "$($BUILDHPC env demo)"; demo; printf %s "$LABEL"; test ! -e owned"#),
         format!("demo 1.0\n{label}")
     );
-}
-
-#[test]
-fn a_store_that_makefiles_cannot_take_is_refused_before_any_work() {
-    let site = Site::new();
-    site.package("demo", "1.0").publish("");
-    site.run("install demo --store 'my store'").code(2).says("holds a space");
-    assert_eq!(site.read("journal"), "");
-}
-
-fn start_stuck_build(site: &Site) -> std::process::Child {
-    site.package("demo", "1.0").before_compiling("test -e $SITE/go || { echo $$$$ > $SITE/stuck; while test ! -e $SITE/release; do sleep 0.05; done; }").publish("");
-    let child =
-        site.command("install demo").stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    wait_until("the build has started", || site.read("stuck").ends_with('\n'));
-    child
-}
-
-#[test]
-fn ctrl_c_ends_the_build_and_leaves_nothing() {
-    let site = Site::new();
-    let child = start_stuck_build(&site);
-    site.shell(&format!("kill -INT {}", child.id()));
-    Ran::from(child.wait_with_output().unwrap()).code(130);
-    assert!(!is_running(&site.read("stuck")));
-    assert_eq!(site.listing("store"), [""; 0]);
-}
-
-#[test]
-fn the_run_after_kill_9_needs_no_clean_up() {
-    let site = Site::new();
-    let mut child = start_stuck_build(&site);
-    child.kill().unwrap();
-    child.wait().unwrap();
-    site.run("prefix demo").code(2);
-    site.write("go", "");
-    site.run("install demo").code(0);
-    site.write("release", "");
-    wait_until("the orphan has ended", || !is_running(&site.read("stuck")));
-    assert_eq!(site.run("exec demo -- demo").stdout, "demo 1.0\n");
-}
-
-#[test]
-fn a_second_run_waits_for_the_first_and_names_it() {
-    let site = Site::new();
-    let first = start_stuck_build(&site);
-    let log = std::fs::File::create(site.path("second.log")).unwrap();
-    let mut second =
-        site.command("install demo").stdout(Stdio::null()).stderr(log).spawn().unwrap();
-    wait_until("the second run waits", || {
-        site.read("second.log").contains(&format!("waiting for process {}", first.id()))
-    });
-    site.write("release", "");
-    Ran::from(first.wait_with_output().unwrap()).code(0);
-    assert!(second.wait().unwrap().success());
-    assert_eq!(site.read("journal"), "configure demo\n");
 }
 
 #[test]

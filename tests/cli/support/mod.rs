@@ -1,6 +1,7 @@
 //! `Site`: a temporary home, store, recipe folder and machine, with a cleared environment.
 
 pub mod machine;
+pub mod mishaps;
 pub mod package;
 pub mod server;
 
@@ -91,9 +92,23 @@ impl Site {
 
     /// Runs a script that must succeed. `$BUILDHPC` is the binary.
     pub fn shell(&self, script: &str) -> String {
-        let mut shell = self.in_site("/bin/sh");
+        Ran::from(self.script(&[], script).output().unwrap()).code(0).stdout
+    }
+
+    /// A shell script, as the arguments of `wrapper`.
+    pub fn script(&self, wrapper: &[&str], script: &str) -> Command {
+        let mut shell = self.in_site("/usr/bin/env");
         shell.env("PATH", "/usr/bin:/bin").env("BUILDHPC", env!("CARGO_BIN_EXE_buildhpc"));
-        Ran::from(shell.args(["-ec", &self.expand(script)]).output().unwrap()).code(0).stdout
+        shell.args(wrapper).args(["/bin/sh", "-ec", &self.expand(script)]);
+        shell
+    }
+
+    /// Starts a command whose output goes to a file of the site's.
+    pub fn start(&self, mut command: Command, log: &str) -> Started {
+        let log = self.path(log);
+        let file = fs::File::create(&log).unwrap();
+        let child = command.stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap();
+        Started { child, log }
     }
 
     pub fn prefix(&self, selector: &str) -> PathBuf {
@@ -107,6 +122,38 @@ impl Site {
             entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
         names.sort();
         names
+    }
+}
+
+/// It is ended if its test fails.
+pub struct Started {
+    child: std::process::Child,
+    log: PathBuf,
+}
+
+impl Started {
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    pub fn has_said(&self, words: &str) -> bool {
+        fs::read_to_string(&self.log).unwrap().contains(words)
+    }
+
+    pub fn signal(&self, signal: rustix::process::Signal) {
+        rustix::process::kill_process(rustix::process::Pid::from_child(&self.child), signal)
+            .unwrap();
+    }
+
+    pub fn finish(mut self) -> Ran {
+        let exit = self.child.wait().unwrap().code();
+        Ran { exit, stdout: String::new(), stderr: fs::read_to_string(&self.log).unwrap() }
+    }
+}
+
+impl Drop for Started {
+    fn drop(&mut self) {
+        let _ = (self.child.kill(), self.child.wait());
     }
 }
 

@@ -48,6 +48,20 @@ impl Site {
         );
         self.write(&format!("recipes/{name}.toml"), &text);
     }
+
+    /// The bytes and sha256 of demo 1.0.
+    pub fn demo_archive(&self) -> (Vec<u8>, String) {
+        let archive = self.package("demo", "1.0").archive();
+        (std::fs::read(&archive).unwrap(), sha256(&archive))
+    }
+
+    /// Writes the recipe of demo 1.0, with these servers to try in turn.
+    pub fn demo_from(&self, servers: &[&str], sha256: &str) {
+        let urls: Vec<String> =
+            servers.iter().map(|url| format!("{url}/demo-1.0.tar.gz")).collect();
+        let sources: Vec<(&str, &str)> = urls.iter().map(|url| (url.as_str(), sha256)).collect();
+        self.recipe("demo", "", &release("1.0", &sources), "");
+    }
 }
 
 impl Package<'_> {
@@ -76,6 +90,12 @@ impl Package<'_> {
     pub fn release(&self) -> String {
         let archive = self.archive();
         release(&self.version, &[(&format!("file://{}", archive.display()), &sha256(&archive))])
+    }
+
+    /// For a server of the `sources` folder.
+    pub fn release_at(&self, server: &str) -> String {
+        let url = format!("{server}/{}.tar.gz", self.folder());
+        release(&self.version, &[(&url, &sha256(&self.archive()))])
     }
 
     /// Packs the tree and writes its recipe.
