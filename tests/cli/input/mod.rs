@@ -2,6 +2,7 @@
 
 mod confinement;
 mod limits;
+mod patches;
 mod shells;
 mod spellings;
 
