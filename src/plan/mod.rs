@@ -33,22 +33,32 @@ use crate::config::{Request, SchedulerName, SourceChoice};
 use crate::recipe::schema::Release;
 use crate::recipe::{Recipe, RecipeSet};
 
-/// The planner's questions about the machine, the store and the network.
+/// The planner's questions about the machine, the store and the network. The default answers are
+/// those of a made-up machine, which can fetch anything and has nothing.
 pub trait Survey {
     /// The site's own copies of a package, best first.
     fn site_copies(&self, recipe: &Recipe) -> Result<Vec<SiteCopy>>;
-    /// An archive or folder that the user brought, as a download with its digest. A made-up
-    /// machine has none.
+    /// An archive or folder that the user brought, as a download with its digest.
     fn own_source(&self, choice: &SourceChoice) -> Result<Source> {
         Err(Error::refused(format!("{} cannot be read here", choice.path.display())))
     }
-    fn access(&self, source: &Source) -> Access;
+    fn access(&self, _source: &Source) -> Access {
+        Access::Possible
+    }
     /// The sources that installed builds of a release were made from, newest first.
-    fn installed_sources(&self, name: &PackageName, version: &Version) -> Vec<Digest>;
-    fn is_installed(&self, entry: &EntryName) -> bool;
+    fn installed_sources(&self, _name: &PackageName, _version: &Version) -> Vec<Digest> {
+        Vec::new()
+    }
+    fn is_installed(&self, _entry: &EntryName) -> bool {
+        false
+    }
     /// Whether a binary cache offers the entry.
-    fn is_cached(&self, entry: &EntryName) -> bool;
-    fn pin(&self, name: &PackageName) -> Option<&Pin>;
+    fn is_cached(&self, _entry: &EntryName) -> bool {
+        false
+    }
+    fn pin(&self, _name: &PackageName) -> Option<&Pin> {
+        None
+    }
 }
 
 /// What a lock chose for a package. It is tried first, and gives way only to the request.

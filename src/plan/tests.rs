@@ -30,26 +30,6 @@ impl Survey for Bare {
     fn own_source(&self, _: &SourceChoice) -> Result<Source> {
         Ok(Source { sha256: Digest::of("own"), inner: None, copies: Vec::new() })
     }
-
-    fn access(&self, _: &Source) -> Access {
-        Access::Possible
-    }
-
-    fn installed_sources(&self, _: &PackageName, _: &Version) -> Vec<Digest> {
-        Vec::new()
-    }
-
-    fn is_installed(&self, _: &EntryName) -> bool {
-        false
-    }
-
-    fn is_cached(&self, _: &EntryName) -> bool {
-        false
-    }
-
-    fn pin(&self, _: &PackageName) -> Option<&Pin> {
-        None
-    }
 }
 
 fn every_recipe() -> RecipeSet {

@@ -3,17 +3,13 @@
 
 use std::path::Path;
 
-use crate::base::digest::Digest;
 use crate::base::error::Result;
-use crate::base::name::PackageName;
 use crate::base::version::Version;
 use crate::config::{GpuArch, Request};
 use crate::host::compiler::Family;
 use crate::host::gpu::Gpus;
 use crate::host::toolkit::Toolkit;
-use crate::plan::{
-    Access, Cuda, EntryName, Hardware, Inputs, Pin, SiteCopy, Source, Survey, Toolchain, toolchain,
-};
+use crate::plan::{Cuda, Hardware, Inputs, SiteCopy, Survey, Toolchain, toolchain};
 use crate::recipe::{Recipe, RecipeSet};
 
 pub struct Machine {
@@ -52,25 +48,5 @@ impl Survey for Machine {
             features: site.features.keys().map(|feature| (feature.clone(), true)).collect(),
         });
         Ok(copies.collect())
-    }
-
-    fn access(&self, _: &Source) -> Access {
-        Access::Possible
-    }
-
-    fn installed_sources(&self, _: &PackageName, _: &Version) -> Vec<Digest> {
-        Vec::new()
-    }
-
-    fn is_installed(&self, _: &EntryName) -> bool {
-        false
-    }
-
-    fn is_cached(&self, _: &EntryName) -> bool {
-        false
-    }
-
-    fn pin(&self, _: &PackageName) -> Option<&Pin> {
-        None
     }
 }
