@@ -65,6 +65,12 @@ fn the_manuals_commands_run() {
             let line = line
                 .replace("https://example.org", &server.url)
                 .replace("http://head", &server.url);
+            // `bash -e` would overlook a failure before `&&`, or inside what is evaluated.
+            let line = line.replace(" && ", "\n");
+            let line = match line.strip_prefix("eval ") {
+                Some(lines) => format!("lines={lines}\neval \"$lines\""),
+                None => line,
+            };
             script +=
                 &format!("{origin}{}\n", line.replace(" /srv/", " ").replace(" /media/", " "));
             run += 1;

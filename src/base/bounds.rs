@@ -19,6 +19,9 @@ pub const RANGE_BYTES: usize = 1024;
 pub const CHAIN_OF_NEEDS: usize = 1000;
 pub const RESOLVER_STEPS: u32 = 20_000;
 
+/// Templates, conditions and words of commands; and options and needs.
+pub const RECIPE_TEMPLATES: usize = 2000;
+pub const RECIPE_NAMES: usize = 200;
 /// Names, values and signs between a template's braces.
 pub const TEMPLATE_TOKENS: usize = 300;
 pub const TEMPLATE_DEPTH: usize = 8;

@@ -26,13 +26,20 @@ struct Process {
     group: u32,
 }
 
-/// The fields of `/proc/ID/stat` from the third on, if that process is alive.
-pub fn stat_fields(id: impl std::fmt::Display) -> Option<Vec<String>> {
+fn read_stat(id: impl std::fmt::Display) -> Option<Vec<String>> {
     let stat = std::fs::read(format!("/proc/{id}/stat")).ok()?;
     let stat = String::from_utf8_lossy(&stat);
-    let fields: Vec<String> =
-        stat.rsplit_once(')')?.1.split_whitespace().map(String::from).collect();
-    (fields.first()? != "Z").then_some(fields)
+    Some(stat.rsplit_once(')')?.1.split_whitespace().map(String::from).collect())
+}
+
+/// The fields of `/proc/ID/stat` from the third on, if that process is alive.
+pub fn stat_fields(id: impl std::fmt::Display) -> Option<Vec<String>> {
+    read_stat(id).filter(|fields| fields.first().is_some_and(|state| state != "Z"))
+}
+
+/// Whether it has ended, and only waits for its parent to notice.
+pub fn is_zombie(id: u32) -> bool {
+    read_stat(id).is_some_and(|fields| fields.first().is_some_and(|state| state == "Z"))
 }
 
 fn living_processes() -> Vec<Process> {

@@ -21,6 +21,8 @@ use super::{files, interrupt};
 
 const LEASE: &str = ".lease-";
 const CLAIM: &str = ".claim-";
+/// A shorter wait is not worth a word.
+const UNREMARKED: Duration = Duration::from_millis(500);
 const HEARTBEAT: Duration = Duration::from_secs(5);
 /// Longer than an NFS client may cache a file's contents.
 const SILENCE: Duration = Duration::from_secs(90);
@@ -49,7 +51,7 @@ impl Lease {
         let claim = claim(parent, &own_name)
             .map_err(|error| error.context(format!("cannot write to {}", parent.display())))?;
         let folder = folder_of(parent, name);
-        let mut waiting = Some(waiting);
+        let (mut waiting, start) = (Some(waiting), Instant::now());
         let (mut last_seen, mut since) = (Vec::new(), Instant::now());
         while let Err(error) = fs_err::rename(claim.path(), &folder) {
             match error.kind() {
@@ -68,7 +70,8 @@ impl Lease {
                 Fate::Dead => holding.clear()?,
                 Fate::Unknown if since.elapsed() > SILENCE => holding.clear()?,
                 _ => {
-                    if let Some(holder) = holding.holder() {
+                    if let Some(holder) = holding.holder().filter(|_| start.elapsed() > UNREMARKED)
+                    {
                         waiting.take().into_iter().for_each(|waiting| waiting(holder.clone()));
                     }
                     interrupt::sleep(5 * interrupt::POLL)?;

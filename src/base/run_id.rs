@@ -78,9 +78,11 @@ impl RunId {
         match start_time(self.process) {
             _ if self == Self::this() => Fate::Alive,
             Some(started) if started == self.started => Fate::Alive,
-            // /proc may hide another user's process.
-            None if test_kill_process(id) == Err(Errno::PERM) => Fate::Unknown,
-            _ => Fate::Dead,
+            Some(_) => Fate::Dead,
+            None if descendants::is_zombie(self.process) => Fate::Dead,
+            // /proc may hide a process, even one of the same user's.
+            None if test_kill_process(id) == Err(Errno::SRCH) => Fate::Dead,
+            None => Fate::Unknown,
         }
     }
 

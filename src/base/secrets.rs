@@ -7,7 +7,7 @@ use url::Url;
 
 /// The user and password, even with a `/` that should have been escaped; or a value in the query
 /// that is named like a secret. What stays is in one of the two groups.
-const PATTERN: &str = r#"(://)(?:[^\s/:@"\[]*:\d*[^\d\s/"?#'`,)][^\s"]*@|[^/\s"]*@)|([?&][\w.-]*(?i:token|key|sig|secret|pass|auth|credential)[\w.-]*=)[^&\s"']*"#;
+const PATTERN: &str = r#"(://)(?:[^/\s"]*@|[^\s/:@"\[]*:\d*[^\d\s/"?#'`,)][^\s"@]*@)|([?&][\w.-]*(?i:token|key|sig|secret|pass|auth|credential|jwt)[\w.-]*=)[^&\s"']*"#;
 
 fn replace(text: &str, stand_in: impl Fn(&str) -> String) -> String {
     static CREDENTIAL: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(PATTERN).ok());
@@ -50,7 +50,8 @@ mod tests {
     fn only_the_secrets_go() {
         for (text, clean) in [
             ("https://me:pw@host/a", "https://host/a"),
-            ("'https://me:p@w/d#é@host/a'", "'https://host/a'"),
+            ("'https://me:pw/d#é@host/a'", "'https://host/a'"),
+            ("https://me:p@w@host/@scope/a", "https://host/@scope/a"),
             ("https://token@host/a?x=1&api_key=pw", "https://host/a?x=1&api_key="),
             ("http://host:8080/a@b", "http://host:8080/a@b"),
             ("http://[::1]:8080/a@b", "http://[::1]:8080/a@b"),

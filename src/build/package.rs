@@ -65,6 +65,7 @@ impl Job<'_> {
             if error.kind == Kind::Interrupted || self.is_moot() {
                 return Err(error);
             }
+            lease.check()?;
             if !attempt.used_a_trick {
                 return Err(self.leave_for_next_run(workspace, error));
             }

@@ -94,6 +94,12 @@ pub fn scratch(root: &Path) -> Result<TempDir> {
     let scratch = make().map_err(|error| {
         Error::from(error).context(format!("cannot build in {}", root.display()))
     })?;
+    sweep(root);
+    Ok(scratch)
+}
+
+/// Removes the folders of killed runs, and those of builds that failed long ago.
+pub fn sweep(root: &Path) {
     let now = files::clock_of(root);
     for old in files::children(root) {
         let user = files::children(&old).iter().find_map(|mark| RunId::in_name_of(mark));
@@ -107,7 +113,6 @@ pub fn scratch(root: &Path) -> Result<TempDir> {
         }
         let _ = files::remove_tree(&old);
     }
-    Ok(scratch)
 }
 
 /// The folder may be in memory, so that of a killed run must not wait a week to go.

@@ -25,10 +25,9 @@ fn with_checksums(input: &[u8]) -> Vec<u8> {
 fn assert_confined(folder: &Path) {
     assert!(names_in(folder).iter().all(|name| name == "input" || name == "tree"));
     for entry in walkdir::WalkDir::new(folder).into_iter().flatten() {
-        assert_eq!(
-            entry.path().symlink_metadata().map_or(0, |data| data.permissions().mode() & 0o6000),
-            0
-        );
+        let data = entry.path().symlink_metadata().unwrap();
+        let mode = data.permissions().mode();
+        assert!(mode & 0o6000 == 0 && (!data.is_dir() || mode & 0o700 == 0o700), "{entry:?}");
     }
     files::remove_tree(folder).unwrap();
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::{Context, remove};
 use crate::base::error::Result;
 use crate::base::files;
+use crate::build::workspace;
 use crate::plan::EntryName;
 use crate::store::Installed;
 
@@ -22,13 +23,37 @@ pub fn run(context: &Context, old: bool, dry_run: bool) -> Result<Collected> {
     if !store.root().exists() {
         return Ok(Collected::default());
     }
-    let waiting = |holder| context.observer.note(format!("waiting for {holder}"));
-    let start_collecting = || {
-        store.use_reserve_if_full();
-        let lease = store.lease_for_collecting(waiting)?;
-        store.clear_abandoned_leases().map(|()| lease)
-    };
-    let _lease = (!dry_run).then(start_collecting).transpose()?;
+    if dry_run {
+        return find(context, old).map(|(_, collected)| collected);
+    }
+    context.build_root().iter().for_each(|root| workspace::sweep(root));
+    store.use_reserve_if_full();
+    let collected = collect(context, old);
+    store.keep_reserve();
+    collected
+}
+
+fn collect(context: &Context, old: bool) -> Result<Collected> {
+    let lease = context.store.lease_for_collecting(context.observer)?;
+    context.store.clear_abandoned_leases()?;
+    let (entries, mut collected) = find(context, old)?;
+    remove::in_order(context, &entries, || lease.check())?;
+    for path in std::mem::take(&mut collected.leftovers) {
+        lease.check()?;
+        match if path.is_dir() { files::remove_tree(&path) } else { files::remove_file(&path) } {
+            Ok(()) => collected.leftovers.push(path),
+            Err(error) => {
+                collected.bytes = collected.bytes.saturating_sub(size_of_tree(&path));
+                context.observer.warn(format!("{error}; it may be for its owner's `gc` to remove"))
+            }
+        }
+    }
+    Ok(collected)
+}
+
+/// The entries that can go, dependants first, and all that would.
+fn find(context: &Context, old: bool) -> Result<(Vec<Installed>, Collected)> {
+    let store = &context.store;
     let held = store.held()?;
     let mut entries: Vec<Installed> =
         store.entries().into_iter().collect::<Result<_>>().map_err(|error| {
@@ -62,17 +87,14 @@ pub fn run(context: &Context, old: bool, dry_run: bool) -> Result<Collected> {
         .chain(&leftovers)
         .map(|path| size_of_tree(path))
         .sum();
-    if !dry_run {
-        remove::in_order(context, &entries)?;
-        for path in &leftovers {
-            if path.is_dir() { files::remove_tree(path)? } else { files::remove_file(path)? }
-        }
+    for stray in store.strays(&held).iter().filter(|stray| !leftovers.contains(stray)) {
+        context.observer.note(format!(
+            "{} has no manifest; delete it, unless it is your own work",
+            stray.display()
+        ));
     }
-    Ok(Collected {
-        removed: entries.into_iter().map(|installed| installed.manifest.entry).collect(),
-        leftovers,
-        bytes,
-    })
+    let removed = entries.iter().map(|installed| installed.manifest.entry.clone()).collect();
+    Ok((entries, Collected { removed, leftovers, bytes }))
 }
 
 fn size_of_tree(path: &Path) -> u64 {

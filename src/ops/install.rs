@@ -50,7 +50,7 @@ pub fn run(
         preflight::refuse(obstacles)?;
         announce(&plan);
         context.store.change_settings(&sharing)?;
-        _hold = Some(context.store.hold(making::entries_of(&plan))?);
+        _hold = Some(context.store.hold(making::entries_of(&plan), context.observer)?);
         // `gc` may have taken something since the plan was made.
         if plan
             .packages
@@ -78,14 +78,16 @@ pub fn run(
         context.store.change_settings(&sharing)?;
         // What is current is safe from `gc` as it is, and a read-only store is safe from it altogether.
         if !requested_entries(context, &plan)?.iter().all(|root| context.store.is_current(root)) {
-            _hold = context.store.hold(making::entries_of(&plan)).ok();
+            _hold = context.store.hold(making::entries_of(&plan), context.observer).ok();
         }
     }
     let roots = requested_entries(context, &plan)?;
     // The users of a read-only store can still install what it holds.
     let is_read_only = limits::disk(context.store.root()).is_some_and(|disk| !disk.can_write);
     if !is_read_only {
-        roots.iter().try_for_each(|root| context.store.mark_asked_for(&root.manifest.entry))?;
+        roots.iter().try_for_each(|root| {
+            context.store.mark_asked_for(&root.manifest.entry, context.observer)
+        })?;
     }
     let mut outcome = Outcome { plan, proved: None, proof_is_stored: false };
     if let Some(settings) = proof {
@@ -232,7 +234,7 @@ fn switch(
         [] if is_read_only => "the store cannot be written to".into(),
         [] => {
             let is_whole_stack = order.project.is_some() && !context.store.stack().is_default();
-            return context.store.switch(roots, is_whole_stack);
+            return context.store.switch(roots, is_whole_stack, context.observer);
         }
         _ => format!(
             "the proof of {} has failed",

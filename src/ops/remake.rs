@@ -74,7 +74,7 @@ pub fn run(
     let settings =
         build::Settings { relocatable: making.padded, ..making::build_settings(context, layer)? };
     preflight::refuse(making::obstacles(context, &plan, layer, &settings.build_root)?)?;
-    let _hold = context.store.hold(making::entries_of(&plan))?;
+    let _hold = context.store.hold(making::entries_of(&plan), context.observer)?;
     Maker { context, planner: &planner, caches, settings: &settings }
         .make(plan, again, &|_| {})
         .map(drop)

@@ -26,14 +26,21 @@ pub fn run(context: &Context, selectors: &[String], all_matches: bool) -> Result
     staying.retain(|other| doomed.iter().all(|build| build.prefix != other.prefix));
     Error::gather(doomed.iter().filter_map(|build| still_needed(&build.manifest.entry, &staying)))?;
     context.store.use_reserve_if_full();
-    in_order(context, &doomed)?;
+    let removed = in_order(context, &doomed, || Ok(()));
+    context.store.keep_reserve();
+    removed?;
     Ok(doomed.into_iter().map(|build| build.manifest.entry).collect())
 }
 
 /// Their modulefiles go first, so that none ever leads to an entry that is gone.
-pub(super) fn in_order(context: &Context, builds: &[Installed]) -> Result<()> {
+pub(super) fn in_order(
+    context: &Context,
+    builds: &[Installed],
+    may_go_on: impl Fn() -> Result<()>,
+) -> Result<()> {
     super::modules::refresh_without(context, builds);
-    let removed = builds.iter().try_for_each(|build| one(context, build));
+    let removed =
+        builds.iter().try_for_each(|build| may_go_on().and_then(|()| one(context, build)));
     super::modules::refresh(context);
     removed
 }
@@ -43,7 +50,7 @@ fn one(context: &Context, build: &Installed) -> Result<()> {
     let _lease = context.store.lease(entry.as_str(), |holder| {
         context.observer.note(format!("{entry}: waiting for {holder}"))
     })?;
-    if context.store.has(entry) { context.store.remove(build) } else { Ok(()) }
+    if context.store.has(entry) { context.store.remove(build, context.observer) } else { Ok(()) }
 }
 
 fn still_needed(entry: &EntryName, staying: &[Installed]) -> Option<Error> {

@@ -8,7 +8,7 @@ use crate::store::{Installed, Selection};
 pub fn run(context: &Context) -> Result<[Selection; 2]> {
     let store = &context.store;
     let before = store.selection(store.stack());
-    store.roll_back()?;
+    store.roll_back(context.observer)?;
     let now = store.selection(store.stack());
     for installed in now.values().filter_map(|entry| Installed::open(store.root().join(entry)).ok())
     {

@@ -14,7 +14,9 @@ pub use template::Scope;
 use std::collections::BTreeMap;
 use std::ops::{Deref, Range};
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
+use regex::{Captures, Regex};
 use serde::{Deserialize, Serialize};
 
 use crate::base::error::{Error, Result};
@@ -64,7 +66,7 @@ impl Recipe {
     pub fn texts(&self) -> Texts {
         let names = self.patches.iter().map(|patch| patch.file.get_ref().clone());
         Texts {
-            text: secrets::removed_from(&self.file.text),
+            text: without_secrets(&self.file.text),
             patches: names.zip(self.patch_texts.clone()).collect(),
         }
     }
@@ -80,4 +82,15 @@ impl Recipe {
             None => self.file.error(span, message),
         }
     }
+}
+
+/// Only in its sources' URLs and its comments. All else decides the hash, and so must stay.
+fn without_secrets(text: &str) -> String {
+    const PLACES: &str = r#"(?m)(?:^|[\s{,])(?:["']?url["']?\s*=\s*["']+[^"'\n]*|#.*)"#;
+    static PATTERN: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(PLACES).ok());
+    let clean = |place: &Captures| secrets::removed_from(&place[0]);
+    PATTERN.as_ref().map_or_else(
+        || secrets::removed_from(text),
+        |places| places.replace_all(text, clean).into(),
+    )
 }

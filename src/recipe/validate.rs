@@ -6,7 +6,7 @@ use std::path::Path;
 use super::schema::{Condition, Feature, Source, Template};
 use super::{Recipe, template};
 use crate::base::error::{Error, Result};
-use crate::base::files;
+use crate::base::{bounds, files};
 
 pub(super) fn validate(recipe: &Recipe) -> Result<()> {
     let mut errors = Vec::new();
@@ -194,6 +194,16 @@ fn syntax(recipe: &Recipe) -> Vec<Error> {
         templates.extend(&build.gpu_code);
         templates.extend(build.extra.iter().flat_map(|extra| &extra.args));
         templates.extend(build.install.iter().flat_map(|install| install.get_ref()));
+    }
+    conditions.retain(|condition| condition.is_some());
+    for (count, limit, what) in [
+        (templates.len() + conditions.len(), bounds::RECIPE_TEMPLATES, "words and conditions"),
+        (recipe.options.len() + recipe.needs.len(), bounds::RECIPE_NAMES, "options and needs"),
+    ] {
+        if count > limit {
+            let message = format!("this recipe is over the limit of {limit} {what}");
+            return vec![recipe.error(recipe.name.span(), message).hint("split it into several")];
+        }
     }
     template::check_syntax(recipe, &templates, &conditions)
 }

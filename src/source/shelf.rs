@@ -19,10 +19,10 @@ impl Shelf {
         Self { place: place.clone(), http: Http::default() }
     }
 
-    pub fn has(&self, name: &str) -> bool {
+    pub fn has(&self, name: &str) -> Result<bool> {
         match &self.place {
-            Mirror::Folder(folder) => folder.join(name).is_file(),
-            Mirror::Web(base) => self.http.has(&mirror::url_of(base, name)).unwrap_or(false),
+            Mirror::Folder(folder) => Ok(folder.join(name).is_file()),
+            Mirror::Web(base) => self.http.has(&mirror::url_of(base, name)),
         }
     }
 
@@ -30,7 +30,7 @@ impl Shelf {
     pub fn read(&self, name: &str) -> Result<Option<Vec<u8>>> {
         match &self.place {
             Mirror::Folder(folder) => self
-                .has(name)
+                .has(name)?
                 .then(|| input::read(&folder.join(name), bounds::RECORD_BYTES))
                 .transpose(),
             Mirror::Web(base) => self.http.read(&mirror::url_of(base, name)),

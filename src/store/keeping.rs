@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use super::publish::STAGING;
 use super::{PROOFS, Store};
 use crate::base::error::Result;
+use crate::base::event::Observer;
 use crate::base::files;
 use crate::base::lease::{self, Holding, Lease};
 use crate::base::run_id::RunId;
@@ -19,13 +20,17 @@ const COLLECTING: &str = "gc";
 const HOLD: &str = "hold-";
 
 impl Store {
-    pub fn lease_for_collecting(&self, waiting: impl FnOnce(String)) -> Result<Lease> {
-        self.lease(COLLECTING, waiting)
+    pub fn lease_for_collecting(&self, observer: &dyn Observer) -> Result<Lease> {
+        self.brief_lease(COLLECTING, observer)
     }
 
     /// Keeps `gc` from these entries, built or not, while the lease lives.
-    pub fn hold<'a>(&self, entries: impl IntoIterator<Item = &'a EntryName>) -> Result<Lease> {
-        let _collecting = self.lease_for_collecting(drop)?;
+    pub fn hold<'a>(
+        &self,
+        entries: impl IntoIterator<Item = &'a EntryName>,
+        observer: &dyn Observer,
+    ) -> Result<Lease> {
+        let _collecting = self.lease_for_collecting(observer)?;
         let unique = format!("{}-{}", RunId::this(), jiff::Timestamp::now().as_nanosecond());
         let hold = self.lease(&format!("{HOLD}{unique}"), drop)?;
         hold.leave_note(
@@ -66,22 +71,32 @@ impl Store {
         files::write_atomically(&self.unasked_mark(entry), "")
     }
 
-    pub fn mark_asked_for(&self, entry: &EntryName) -> Result<()> {
+    pub fn mark_asked_for(&self, entry: &EntryName, observer: &dyn Observer) -> Result<()> {
         if !self.was_asked_for(entry) {
-            let _collecting = self.lease_for_collecting(drop)?;
+            let _collecting = self.lease_for_collecting(observer)?;
             files::remove_file(&self.unasked_mark(entry))?;
         }
         Ok(())
     }
 
+    /// `remove` has the entry's lease, but no hold.
+    fn is_in_use(&self, entry: &str, held: &BTreeSet<String>) -> bool {
+        let holding = Holding::of(&lease::folder_of(&self.root, entry));
+        held.contains(entry) || !holding.is_ok_and(|holding| holding.is_abandoned())
+    }
+
+    /// Folders that are named as entries and have no manifest. They may be somebody's work.
+    pub fn strays(&self, held: &BTreeSet<String>) -> Vec<PathBuf> {
+        let is_stray =
+            |entry: EntryName| !self.has(&entry) && !self.is_in_use(entry.as_str(), held);
+        let mut folders = files::children(&self.root);
+        folders.retain(|folder| files::file_name(folder).parse().is_ok_and(is_stray));
+        folders
+    }
+
     /// What killed runs left, and the records of entries that are gone.
     pub fn leftovers(&self, held: &BTreeSet<String>) -> Vec<PathBuf> {
-        // `remove` has the entry's lease, but no hold.
-        let is_in_use = |entry: &str| {
-            held.contains(entry)
-                || !Holding::of(&lease::folder_of(&self.root, entry))
-                    .is_ok_and(|holding| holding.is_abandoned())
-        };
+        let is_in_use = |entry: &str| self.is_in_use(entry, held);
         let mut left = Vec::new();
         for path in files::matching(&self.root, &format!("{STAGING}*")) {
             let name = files::file_name(&path);

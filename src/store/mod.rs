@@ -25,6 +25,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use crate::base::error::{Error, Result};
+use crate::base::event::Observer;
 use crate::base::files;
 use crate::base::lease::Lease;
 use crate::base::name::PackageName;
@@ -73,6 +74,13 @@ impl Store {
         Lease::take(&self.root, name, waiting)
     }
 
+    /// For a change that takes a moment, unless its maker is suspended or dead.
+    fn brief_lease(&self, name: &str, observer: &dyn Observer) -> Result<Lease> {
+        self.lease(name, |holder| {
+            observer.note(format!("waiting for {holder}, which is changing the store"))
+        })
+    }
+
     pub fn open(&self, entry: &EntryName) -> Result<Installed> {
         Installed::open(self.prefix(entry))
     }
@@ -105,15 +113,14 @@ impl Store {
     }
 
     /// It is renamed first, so that an entry is never seen half removed.
-    pub fn remove(&self, installed: &Installed) -> Result<()> {
-        self.withdraw(installed)?;
+    pub fn remove(&self, installed: &Installed, observer: &dyn Observer) -> Result<()> {
+        self.withdraw(installed, observer)?;
         let bin = self.passing_folder(&installed.manifest.entry)?;
         fs_err::rename(&installed.prefix, bin.path().join("removed"))?;
         files::remove_tree(bin.path())?;
         files::remove_tree(&self.proofs_folder(&installed.manifest.entry))?;
         files::remove_file(&self.unasked_mark(&installed.manifest.entry))?;
-        self.keep_reserve();
-        self.forget_empty_stacks()
+        self.forget_empty_stacks(observer)
     }
 }
 

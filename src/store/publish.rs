@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use super::contents::Contents;
+use super::contents::{self, Contents};
 use super::{Making, Manifest, Store, manifest};
 use crate::base::error::{Error, Result};
-use crate::base::files;
 use crate::base::lease::Lease;
+use crate::base::{files, interrupt, parallel};
 use crate::plan::EntryName;
 
 /// An entry on its way in. Dropped before `publish`, it leaves the store as it was.
@@ -38,8 +38,10 @@ impl Store {
         lease: &'a Lease,
     ) -> Result<Staging<'a>> {
         lease.check()?;
-        if !self.has(entry) {
-            files::remove_tree(&self.prefix(entry))?;
+        let prefix = self.prefix(entry);
+        if !self.has(entry) && files::remove_tree(&prefix).is_err() {
+            // Another user's folders cannot be emptied, but can be given another name.
+            fs_err::rename(&prefix, self.passing_folder(entry)?.keep())?;
         }
         for leftover in files::matching(&self.root, &format!("{STAGING}{entry}-*")) {
             let _ = files::remove_tree(&leftover);
@@ -109,25 +111,34 @@ impl Staging<'_> {
         threads: usize,
     ) -> Result<()> {
         let prefix = self.store.prefix(&self.entry);
+        self.lease.check()?;
         self.store.share(&prefix)?;
         Contents::of(&prefix, &self.store.root, making, threads)?.write(&prefix)?;
         files::write_atomically(&provenance_path(&prefix), provenance)?;
         self.store.share(&prefix.join(manifest::FOLDER))?;
-        self.store.keep_reserve();
-        flush_to_disk(&prefix)?;
+        // What came from a cache is quickly had again, and flushing would double its time.
+        if !making.unpacked {
+            flush_to_disk(&prefix)?;
+        }
         self.lease.check()?;
-        manifest.write(&prefix, self.store.settings()?.permissions.unwrap_or_default())
+        manifest.write(&prefix, self.store.settings()?.permissions.unwrap_or_default())?;
+        self.store.keep_reserve();
+        Ok(())
     }
 }
 
 /// After a power cut, a manifest must not stand over files that never reached the disk.
 fn flush_to_disk(prefix: &Path) -> Result<()> {
-    use rustix::io::Errno;
-    match rustix::fs::syncfs(fs_err::File::open(prefix)?.file()) {
-        Ok(()) | Err(Errno::NOSYS | Errno::INVAL | Errno::NOTSUP | Errno::PERM) => Ok(()),
-        Err(error) => Err(Error::from(std::io::Error::from(error))
-            .context(format!("cannot write {}", prefix.display()))),
-    }
+    /// A journal commits together what is asked for at once.
+    const THREADS: usize = 16;
+    let flush = |path: &PathBuf| {
+        interrupt::check()?;
+        if !path.is_symlink() {
+            fs_err::File::open(path)?.sync_data()?;
+        }
+        Ok(())
+    };
+    parallel::map(&contents::payload(prefix)?, THREADS, flush).into_iter().collect()
 }
 
 pub(super) fn provenance_path(prefix: &Path) -> PathBuf {

@@ -3,14 +3,16 @@
 use super::Store;
 use crate::base::temporary;
 
-const FILE: &str = ".reserve";
+pub(super) const FILE: &str = ".reserve";
 const BYTES: usize = 256 << 10;
 
 impl Store {
     /// An install does not fail for want of it.
-    pub(super) fn keep_reserve(&self) {
+    pub fn keep_reserve(&self) {
         let file = self.root.join(FILE);
-        if file.metadata().map_or(0, |data| data.len()) < BYTES as u64 {
+        if file.metadata().map_or(0, |data| data.len()) < BYTES as u64
+            && !self.prefixes().is_empty()
+        {
             let _ = std::fs::write(file, vec![1; BYTES]);
         }
     }

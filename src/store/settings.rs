@@ -12,8 +12,17 @@ use crate::config::Permissions;
 
 const FORMAT: u32 = 1;
 const FILE: &str = "store.json";
-const OWN_FOLDERS: [&str; 8] =
-    ["current", "generations", "modules", "proofs", "set-aside", "stacks", "toolkits", "unasked"];
+const OWN_NAMES: [&str; 9] = [
+    super::reserve::FILE,
+    "current",
+    "generations",
+    "modules",
+    "proofs",
+    "set-aside",
+    "stacks",
+    "toolkits",
+    "unasked",
+];
 /// On a folder, it hands the folder's group to all that is made in it.
 const SETGID: u32 = 0o2000;
 
@@ -43,10 +52,8 @@ impl Store {
         fs_err::create_dir_all(&self.root)?;
         if shares_anew {
             // The store may be a folder such as /opt, where much is not ours.
-            let ours = OWN_FOLDERS
-                .iter()
-                .map(|name| self.root.join(name))
-                .filter(|folder| folder.exists());
+            let ours =
+                OWN_NAMES.iter().map(|name| self.root.join(name)).filter(|folder| folder.exists());
             ours.chain(self.prefixes()).try_for_each(|tree| share(&tree, usize::MAX, settings))?;
             share(&self.root, 0, settings)?;
         }

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Installed, Store};
 use crate::base::error::{Error, Result};
+use crate::base::event::Observer;
 use crate::base::files;
 use crate::config::StackName;
 
@@ -68,7 +69,7 @@ impl Store {
     }
 
     /// Makes these builds current together. With `alone`, the stack then holds nothing else.
-    pub fn switch(&self, builds: &[Installed], alone: bool) -> Result<()> {
+    pub fn switch(&self, builds: &[Installed], alone: bool, observer: &dyn Observer) -> Result<()> {
         let wanted = || {
             let mut selection = if alone { Selection::new() } else { self.selection(&self.stack) };
             selection.extend(
@@ -79,7 +80,7 @@ impl Store {
         if wanted().is_none() && self.lagging_links().is_empty() {
             return Ok(());
         }
-        let _lease = self.lease(STACKS, drop)?;
+        let _lease = self.brief_lease(STACKS, observer)?;
         let Some(selection) = wanted() else { return self.update_current() };
         let (active, before) = (self.active(&self.stack), self.selection(&self.stack));
         let previous = match active.read_link() {
@@ -91,7 +92,7 @@ impl Store {
     }
 
     /// Undoes the stack's last switch.
-    pub fn roll_back(&self) -> Result<()> {
+    pub fn roll_back(&self, observer: &dyn Observer) -> Result<()> {
         let nothing = || {
             Error::refused(format!("the stack `{}` has no earlier state to go back to", self.stack))
                 .hint(
@@ -115,7 +116,7 @@ impl Store {
         let previous =
             || self.active(&self.stack).join(PREVIOUS).read_link().map_err(|_| nothing());
         previous()?;
-        let _lease = self.lease(STACKS, drop)?;
+        let _lease = self.brief_lease(STACKS, observer)?;
         let now = self.selection(&self.stack);
         for (package, entry) in self.previous_selection(&self.stack) {
             if now.contains_key(&package) && !self.holds(&entry) {
@@ -180,10 +181,10 @@ impl Store {
     }
 
     /// Takes a build out of every stack.
-    pub(super) fn withdraw(&self, installed: &Installed) -> Result<()> {
+    pub(super) fn withdraw(&self, installed: &Installed, observer: &dyn Observer) -> Result<()> {
         let (package, entry) =
             (installed.manifest.name.as_str(), installed.manifest.entry.as_str());
-        let _lease = self.lease(STACKS, drop)?;
+        let _lease = self.brief_lease(STACKS, observer)?;
         for stack in self.stack_names() {
             if self.selection(&stack).get(package).is_some_and(|current| current == entry) {
                 fs_err::remove_file(self.active(&stack).join(package))?;
@@ -193,8 +194,8 @@ impl Store {
     }
 
     /// Forgets the stacks of which no build is left, now or to go back to.
-    pub(super) fn forget_empty_stacks(&self) -> Result<()> {
-        let _lease = self.lease(STACKS, drop)?;
+    pub(super) fn forget_empty_stacks(&self, observer: &dyn Observer) -> Result<()> {
+        let _lease = self.brief_lease(STACKS, observer)?;
         for all in files::children(&self.root.join(GENERATIONS)) {
             let generations = files::children(&all);
             if !generations

@@ -13,17 +13,20 @@ pub struct Home {
     pub flags: String,
 }
 
+/// Without one, `what` is skipped aloud; in CI that fails.
+pub fn has_conda(what: &str) -> bool {
+    let has_one = cmd!("bash", "-c", ". scripts/system-packages.sh; has_conda").run().is_ok();
+    if !has_one {
+        assert!(std::env::var_os("CI").is_none(), "micromamba, mamba or conda is needed");
+        eprintln!("SKIPPED: {what}, as there is no micromamba, mamba or conda to fetch it with");
+    }
+    has_one
+}
+
 impl Home {
     pub fn new() -> Self {
         let flags = std::env::var("REAL_FLAGS").unwrap_or_else(|_| {
-            if cmd!("bash", "-c", ". scripts/system-packages.sh; has_conda").run().is_ok() {
-                return "--cuda 12.6 --fetch-cuda".into();
-            }
-            assert!(std::env::var_os("CI").is_none(), "micromamba, mamba or conda is needed");
-            eprintln!(
-                "SKIPPED: all of CUDA, as there is no micromamba, mamba or conda to fetch it with"
-            );
-            "--cuda none".into()
+            if has_conda("all of CUDA") { "--cuda 12.6 --fetch-cuda" } else { "--cuda none" }.into()
         });
         Self { folder: tempfile::tempdir().unwrap(), flags }
     }

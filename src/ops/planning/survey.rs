@@ -77,7 +77,7 @@ impl Survey for Planner<'_> {
     }
 
     fn is_cached(&self, entry: &EntryName) -> bool {
-        self.guidance.caches.is_some_and(|caches| caches.has(entry))
+        self.guidance.caches.is_some_and(|caches| caches.has(entry, self.context.observer))
     }
 
     fn is_installed(&self, entry: &EntryName) -> bool {

@@ -30,6 +30,12 @@ pub(super) fn check(source: &str, is_condition: bool) -> Result<(), minijinja::E
             [Token::Mul | Token::Pow, ..] => {
                 return Err(invalid("a recipe cannot multiply or repeat".into()));
             }
+            [Token::Dot, Token::Ident(method), Token::ParenOpen, ..] => {
+                return Err(invalid(format!("there is no method `{method}`; use a filter")));
+            }
+            [Token::Int(1_000_000_001..) | Token::Int128(_), ..] => {
+                return over(1_000_000_000, "for a number");
+            }
             [Token::Pipe, Token::Ident(filter), ..] => check_filter(filter)?,
             [Token::BlockStart, Token::Ident("for"), rest @ ..] => check_loop(rest)?,
             [Token::BlockStart, Token::Ident(statement), ..] if !STATEMENTS.contains(statement) => {

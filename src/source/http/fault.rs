@@ -6,7 +6,7 @@ use reqwest::StatusCode;
 use reqwest::blocking::Response;
 use reqwest::header::RETRY_AFTER;
 
-use super::TIMEOUT_VARIABLE;
+use super::connector::TIMEOUT_VARIABLE;
 use crate::base::error::{Error, causes};
 use crate::base::text;
 
@@ -76,12 +76,7 @@ impl Fault {
         let error = error.without_url();
         let cause = causes(&error);
         let says = |words: &str| cause.contains(words);
-        let fault = if error.is_redirect() {
-            return Self::new(
-                Outlook::Final,
-                "the server redirects without end, or to a bad address",
-            );
-        } else if says("certificate") && (says("expired") || says("not valid yet")) {
+        let fault = if says("certificate") && (says("expired") || says("not valid yet")) {
             let today = text::date(SystemTime::now());
             return Self::new(Outlook::Final, format!("its certificate is not valid on {today}"))
                 .hint("if that is not today, this machine's clock is off; else tell the server's keeper");

@@ -1,5 +1,6 @@
 //! HTTP downloads that retry and resume. Proxy variables and the system's CAs are honoured.
 
+mod connector;
 mod fault;
 
 use std::collections::HashMap;
@@ -9,22 +10,20 @@ use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use reqwest::StatusCode;
-use reqwest::blocking::{Client, Response};
-use reqwest::header::{CONTENT_RANGE, RANGE};
+use reqwest::blocking::Response;
+use reqwest::header::CONTENT_RANGE;
 use url::Url;
 
-use crate::base::error::{Error, Kind, Result, causes};
+use crate::base::error::{Error, Kind, Result};
 use crate::base::parallel::lock;
 use crate::base::{bounds, input, interrupt};
+use connector::Connector;
 use fault::{Fault, Outlook};
 
 /// Tries in a row that may bring nothing, and tries in all.
 const FRUITLESS_TRIES: u32 = 4;
 const TRIES: u32 = 20;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
-const TIMEOUT_VARIABLE: &str = "BUILDHPC_HTTP_TIMEOUT";
-const DEFAULT_PATIENCE: Duration = Duration::from_secs(30);
-const TIME_TO_CONNECT: Duration = Duration::from_secs(10);
 /// Bytes a second. Under it, a download would never end.
 const SLOWEST_RATE: u64 = 100;
 
@@ -36,46 +35,6 @@ pub struct Http {
     connector: OnceLock<Result<Connector>>,
     /// Servers that did not answer, so that a plan waits for each only once.
     silent: Mutex<HashMap<url::Origin, Error>>,
-}
-
-struct Connector {
-    client: Client,
-    /// How long a server may be silent, or ask us to wait.
-    patience: Duration,
-}
-
-impl Connector {
-    fn new() -> Result<Self> {
-        let patience = match std::env::var(TIMEOUT_VARIABLE).ok().filter(|text| !text.is_empty()) {
-            None => DEFAULT_PATIENCE,
-            Some(text) => match text.parse::<u16>() {
-                Ok(seconds @ 1..) => Duration::from_secs(seconds.into()),
-                _ => {
-                    return Err(Error::refused(format!("{TIMEOUT_VARIABLE} is `{text}`"))
-                        .hint("give a whole number of seconds, such as 120"));
-                }
-            },
-        };
-        let builder = || {
-            Client::builder()
-                .user_agent(concat!("buildhpc/", env!("CARGO_PKG_VERSION")))
-                // It would hand a query's token to whoever we are redirected to.
-                .referer(false)
-                .connect_timeout(TIME_TO_CONNECT)
-                // In the blocking client this bounds each read, not the whole download.
-                .timeout(patience)
-        };
-        // A machine with no CAs can still use plain HTTP.
-        let client = builder().build().or_else(|_| builder().tls_certs_only([]).build());
-        Ok(Self { client: client.map_err(|error| Error::failed(causes(&error)))?, patience })
-    }
-
-    fn get(&self, url: &Url, range: Option<String>) -> Result<Response, Fault> {
-        let request = self.client.get(url.clone());
-        let request =
-            range.into_iter().fold(request, |request, range| request.header(RANGE, range));
-        request.send().map_err(|error| Fault::of_connection(error, self.patience))
-    }
 }
 
 impl Http {

@@ -41,9 +41,9 @@ impl Unpacker {
         let extracted = holder.path().join("extracted");
         fs_err::create_dir(&extracted)?;
         self.extract(archive, inner.map(Path::new), &extracted)?;
-        // A zip made on a Mac has this beside its folder.
-        files::remove_tree(&extracted.join("__MACOSX"))?;
-        let top = match &files::children(&extracted)[..] {
+        let mut children = files::children(&extracted);
+        children.retain(|child| !is_left_by_a_mac(child));
+        let top = match &children[..] {
             [only] if only.is_dir() && !only.is_symlink() => only.clone(),
             _ => extracted.clone(),
         };
@@ -63,7 +63,10 @@ impl Unpacker {
     fn extract(&self, archive: &Path, only: Option<&Path>, into: &Path) -> Result<()> {
         let compression = match Format::of(archive)? {
             Format::Zip => return zip_archive::extract(archive, into),
-            Format::Tar => return tar_archive::extract(archive, only, into),
+            Format::Tar => {
+                tar_archive::copy(fs_err::File::open(archive)?, std::io::sink())?;
+                return tar_archive::extract(archive, only, into);
+            }
             Format::Compressed(compression) => compression,
         };
         let cell = lock(&self.tars).entry(archive.to_owned()).or_default().clone();
@@ -76,4 +79,9 @@ impl Unpacker {
         tar_archive::copy(decoder, fs_err::File::create(&*tar)?)?;
         Ok(tar)
     }
+}
+
+fn is_left_by_a_mac(path: &Path) -> bool {
+    let name = files::file_name(path);
+    name == "__MACOSX" || name == ".DS_Store" || name.starts_with("._")
 }

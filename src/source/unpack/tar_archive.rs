@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::io::{self, BufReader, BufWriter, Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use super::budget::{Budget, leads_out};
@@ -40,19 +40,20 @@ pub(super) fn copy(from: impl Read, to: impl Write) -> Result<()> {
     for member in archive.entries()? {
         let member = member?;
         budget.admit(&member.path()?, member.size())?;
-        allowance.set(member.size() + ROOM_FOR_HEADERS);
+        let is_sparse = member.header().entry_type().is_gnu_sparse();
+        let stored = if is_sparse { member.header().entry_size()? } else { member.size() };
+        allowance.set(stored.min(member.size()) + ROOM_FOR_HEADERS);
     }
     Ok(archive.into_inner().to.flush()?)
 }
 
+/// `copy` has been through the file already.
 pub(super) fn extract(file: &Path, only: Option<&Path>, into: &Path) -> Result<()> {
     let mut archive = tar::Archive::new(BufReader::new(fs_err::File::open(file)?));
-    let mut budget = Budget::default();
     for member in archive.entries_with_seek()? {
+        interrupt::check()?;
         let mut member = member?;
-        let path = member.path()?.into_owned();
-        budget.admit(&path, member.size())?;
-        let path = files::normalize(&path);
+        let path = files::normalize(&member.path()?);
         let below_top: PathBuf = path.components().skip(1).collect();
         if only.is_some_and(|only| !path.starts_with(only) && !below_top.starts_with(only)) {
             continue;
@@ -65,10 +66,17 @@ pub(super) fn extract(file: &Path, only: Option<&Path>, into: &Path) -> Result<(
             cause if cause.contains("outside of destination") => leads_out(&path),
             _ => Error::from(error),
         })?;
-        if kind.is_dir() && !into.join(&path).is_symlink() {
-            // Its files come after it, and a read-only folder would refuse them.
-            fs_err::set_permissions(into.join(&path), PermissionsExt::from_mode(0o755))?;
-        }
+        make_usable(&into.join(&path))?;
     }
     Ok(())
+}
+
+/// A folder's files come after it, and a build must be able to read them.
+fn make_usable(path: &Path) -> io::Result<()> {
+    let mode = match path.symlink_metadata() {
+        Ok(data) if data.is_dir() => 0o755,
+        Ok(data) if data.is_file() && data.mode() & 0o400 == 0 => data.mode() | 0o400,
+        _ => return Ok(()),
+    };
+    fs_err::set_permissions(path, PermissionsExt::from_mode(mode))
 }

@@ -63,16 +63,26 @@ impl Caches {
         Ok(Self { caches, trust })
     }
 
-    fn holding(&self, entry: &EntryName) -> Option<&Cache> {
-        self.caches.iter().find(|cache| cache.shelf.has(&archive_name(entry)))
+    fn holding(&self, entry: &EntryName, observer: &dyn Observer) -> Option<&Cache> {
+        self.caches.iter().find(|Cache { shelf, listed }| {
+            shelf.has(&archive_name(entry)).unwrap_or_else(|error| {
+                // Some servers answer 403 for what they lack.
+                if listed.contains_key(entry) {
+                    observer.warn(format!(
+                        "the cache {shelf} lists {entry}, but does not serve it: {error}"
+                    ));
+                }
+                false
+            })
+        })
     }
 
     pub fn is_empty(&self) -> bool {
         self.caches.is_empty()
     }
 
-    pub fn has(&self, entry: &EntryName) -> bool {
-        self.holding(entry).is_some()
+    pub fn has(&self, entry: &EntryName, observer: &dyn Observer) -> bool {
+        self.holding(entry, observer).is_some()
     }
 
     /// The builds of a package that the caches list, on their own word.
@@ -87,7 +97,7 @@ impl Caches {
     pub fn fetch(&self, build: &Build, scratch: &Path, observer: &dyn Observer) -> Result<Archive> {
         let (entry, name) = (&build.entry, archive_name(&build.entry));
         let shelf = &self
-            .holding(entry)
+            .holding(entry, observer)
             .ok_or_else(|| {
                 Error::failed(format!("{name} has left the cache")).hint("run the command again")
             })?

@@ -88,6 +88,17 @@ fn gc_with_a_clock_that_is_days_ahead_spares_another_hosts_install() {
     install.finish().code(0);
 }
 
+#[test]
+fn an_install_says_who_is_keeping_the_whole_store_from_it() {
+    let site = Site::new();
+    site.package("demo", "1.0").publish("");
+    let holder = site.write("store/.lease-gc/run1-77-1-0123456789ab@far", "");
+    let install = site.start(site.command("install demo"), "log");
+    wait_until("it says so", || install.has_said("waiting for process 77 on far"));
+    std::fs::remove_file(holder).unwrap();
+    install.finish().code(0);
+}
+
 /// A build under way on the host `far`, and a run here that waits for it.
 fn waiting_for_another_host(site: &Site) -> (Started, Started) {
     held_up(site, "demo").publish("");

@@ -60,7 +60,7 @@ fn a_full_disk_is_named_wherever_it_is_met() {
 #[test]
 fn a_full_store_can_be_emptied() {
     if have_namespaces() {
-        let script = "$BUILDHPC install old; $BUILDHPC install demo; fill; $BUILDHPC remove demo; fill; $BUILDHPC gc";
+        let script = "$BUILDHPC install old; $BUILDHPC install demo; fill; $BUILDHPC gc; fill; $BUILDHPC remove demo";
         on_a_disk("size=110m", "BUILDHPC_STORE=$SITE/disk/store", script)
             .code(0)
             .says("removed demo-1.0")

@@ -1,7 +1,7 @@
 //! The passwords in URLs reach the server, and nothing that is printed or written.
 
 use crate::support::Site;
-use crate::support::package::sha256;
+use crate::support::package::{release, sha256};
 use crate::support::server::{Server, response};
 
 const SECRET: &str = "hunter2";
@@ -62,4 +62,39 @@ fn a_complaint_about_a_url_does_not_repeat_its_password() {
         site.write("other.toml", &format!("cache = '{url}'"));
         site.run("plan --file other.toml").code(2).says("127.0.0.1").never_says(SECRET);
     }
+}
+
+#[test]
+fn a_password_follows_redirects_only_on_its_own_host() {
+    let site = Site::new();
+    let (file, sha256) = site.demo_archive();
+    let moved = |to: &str| response(&format!("302 Found\r\nLocation: {to}"), b"");
+    let other =
+        Server::start(
+            move |earlier, _| if earlier == 0 { moved("/file") } else { response("200 OK", &file) },
+        );
+    let far = other.url.clone();
+    let own = Server::start(move |earlier, _| moved(if earlier == 0 { "/again" } else { &far }));
+    site.demo_from(&[&own.url.replace("//", &format!("//me:{SECRET}@"))], &sha256);
+    site.run("install demo").code(0);
+    let with_password = |server: &Server| {
+        server.requests().iter().filter(|head| head.contains("authorization")).count()
+    };
+    assert_eq!((with_password(&own), with_password(&other), other.requests().len()), (2, 0, 2));
+}
+
+#[test]
+fn a_lock_loses_the_password_and_nothing_else() {
+    let site = Site::new();
+    let url = format!("http://me:{SECRET}@127.0.0.1:9/@scope/demo.tar.gz?ref=v1&jwt={SECRET}");
+    let argument = "--repo=ssh://git@host/x?author=me";
+    let releases = format!("# once at {url}\n{}", release("1.0", &[(&url, &"ab".repeat(32))]));
+    site.recipe("demo", "", &releases, &format!("args = ['{argument}']"));
+    site.write("buildhpc.toml", "packages = ['demo']");
+    site.run("lock").code(0);
+    let lock = site.read("buildhpc.lock");
+    assert!(!lock.contains(SECRET) && lock.contains(argument), "{lock}");
+    assert!(lock.contains("url = \"http://127.0.0.1:9/@scope/demo.tar.gz?ref=v1&jwt=\""), "{lock}");
+    site.shell("rm recipes/demo.toml");
+    site.run("plan --locked").code(0);
 }

@@ -134,3 +134,17 @@ fn a_mirror_or_cache_that_misbehaves_is_not_taken_for_an_empty_one() {
         .says("a web page came");
     assert_eq!(stalls.requests().len(), 1);
 }
+
+#[test]
+fn a_cache_that_withholds_what_it_lists_is_named() {
+    let site = Site::new();
+    site.package("demo", "1.0").publish("");
+    site.shell("$BUILDHPC install demo; $BUILDHPC cache keygen key; $BUILDHPC cache push cache --key key; rm -r store");
+    let index = site.read("cache/cache.json");
+    let server = Server::start(move |_, head| {
+        response(if head.contains("cache.json") { "200 OK" } else { "401 No" }, index.as_bytes())
+    });
+    site.run(&format!("install demo --cache {} --trust key.pub", server.url))
+        .code(0)
+        .says("does not serve it: the server answered 401");
+}

@@ -78,8 +78,8 @@ fn an_orphan_that_writes_to_the_prefix_is_ended_by_the_next_run() {
 
         site.run(first).code(0);
         assert!(!is_running(&orphan));
-        site.run("install demo").code(0);
         assert_eq!(site.shell("find store -name spoilt; find tmp -type f"), "");
+        site.run("install demo").code(0);
         site.run("check").code(0);
     }
 }

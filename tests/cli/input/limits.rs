@@ -72,6 +72,11 @@ fn a_template_does_only_bounded_work() {
         ("{% macro m() %}{{ m() }}{% endmacro %}".into(), "but not `macro`"),
         ("{{ 'x' * 99999999 }}".into(), "cannot multiply or repeat"),
         ("{{ 'x' | indent(999999999999) }}".into(), "there is no filter `indent`"),
+        (
+            "{% for c in version %}{{ loop.cycle() }}{% endfor %}".into(),
+            "there is no method `cycle`",
+        ),
+        ("{{ version[::-9223372036854775808] }}".into(), "for a number"),
         ("{{ range(99999) | list }}".into(), "range"),
         ("{% for a in [version ~ version] %}{% endfor %}".into(), "a list that has a name"),
         (
@@ -103,9 +108,16 @@ fn a_flood_of_mistakes_gets_a_screenful() {
         "demo",
         "",
         &paper_releases(&["1"]),
-        &format!("args = [{}]", "'{{',\n".repeat(20_000)),
+        &format!("args = [{}]", "'{{',\n".repeat(1000)),
     );
-    assert!(site.run("plan demo").code(2).says("and 19980 more").stderr.lines().count() < 300);
+    assert!(site.run("plan demo").code(2).says("and 980 more").stderr.lines().count() < 300);
+    site.recipe(
+        "demo",
+        "",
+        &paper_releases(&["1"]),
+        &format!("args = [{}]", "'{{1}}',".repeat(2001)),
+    );
+    site.run("plan demo").code(2).says("over the limit of 2000 words");
     site.run(&format!("plan ucx@{}", ["1"; 1000].join("|")))
         .code(2)
         .says("over the limit of 1024 bytes");
@@ -116,14 +128,20 @@ fn an_archive_is_refused_at_the_header_that_is_over_a_limit() {
     let site = Site::new();
     let deep = "a/".repeat(255) + "a\0";
     let long_name = |size| header(GNULongName, "././@LongLink", "", size);
+    let endless_name = [long_name(1 << 40), vec![b'a'; 2 << 20]].concat();
+    site.shell("truncate -s 15G hole; tar -S -b1 -cf sparse.tar hole; rm hole");
+    let sparse = std::fs::read(site.path("sparse.tar")).unwrap();
     for (tar, words) in [
         (header(Regular, "bomb", "", 1 << 40), "over the limit of 16 GiB"),
         ([long_name(512), deep.into(), header(Regular, "a", "", 0)].concat(), "100 nested folders"),
-        ([long_name(1 << 40), vec![b'a'; 2 << 20]].concat(), "header is over the limit of 1 MiB"),
+        ([&sparse[..512], &endless_name].concat(), "header is over the limit of 1 MiB"),
+        (endless_name, "header is over the limit of 1 MiB"),
     ] {
         let mut packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
         packed.write_all(&tar).unwrap();
-        demo_from_bytes(&site, &packed.finish().unwrap());
-        site.run("install demo").code(1).says(words);
+        for archive in [tar, packed.finish().unwrap()] {
+            demo_from_bytes(&site, &archive);
+            site.run("install demo").code(1).says(words);
+        }
     }
 }

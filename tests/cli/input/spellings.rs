@@ -111,3 +111,12 @@ fn with_no_list_of_packages_the_sites_copy_is_not_one() {
     site.run("lock").code(0);
     assert!(site.read("buildhpc.lock").contains("packages = [\"demo\"]"));
 }
+
+#[test]
+fn a_tarball_from_a_mac_has_one_top_folder() {
+    let site = Site::new();
+    site.package("demo", "1.0");
+    site.shell("cd sources; touch ._demo-1.0 .DS_Store; tar -cf ../mac.tar .");
+    super::demo_from_bytes(&site, &std::fs::read(site.path("mac.tar")).unwrap());
+    site.run("install demo").code(0);
+}

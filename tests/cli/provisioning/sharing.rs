@@ -1,4 +1,5 @@
 use super::{app_on_a_library, can_be_another_user};
+use crate::support::Site;
 
 const LISTING: &str =
     "cd store; find app-* core-* -printf '%p %m %l\\n' -type f -exec sha256sum {} \\; | sort";
@@ -62,4 +63,26 @@ fn a_read_only_store_works_for_its_users() {
         site.shell("./nobody remove app 2>&1 || true").contains("check who may read and write")
     );
     assert_eq!(site.shell("find store -printf '%p %T@\\n'"), before);
+}
+
+#[test]
+fn what_another_users_killed_run_left_blocks_nobody() {
+    let site = Site::new();
+    if !can_be_another_user(&site) {
+        return;
+    }
+    site.package("demo", "1.0").publish("");
+    let prefix =
+        site.run("plan demo --json").package("demo")["prefix"].as_str().unwrap().to_owned();
+    let stray = "store/stray-1.0-0123456789ab";
+    site.shell(&format!(
+        "umask 22; mkdir -p {prefix}/bin {stray}; touch {prefix}/bin/half; chmod 777 store"
+    ));
+    let said = site.shell("./nobody install demo; ./nobody check; ./nobody gc 2>&1");
+    assert!(
+        said.contains("its owner's `gc`") && said.contains(&format!("{stray} has no manifest")),
+        "{said}"
+    );
+    site.run("gc").code(0).says("removed");
+    assert_eq!(site.shell("find store -name half"), "");
 }
