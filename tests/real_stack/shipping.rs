@@ -38,7 +38,13 @@ fn assert_installs_and_proves(home: &Home, root: &Path, setting: &str) {
     assert!(outcome["built"].as_array().unwrap().contains(&"openmpi".into()));
     assert_eq!(named(&outcome, "checks", "host: ucx, 2 ranks")["status"], "passed");
     home.shell(&format!("{buildhpc} check"));
-    assert_eq!(home.shell("find guest -name '*.first-try'; grep -rl polluted guest || true"), "");
+    assert_eq!(home.shell("find guest -name '*.first-try'"), "");
+    let prefixes =
+        ["ucx", "openmpi"].map(|name| named(&outcome, "packages", name)["prefix"].to_string());
+    assert_eq!(
+        home.shell(&format!("grep -rl '[D/]polluted' {} || test $? = 1", prefixes.join(" "))),
+        ""
+    );
     eprintln!("{} installed the stack, at level {}", root.display(), outcome["level"]);
 }
 
