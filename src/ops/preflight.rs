@@ -79,11 +79,12 @@ fn awkward_path(whose: &str, path: &Path, fix: &str) -> Remark {
 
 pub fn store_fault(store: &Path, room_needed: u64) -> Option<Remark> {
     let fix = "choose another `--store`";
-    if !workspace::is_plain(store) {
+    // pkg-config garbles letters beyond ASCII.
+    if !workspace::is_plain(store) || !store.as_os_str().is_ascii() {
         return Some(awkward_path(
             "store's",
             store,
-            "choose a `--store` made of letters, digits and / . _ + - @",
+            "choose a `--store` made of ASCII letters, digits and / . _ + - @",
         ));
     }
     let disk = limits::disk(store)?;

@@ -65,7 +65,7 @@ fn the_packaged_crate_installs_a_stack_from_a_polluted_shell() {
 #[ignore = "scripts/test-slow runs it"]
 fn a_git_url_installs_a_stack_into_an_odd_path() {
     let root = shipped("git", &format!("{INSTALL} --git file://$PWD"));
-    assert_installs_and_proves(&Home::new(), &root, "BUILDHPC_STORE=zoë@site.org/c++");
+    assert_installs_and_proves(&Home::new(), &root, "BUILDHPC_STORE=user@site.org/c++");
 }
 
 #[test]

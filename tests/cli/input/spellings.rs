@@ -90,7 +90,7 @@ fn a_log_reads_the_same_however_it_was_saved() {
 fn a_store_that_makefiles_cannot_take_is_refused_before_any_work() {
     let site = Site::new();
     site.package("demo", "1.0").publish("");
-    for sign in " \t$&:,;#%=*'\"\\(~".chars() {
+    for sign in " \t$&:,;#%=*'\"\\(~ë".chars() {
         let mut install = site.command("install demo --store");
         crate::support::Ran::from(install.arg(format!("my{sign}store")).output().unwrap())
             .code(2)
@@ -99,7 +99,7 @@ fn a_store_that_makefiles_cannot_take_is_refused_before_any_work() {
     site.shell("mkdir 'far away'; ln -s 'far away' near");
     site.run("install demo --build-dir near").code(2).says("holds a space");
     assert_eq!(site.read("journal"), "");
-    site.run("install demo --store zoë@site.org/c++").code(0);
+    site.run("install demo --store user@site.org/c++").code(0);
 }
 
 #[test]
