@@ -4,6 +4,7 @@
 mod cache;
 mod compare;
 mod hand;
+mod interrupt;
 mod overhead;
 mod timing;
 
@@ -47,6 +48,7 @@ enum Part {
     Buildhpc,
     Compare,
     Overhead,
+    Interrupt,
     Cache,
 }
 
@@ -93,6 +95,7 @@ impl Bench {
             }
             Part::Compare => timing::report(self).and_then(|()| compare::installs(self)),
             Part::Cache => cache::measure(self),
+            Part::Interrupt => interrupt::measure(self),
             Part::Overhead => overhead::measure(self),
         }
     }

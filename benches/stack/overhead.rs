@@ -1,5 +1,4 @@
-//! What buildhpc itself costs: a run with nothing to do, a large catalogue, a step that prints 1 GB,
-//! and the time from Ctrl-C to the end of children that ignore it.
+//! What buildhpc itself costs: a run with nothing to do, a large catalogue, a step that prints 1 GB.
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -47,13 +46,6 @@ pub fn measure(bench: &Bench) -> Result<()> {
         "peak memory when a step prints 1 GB and fails: {:.0} MB",
         peak_megabytes(&with_recipes(&["install", "p0"]))?
     );
-    let note = home.join("child");
-    let setting = format!("p0.extra-args=stubborn NOTE={}", note.display());
-    let stubborn = with_recipes(&["install", "p0", "--set", &setting]);
-    println!(
-        "from Ctrl-C to the end of the last child: {:.2} s",
-        seconds_to_stop(&stubborn, &note)?
-    );
     Ok(std::fs::remove_dir_all(&home)?)
 }
 
@@ -62,8 +54,7 @@ fn noisy_source(home: &Path) -> Result<String> {
     std::fs::create_dir_all(home.join("noisy"))?;
     std::fs::write(
         home.join("noisy/Makefile"),
-        "all:\n\t@yes 'gcc -O2 -Wall -I. -c some/file.c -o some/file.o' | head -c 1000000000; false\n\
-         stubborn:\n\ttrap '' INT TERM; setsid sh -c 'echo $$$$ > $(NOTE); exec sleep 60'\n",
+        "all:\n\t@yes 'gcc -O2 -Wall -I. -c some/file.c -o some/file.o' | head -c 1000000000; false\n",
     )?;
     let archive = home.join("noisy.tar");
     cmd!("tar", "-cf", &archive, "noisy").dir(home).run()?;
@@ -84,22 +75,6 @@ fn median_seconds(command: &Expression) -> Result<f64> {
     }
     seconds.sort_by(f64::total_cmp);
     Ok(seconds[RUNS / 2])
-}
-
-/// The child writes its id to `note`.
-fn seconds_to_stop(command: &Expression, note: &Path) -> Result<f64> {
-    let running = command.stdout_null().stderr_null().unchecked().start()?;
-    let child = || std::fs::read_to_string(note).ok().filter(|id| id.ends_with('\n'));
-    while child().is_none() && running.wait_timeout(Duration::from_millis(5))?.is_none() {}
-    let stat = format!("/proc/{}/stat", child().ok_or("the build never started")?.trim());
-    let start = Instant::now();
-    cmd!("sh", "-c", format!("kill -INT {}", running.pids()[0])).run()?;
-    while std::fs::read_to_string(&stat).is_ok_and(|stat| !stat.contains(") Z ")) {
-        std::thread::sleep(Duration::from_millis(5));
-    }
-    let seconds = start.elapsed().as_secs_f64();
-    running.wait()?;
-    Ok(seconds)
 }
 
 /// The process's own high-water mark, which leaves its children out.

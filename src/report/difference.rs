@@ -27,7 +27,7 @@ fn reasons(theirs: &str, ours: &str) -> Vec<String> {
     let differing = keys.into_iter().filter(|key| theirs.get(key) != ours.get(key));
     let (effects, mut causes): (Vec<&str>, Vec<&str>) =
         differing.partition(|key| EFFECTS.contains(&key.split(' ').next().unwrap_or_default()));
-    causes.sort_by_key(|key| key.starts_with("need "));
+    causes.sort_by_key(|key| (key.starts_with("need "), *key != "package"));
     let is_own_change = causes.iter().any(|key| !key.starts_with("need "));
     causes.extend(effects.into_iter().filter(|_| !is_own_change));
     let side = |facts: &BTreeMap<&str, Vec<&str>>, key: &str| {
@@ -43,6 +43,8 @@ fn reason(key: &str, theirs: &str, ours: &str) -> String {
         (_, Some(need), _) if version(theirs) == version(ours) => {
             format!("another build of {need}")
         }
+        (_, Some(need), _) if theirs == "none" => format!("no {need}"),
+        (_, Some(need), _) if ours == "none" => format!("{need}, which is no longer needed"),
         (_, Some(need), _) => format!("{need} {}, not {}", version(theirs), version(ours)),
         (_, _, Some((theirs, ours))) => {
             let only = |title: &str, these: &BTreeSet<String>, those| {

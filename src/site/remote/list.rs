@@ -170,6 +170,17 @@ mod tests {
         assert_eq!(names("n[9-10],m[099-100]"), ["n9", "n10", "m099", "m100"]);
     }
 
+    #[test]
+    fn a_file_reads_the_same_however_it_was_saved() {
+        let text = "\u{feff}# hosts\r\n\r\n gpu01 slots=4\r\ngpu[02-03]:2 # new\rgpu01";
+        let utf16 = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for bytes in [Vec::from(text), utf16] {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            std::fs::write(&file, bytes).unwrap();
+            assert_eq!(compress(&HostList::read(file.path()).unwrap().0), "gpu[01-03]");
+        }
+    }
+
     proptest::proptest! {
         #![proptest_config(crate::base::seeded())]
 
