@@ -38,7 +38,20 @@ impl Unpacker {
     /// Makes `tree` the source tree in `archive`, or the one at `inner` within it.
     pub fn unpack(&self, archive: &Path, inner: Option<&str>, tree: &Path) -> Result<()> {
         let holder = tempfile::tempdir_in(tree.parent().unwrap_or(&self.scratch))?;
-        let extracted = holder.path().join("extracted");
+        let unpacked = self.unpack_by_way_of(holder.path(), archive, inner, tree);
+        // A damaged archive may have left a folder there that cannot be entered.
+        let _ = files::remove_tree(holder.path());
+        unpacked
+    }
+
+    fn unpack_by_way_of(
+        &self,
+        holder: &Path,
+        archive: &Path,
+        inner: Option<&str>,
+        tree: &Path,
+    ) -> Result<()> {
+        let extracted = holder.join("extracted");
         fs_err::create_dir(&extracted)?;
         self.extract(archive, inner.map(Path::new), &extracted)?;
         let mut children = files::children(&extracted);
