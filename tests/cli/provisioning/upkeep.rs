@@ -167,3 +167,12 @@ fn check_reports_what_it_cannot_open_and_modes_that_are_unsafe() {
         .says("manifest.json is damaged")
         .says("it is current, but gone");
 }
+
+#[test]
+fn a_switch_that_was_cut_short_is_finished_by_the_next_install() {
+    let site = two_releases();
+    site.run("install demo").code(0);
+    site.shell("rm store/current/demo");
+    site.run("install demo").code(0).says("already installed");
+    assert_eq!(site.shell("store/current/demo/bin/demo"), "demo 2.0\n");
+}
