@@ -17,7 +17,8 @@ pub const HOSTS: u64 = 100_000;
 pub const RANGE_BYTES: usize = 1024;
 /// It bounds the depth of every walk over the graph.
 pub const CHAIN_OF_NEEDS: usize = 1000;
-pub const RESOLVER_STEPS: u32 = 20_000;
+/// Besides one for each recipe. Each dead end makes the later steps slower.
+pub const RESOLVER_STEPS: usize = 500;
 
 /// Templates, conditions and words of commands; and options and needs.
 pub const RECIPE_TEMPLATES: usize = 2000;

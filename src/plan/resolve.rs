@@ -75,7 +75,7 @@ pub(super) struct Resolver<'a> {
     settled: Memo<(PackageName, Version), Rc<Settled<'a>>>,
     preferred_by_dependant: Memo<PackageName, VersionRange>,
     passed_over: Memo<PackageName, Vec<&'a Release>>,
-    steps: Cell<u32>,
+    steps: Cell<usize>,
 }
 
 pub(super) fn resolve<'a>(inputs: &'a Inputs<'a>, own: &'a OwnSources) -> Result<Resolution<'a>> {
@@ -270,10 +270,10 @@ impl DependencyProvider for Resolver<'_> {
     type Err = Error;
 
     fn should_cancel(&self) -> Result<()> {
-        if self.steps.replace(self.steps.get() + 1) < bounds::RESOLVER_STEPS {
+        let limit = bounds::RESOLVER_STEPS + self.inputs.recipes.iter().count();
+        if self.steps.replace(self.steps.get() + 1) < limit {
             return Ok(());
         }
-        let limit = bounds::RESOLVER_STEPS;
         Err(Error::refused(format!(
             "no releases that fit were found in the limit of {limit} steps"
         ))

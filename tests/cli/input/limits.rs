@@ -63,6 +63,25 @@ fn a_chain_of_needs_may_be_long_but_not_endless() {
     site.run("plan p100").code(0);
 }
 
+/// Twelve packages each need one of eleven others to themselves, which a search takes ages to rule out.
+#[test]
+fn the_resolver_gives_up_on_a_puzzle() {
+    let site = Site::new();
+    let numbers: Vec<String> = (1..=12).map(|number| number.to_string()).collect();
+    let numbers: Vec<&str> = numbers.iter().map(String::as_str).collect();
+    for own in &numbers {
+        let need = |hole: &&str| {
+            format!(
+                "[[needs]]\npackage = 'h{hole}'\nversion = '{own}'\nwhen = 'version == \"{hole}\"'\n"
+            )
+        };
+        let needs: String = numbers[..11].iter().map(need).collect();
+        site.recipe(&format!("p{own}"), "", &paper_releases(&numbers[..11]), &needs);
+        site.recipe(&format!("h{own}"), "", &paper_releases(&numbers), "");
+    }
+    site.run(&format!("plan p{}", numbers.join(" p"))).code(2).says("were found in the limit of");
+}
+
 #[test]
 fn a_template_does_only_bounded_work() {
     let site = Site::new();
