@@ -116,6 +116,16 @@ pub fn clock_of(folder: &Path) -> Option<SystemTime> {
     tempfile::tempfile_in(folder).ok()?.metadata().ok()?.modified().ok()
 }
 
+/// Now, by whichever is behind: our clock or the file system's. Neither takes it for the future.
+pub fn earliest_now(folder: &Path) -> SystemTime {
+    clock_of(folder).into_iter().fold(SystemTime::now(), SystemTime::min)
+}
+
+/// `path`, or the nearest folder above it that exists.
+pub fn nearest_existing(path: &Path) -> Option<&Path> {
+    path.ancestors().find(|folder| folder.exists())
+}
+
 /// How long before `now` it was last changed.
 pub fn age(path: &Path, now: SystemTime) -> Option<Duration> {
     now.duration_since(path.symlink_metadata().ok()?.modified().ok()?).ok()

@@ -10,7 +10,7 @@ use crate::base::files;
 
 /// Gives all such files one date, now, so that none is out of date. Returns the latest that it met.
 pub(super) fn bring_back(tree: &Path) -> Result<Option<SystemTime>> {
-    let now = files::clock_of(tree).into_iter().fold(SystemTime::now(), SystemTime::min);
+    let now = files::earliest_now(tree);
     let seconds = now.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs();
     let date = Timespec { tv_sec: seconds.cast_signed(), tv_nsec: 0 };
     let dates = Timestamps { last_access: date, last_modification: date };

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{Host, read_trimmed};
+use crate::base::files;
 
 /// What one compiler may take. nvcc on NCCL's kernels comes close to it.
 const MEMORY_PER_JOB: u64 = 1 << 30;
@@ -56,7 +57,7 @@ pub struct Disk {
 /// The file system that holds `path`, or would once it is made.
 pub fn disk(path: &Path) -> Option<Disk> {
     use rustix::fs::{Access, StatVfsMountFlags};
-    let existing = path.ancestors().find(|folder| folder.exists())?;
+    let existing = files::nearest_existing(path)?;
     let facts = rustix::fs::statvfs(existing).ok()?;
     Some(Disk {
         free_bytes: facts.f_bavail.saturating_mul(facts.f_frsize),

@@ -27,10 +27,7 @@ pub fn run(context: &Context, old: bool, dry_run: bool) -> Result<Collected> {
         return find(context, old).map(|(_, collected)| collected);
     }
     context.build_root().iter().for_each(|root| workspace::sweep(root));
-    store.use_reserve_if_full();
-    let collected = collect(context, old);
-    store.keep_reserve();
-    collected
+    store.with_room_to_remove(|| collect(context, old))
 }
 
 fn collect(context: &Context, old: bool) -> Result<Collected> {

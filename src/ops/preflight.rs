@@ -9,6 +9,7 @@ use crate::base::text;
 use crate::build::{self, workspace};
 use crate::diagnose;
 use crate::host::compiler::Compiler;
+use crate::host::finding::Finding;
 use crate::host::{self, limits};
 use crate::plan::{Plan, Remark, Toolchain};
 
@@ -33,10 +34,7 @@ pub fn obstacles(context: &Context, plan: &Plan, build_root: &Path) -> Result<Ve
         found.extend(path.map(|path| awkward_path(whose, path, "move it, or mount it elsewhere")));
     }
     found.extend(compiler_fault(compiler, workspace::scratch(build_root)?.path())?);
-    let clock = doctor::clock::examine(&[build_root, context.store.root()]);
-    if let Some(fix) = clock.fix {
-        context.observer.warn(format!("{}; fix: {fix}", clock.detail));
-    }
+    warn_of(context, doctor::clock::examine(&[build_root, context.store.root()]));
     warn_of_threats_to_the_proof(context, plan);
     Ok(found)
 }
@@ -47,11 +45,14 @@ fn warn_of_threats_to_the_proof(context: &Context, plan: &Plan) {
         return;
     }
     for threat in doctor::threats_to_a_proof(&context.host, plan.toolchain.cuda.is_some()) {
-        context.observer.warn(format!(
-            "{}; fix: {}",
-            threat.detail,
-            threat.fix.unwrap_or_default()
-        ));
+        warn_of(context, threat);
+    }
+}
+
+/// One with no fix says that all is well.
+fn warn_of(context: &Context, finding: Finding) {
+    if let Some(fix) = finding.fix {
+        context.observer.warn(format!("{}; fix: {fix}", finding.detail));
     }
 }
 

@@ -25,10 +25,7 @@ pub fn run(context: &Context, selectors: &[String], all_matches: bool) -> Result
     let mut staying = select::all(context);
     staying.retain(|other| doomed.iter().all(|build| build.prefix != other.prefix));
     Error::gather(doomed.iter().filter_map(|build| still_needed(&build.manifest.entry, &staying)))?;
-    context.store.use_reserve_if_full();
-    let removed = in_order(context, &doomed, || Ok(()));
-    context.store.keep_reserve();
-    removed?;
+    context.store.with_room_to_remove(|| in_order(context, &doomed, || Ok(())))?;
     Ok(doomed.into_iter().map(|build| build.manifest.entry).collect())
 }
 

@@ -81,8 +81,8 @@ impl Store {
 
     /// `remove` has the entry's lease, but no hold.
     fn is_in_use(&self, entry: &str, held: &BTreeSet<String>) -> bool {
-        let holding = Holding::of(&lease::folder_of(&self.root, entry));
-        held.contains(entry) || !holding.is_ok_and(|holding| holding.is_abandoned())
+        let holding = || Holding::of(&lease::folder_of(&self.root, entry));
+        held.contains(entry) || !holding().is_ok_and(|holding| holding.is_abandoned())
     }
 
     /// Folders that are named as entries and have no manifest. They may be somebody's work.

@@ -23,7 +23,7 @@ pub fn examine(folders: &[&Path]) -> Finding {
         return warning(format!("this machine's clock is off: it says {today}"));
     }
     let skew = |folder: &&Path| {
-        let existing = folder.ancestors().find(|folder| folder.exists())?;
+        let existing = files::nearest_existing(folder)?;
         // Read on both sides, so that a slow server is not taken for a wrong clock.
         let (before, theirs, after) =
             (SystemTime::now(), files::clock_of(existing)?, SystemTime::now());

@@ -7,6 +7,7 @@ use std::path::Path;
 use tempfile::TempDir;
 
 use crate::base::error::{Error, Result};
+use crate::base::files;
 use crate::base::process::Command;
 use crate::base::text::size;
 use crate::host::finding::Finding;
@@ -43,7 +44,7 @@ pub fn build(context: &Context) -> Finding {
 
 /// A temporary folder on the file system that holds `path`, or would. `path` itself is not made.
 pub fn trial_folder(path: &Path) -> io::Result<TempDir> {
-    let existing = path.ancestors().find(|folder| folder.exists()).unwrap_or(path);
+    let existing = files::nearest_existing(path).unwrap_or(path);
     tempfile::Builder::new().prefix(".buildhpc-doctor-").tempdir_in(existing)
 }
 

@@ -72,8 +72,7 @@ impl Variables {
 
     /// Settles what depends on the node, given our environment with the site's modules loaded.
     pub fn on_this_node(mut self, mut environment: Environment) -> Self {
-        environment.retain(|name, _| self.unset.iter().all(|gone| name != gone.as_str()));
-        environment.extend(self.set.iter().map(|(name, value)| (name.into(), value.into())));
+        self.unset_and_set(&mut environment);
         self.runtime.apply(&mut environment);
         let ours: Environment = std::env::vars_os().collect();
         let changed = environment.iter().filter(|(name, value)| ours.get(*name) != Some(value));
@@ -128,9 +127,13 @@ impl Variables {
         lines + &self.lines(Shell::Posix) + &self.runtime.script()
     }
 
-    pub fn apply(&self, environment: &mut Environment) {
+    fn unset_and_set(&self, environment: &mut Environment) {
         environment.retain(|name, _| self.unset.iter().all(|gone| name != gone.as_str()));
         environment.extend(self.set.iter().map(|(name, value)| (name.into(), value.into())));
+    }
+
+    pub fn apply(&self, environment: &mut Environment) {
+        self.unset_and_set(environment);
         let has_manuals =
             environment.get(OsStr::new("MANPATH")).is_some_and(|path| !path.is_empty());
         for (name, folders) in &self.prepend {

@@ -3,7 +3,6 @@
 use std::io::{self, BufReader, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use super::budget::{Budget, leads_out};
 use crate::base::error::{Error, Result};
@@ -16,7 +15,7 @@ pub(super) fn extract(file: &Path, into: &Path) -> Result<()> {
     let mut archive =
         zip::ZipArchive::new(BufReader::new(fs_err::File::open(file)?)).map_err(damaged)?;
     // Zip's times have no zone and count in twos. One time for all keeps generated files current.
-    let date = files::clock_of(into).into_iter().fold(SystemTime::now(), SystemTime::min);
+    let date = files::earliest_now(into);
     let mut budget = Budget::default();
     for index in 0..archive.len() {
         let member = archive.by_index(index).map_err(damaged)?;
