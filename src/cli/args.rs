@@ -119,6 +119,7 @@ pub fn proof_settings(layer: &Layer) -> verify::Settings {
         strict: layer.strict.unwrap_or_default(),
         min_busbw: layer.min_busbw,
         time_limit: Duration::from_secs(layer.timeout.unwrap_or(LAUNCH_SECONDS).into()),
+        baseline: None,
     }
 }
 

@@ -18,6 +18,7 @@ pub mod topology;
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -28,9 +29,13 @@ pub use crate::base::run_id::host_name as name;
 /// Names another machine's file tree, such as a compute node's image, to look at in place of `/`.
 const ROOT_VARIABLE: &str = "BUILDHPC_SYSROOT";
 
+/// A cold driver wakes eight GPUs well within this.
+const DRIVER_TIME_LIMIT: Duration = Duration::from_secs(60);
+
 pub struct Host {
     root: PathBuf,
     gpus: OnceLock<gpu::Gpus>,
+    driver_time_limit: OnceLock<Duration>,
 }
 
 /// What binaries built here are tied to.
@@ -47,7 +52,7 @@ impl Host {
     }
 
     pub fn rooted_at(root: PathBuf) -> Self {
-        Self { root, gpus: OnceLock::new() }
+        Self { root, gpus: OnceLock::new(), driver_time_limit: OnceLock::new() }
     }
 
     /// One of the machine's fixed places, such as `/usr/local` or `/sys`.
@@ -66,7 +71,12 @@ impl Host {
 
     /// Asked only when needed, as waking the driver can take a second.
     pub fn gpus(&self) -> &gpu::Gpus {
-        self.gpus.get_or_init(|| gpu::query(self))
+        self.gpus_within(*self.driver_time_limit.get_or_init(|| DRIVER_TIME_LIMIT))
+    }
+
+    /// Sets how long [`Host::gpus`] waits for the driver, if it has not been asked yet.
+    pub fn set_driver_time_limit(&self, limit: Duration) {
+        self.driver_time_limit.get_or_init(|| limit);
     }
 
     /// An Arm CPU's model, as its MIDR register gives it.

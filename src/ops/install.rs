@@ -33,6 +33,9 @@ pub fn run(
     announce: impl FnOnce(&Plan),
 ) -> Result<Outcome> {
     let Order { layer, request, .. } = order;
+    if let Some(settings) = proof {
+        context.host.set_driver_time_limit(settings.time_limit);
+    }
     let locking = Locking::open(context, order)?;
     let caches = making::open_caches(context, layer)?;
     let if_absent = if layer.fetch_cuda == Some(true) { IfAbsent::Fetch } else { IfAbsent::Refuse };

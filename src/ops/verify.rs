@@ -15,7 +15,7 @@ use crate::site::runtime::Runtime;
 use crate::store::Installed;
 use crate::verify::nodes::{Memory, Request};
 use crate::verify::probes::Probes;
-use crate::verify::{self, Cuda, Nccl, Proof, Settings, Subject, baseline};
+use crate::verify::{self, Cuda, Nccl, Proof, Settings, Subject};
 
 pub enum Target {
     /// The store's MPI, else all that is current in it.
@@ -40,6 +40,7 @@ pub fn run(
     nodes: &Nodes,
     baseline: Option<Proof>,
 ) -> Result<Proved> {
+    context.host.set_driver_time_limit(settings.time_limit);
     let mut roots = roots(context, target)?;
     super::modules::enter_those_of(context, &roots)?;
     let request = nodes.request(context)?;
@@ -64,12 +65,9 @@ pub fn run(
         nodes.must_be_many || request.as_ref().is_some_and(|request| request.nodes.len() > 1);
     let across = (is_many && is_mpi && settings.required.is_empty()).then_some(Level::MultiNode);
     let required = required(&settings.required, is_mpi).into_iter().chain(across).collect();
-    let settings = Settings { required, ..settings };
+    let settings = Settings { required, baseline, ..settings };
     let probes = context.probes()?;
-    let mut proof = prove_on(context, &mut subject, &settings, request, &probes)?;
-    if let Some(baseline) = baseline {
-        baseline::compare(&baseline, &mut proof);
-    }
+    let proof = prove_on(context, &mut subject, &settings, request, &probes)?;
     file(context, &roots, &proof);
     super::modules::refresh(context);
     let mut proved = with_next_step(

@@ -4,7 +4,7 @@
 //!
 //! A check that could not run is skipped, with the reason. It is never passed.
 
-pub mod baseline;
+mod baseline;
 mod built;
 mod cause;
 mod cuda;
@@ -45,6 +45,8 @@ pub struct Settings {
     pub min_busbw: Option<f64>,
     /// For each launch.
     pub time_limit: Duration,
+    /// An earlier proof to compare with.
+    pub baseline: Option<Proof>,
 }
 
 /// What the stages share.
@@ -89,5 +91,9 @@ pub fn prove_on(
         ledger.fail_blameless("bus bandwidth", failure);
     }
     crate::base::interrupt::check()?;
-    Ok(ledger.close(&trial))
+    let mut proof = ledger.close(&trial);
+    if let Some(before) = &settings.baseline {
+        baseline::compare(before, &mut proof);
+    }
+    Ok(proof)
 }

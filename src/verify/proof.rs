@@ -51,6 +51,9 @@ pub struct Check {
     pub level: Option<Level>,
     /// The package that a failure counts against. None for one that judges only the machine's speed.
     pub package: Option<PackageName>,
+    /// Where the cause of a failure lies.
+    #[serde(default)]
+    pub blame: Option<Blame>,
     pub status: Status,
     pub detail: String,
     pub fix: Option<String>,
@@ -64,6 +67,17 @@ pub enum Status {
     Passed,
     Failed,
     Skipped,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Blame {
+    /// The build itself: it would fail on any node, for any user.
+    Package,
+    /// The hardware, driver or system software of a node.
+    Node,
+    /// The user's variables, limits or flags.
+    Environment,
 }
 
 /// The way that messages between two ranks really went, and how fast.
@@ -175,6 +189,7 @@ impl Check {
             name: name.into(),
             level,
             package: None,
+            blame: None,
             status,
             detail: detail.into(),
             fix: None,
@@ -189,6 +204,16 @@ impl fmt::Display for Status {
             Self::Passed => "passed",
             Self::Failed => "failed",
             Self::Skipped => "skipped",
+        })
+    }
+}
+
+impl fmt::Display for Blame {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Package => "package",
+            Self::Node => "node",
+            Self::Environment => "environment",
         })
     }
 }
