@@ -23,6 +23,7 @@ mod proof;
 pub mod records;
 mod subject;
 pub mod tables;
+mod untested;
 
 pub use proof::*;
 pub use subject::*;

@@ -156,8 +156,17 @@ impl Proof {
         }
     }
 
-    /// The verdict in a line.
+    /// The verdict and what was left untested, in one line.
     pub fn headline(&self) -> String {
+        let untested = self.untested();
+        if untested.is_empty() {
+            return self.verdict_line();
+        }
+        format!("{}; not tested: {}", self.verdict_line(), untested.join(", "))
+    }
+
+    /// The headline without what was left untested.
+    pub fn verdict_line(&self) -> String {
         let Self { subject, level, .. } = self;
         let across = self.cluster.as_ref().filter(|_| *level >= Some(Level::MultiNode));
         let across = across.and_then(Cluster::extent).map(|extent| format!(" ({extent})"));

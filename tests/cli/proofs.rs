@@ -48,7 +48,8 @@ fn with_no_gpu_host_is_proved_and_gpu_is_skipped() {
     assert_eq!(site.listing("store"), [""; 0]);
     site.run("verify --mpi /usr --require gpu,multi-node")
         .code(3)
-        .says("but not gpu, multi-node")
+        .says("but not gpu, multi-node; not tested: GPU memory (there is no CUDA toolkit")
+        .says("MPI across nodes (only this host was used)")
         .says("On a GPU node, run:");
 }
 
