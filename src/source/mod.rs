@@ -6,6 +6,7 @@
 mod debian;
 mod fetch;
 mod http;
+mod hunks;
 pub mod mirror;
 mod mismatch;
 mod pack;

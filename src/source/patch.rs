@@ -82,7 +82,7 @@ fn apply_to_one_file(change: &FilePatch<[u8]>, tree: &Path) -> Result<()> {
         Error::failed(format!("{}: {why}", file.unwrap_or(tree).display()))
     };
     let before = from.as_ref().map(fs_err::read).transpose()?.unwrap_or_default();
-    let after = diffy::apply_bytes(&before, hunks).map_err(|error| refuse(&error))?;
+    let after = super::hunks::apply(&before, hunks.hunks()).map_err(|error| refuse(&error))?;
     let old_mode =
         from.as_ref().map(fs_err::metadata).transpose()?.map(|data| data.permissions().mode());
     let mode = match change.new_mode().filter(|mode| Some(*mode) != change.old_mode()) {

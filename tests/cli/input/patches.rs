@@ -68,3 +68,22 @@ fn what_cannot_be_applied_is_never_left_out() {
         install_with(patch).1.code(1).says(words);
     }
 }
+
+/// Comparing the whole hunk at every line would take hours of CPU time.
+#[test]
+fn a_long_stale_hunk_is_refused_and_does_not_hang() {
+    const LINES: usize = 200_000;
+    let kinds: [fn(usize) -> String; 2] = [|number| format!("{number}\n"), |_| "0x00,\n".into()];
+    for line in kinds {
+        let site = Site::new();
+        let table: String = (0..2 * LINES).map(line).collect();
+        site.package("demo", "1.0").file("table", &table).publish("[[patch]]\nfile = 'fix.patch'");
+        let removed: String = (1..LINES).map(|number| format!("-{}", line(number))).collect();
+        site.write(
+            "recipes/fix.patch",
+            &format!("--- a/table\n+++ b/table\n@@ -1,{LINES} +1 @@\n{removed}-stale\n+new\n"),
+        );
+        let install = site.script(&[], "ulimit -t 30; exec $BUILDHPC install demo").output();
+        Ran::from(install.unwrap()).code(1).says("table: error applying hunk #1");
+    }
+}
