@@ -19,4 +19,4 @@ pub use mismatch::check_is_not_a_page;
 pub use pack::pack;
 pub use patch::{apply_patch, patch_text};
 pub use shelf::Shelf;
-pub use unpack::{Budget, Unpacker, check_is_archive};
+pub use unpack::{BoundedTar, Budget, Unpacker, check_is_archive};

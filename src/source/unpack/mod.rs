@@ -2,11 +2,13 @@
 //!
 //! Modification times are kept, or autotools would regenerate its files.
 
+mod bounded_tar;
 mod budget;
 mod format;
 mod tar_archive;
 mod zip_archive;
 
+pub use bounded_tar::BoundedTar;
 pub use budget::Budget;
 pub use format::{check_is_archive, is_cut_short};
 

@@ -1,50 +1,38 @@
 //! Tar archives. The crate drops setuid bits, and never writes through a link that leads out.
 
-use std::cell::Cell;
 use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use super::BoundedTar;
 use super::budget::{Budget, leads_out};
 use crate::base::error::{Error, Result, causes};
 use crate::base::{files, interrupt};
 
-/// For the long names and other records in front of one member, which are read into memory.
-const ROOM_FOR_HEADERS: u64 = 1 << 20;
-
-/// Copies all that is read, and reads no further than the members so far have declared.
-struct Metered<'a, R, W> {
+/// Copies all that is read.
+struct Tee<R, W> {
     from: R,
     to: W,
-    allowance: &'a Cell<u64>,
 }
 
-impl<R: Read, W: Write> Read for Metered<'_, R, W> {
+impl<R: Read, W: Write> Read for Tee<R, W> {
     fn read(&mut self, block: &mut [u8]) -> io::Result<usize> {
         interrupt::check().map_err(io::Error::other)?;
         let length = self.from.read(block)?;
-        let left = self.allowance.get().checked_sub(length as u64);
-        self.allowance.set(
-            left.ok_or_else(|| io::Error::other("a member's header is over the limit of 1 MiB"))?,
-        );
         self.to.write_all(&block[..length]).map(|()| length)
     }
 }
 
 /// Stops at the first member that is over a limit, so that a small download cannot fill a disk.
 pub(super) fn copy(from: impl Read, to: impl Write) -> Result<()> {
-    let (mut budget, allowance) = (Budget::default(), Cell::new(ROOM_FOR_HEADERS));
-    let (from, to) =
-        (BufReader::with_capacity(1 << 16, from), BufWriter::with_capacity(1 << 16, to));
-    let mut archive = tar::Archive::new(Metered { from, to, allowance: &allowance });
-    for member in archive.entries()? {
+    let mut budget = Budget::default();
+    let mut to = BufWriter::with_capacity(1 << 16, to);
+    let from = BufReader::with_capacity(1 << 16, from);
+    for member in BoundedTar::new(Tee { from, to: &mut to }).members()? {
         let member = member?;
         budget.admit(&member.path()?, member.size())?;
-        let is_sparse = member.header().entry_type().is_gnu_sparse();
-        let stored = if is_sparse { member.header().entry_size()? } else { member.size() };
-        allowance.set(stored.min(member.size()) + ROOM_FOR_HEADERS);
     }
-    Ok(archive.into_inner().to.flush()?)
+    Ok(to.flush()?)
 }
 
 /// `copy` has been through the file already.

@@ -12,7 +12,7 @@ use tar::{EntryType, Header};
 use super::{Description, FORMAT};
 use crate::base::error::{Error, Result};
 use crate::base::{files, interrupt};
-use crate::source::Budget;
+use crate::source::{BoundedTar, Budget};
 use crate::store::Installed;
 use crate::store::contents::{self, Making};
 use crate::store::manifest::FOLDER;
@@ -33,7 +33,7 @@ pub(super) fn describe(installed: &Installed) -> Result<Description> {
     let store = manifest.prefix.parent().unwrap_or(&manifest.prefix).to_owned();
     let (store_path, mut rooms) = (StorePath::new(&store)?, Vec::new());
     for file in contents::payload(&installed.prefix)?.iter().filter(|path| !path.is_symlink()) {
-        rooms.extend(store_path.room(&fs_err::read(file)?));
+        rooms.extend(store_path.room(fs_err::File::open(file)?)?);
     }
     Ok(Description {
         format: FORMAT,
@@ -94,14 +94,14 @@ pub(super) fn pack(prefix: &Path, description: &Description, output: impl Write)
     Ok(())
 }
 
-fn open(file: &Path) -> Result<tar::Archive<impl Read>> {
-    Ok(tar::Archive::new(zstd::Decoder::new(fs_err::File::open(file)?)?))
+fn open(file: &Path) -> Result<BoundedTar<impl Read>> {
+    Ok(BoundedTar::new(zstd::Decoder::new(fs_err::File::open(file)?)?))
 }
 
 impl Archive {
     pub fn open(file: PathBuf) -> Result<Self> {
         let mut text = Vec::new();
-        if let Some(first) = open(&file)?.entries()?.next() {
+        if let Some(first) = open(&file)?.members()?.next() {
             first?.take(1 << 24).read_to_end(&mut text)?;
         }
         let description = files::parse_json(&text, DESCRIPTION.as_ref(), FORMAT)?;
@@ -116,16 +116,14 @@ impl Archive {
     pub fn unpack(&self, folder: &Path, store: &Path) -> Result<()> {
         // Even at the same path: this store has no padding link.
         let old = StorePath::new(&self.description.store)?;
-        let moved = |bytes: Vec<u8>, name: &Path| {
-            old.replace(bytes, store).ok_or_else(|| {
-                Error::failed(format!("the store's path does not fit in {}", name.display()))
-            })
+        let relocate = |input: &mut dyn Read, output: &mut dyn Write, name: &Path| {
+            old.replace(input, output, store, folder).map_err(|error| error.context(name.display()))
         };
         fs_err::create_dir_all(folder)?;
         // Folders are made one by one, and nothing is ever replaced, so no path leads through a link.
         let mut folders = std::collections::HashSet::from([folder.to_owned()]);
         let mut budget = Budget::default();
-        for member in open(&self.file)?.entries()?.skip(1) {
+        for member in open(&self.file)?.members()?.skip(1) {
             let mut member = member?;
             let name = member.path()?.into_owned();
             let refuse = || {
@@ -147,18 +145,18 @@ impl Archive {
                 }
                 EntryType::Symlink => {
                     let target = member.link_name_bytes().ok_or_else(refuse)?.into_owned();
-                    fs_err::os::unix::fs::symlink(OsString::from_vec(moved(target, &name)?), path)?;
+                    let mut moved = Vec::new();
+                    relocate(&mut &target[..], &mut moved, &name)?;
+                    fs_err::os::unix::fs::symlink(OsString::from_vec(moved), path)?;
                 }
                 EntryType::Regular => {
-                    let mut bytes = Vec::with_capacity(member.size().min(1 << 28) as usize);
-                    member.read_to_end(&mut bytes)?;
                     let mode = member.header().mode()? & 0o777;
                     let mut file = fs_err::OpenOptions::new()
                         .write(true)
                         .create_new(true)
                         .mode(mode)
                         .open(path)?;
-                    file.write_all(&moved(bytes, &name)?)?;
+                    relocate(&mut member, &mut file, &name)?;
                 }
                 _ => return Err(refuse()),
             }

@@ -205,6 +205,47 @@ fn a_signed_archive_still_cannot_write_outside_its_folder() {
     }
 }
 
+/// Runs buildhpc with 100 MB for its data. Unlike `ulimit -v`, that leaves out what is only reserved.
+fn run_in_little_memory(site: &Site, arguments: &str) -> Ran {
+    let script = format!("ulimit -d 100000; exec $BUILDHPC {arguments} --jobs 1");
+    Ran::from(site.script(&[], &script).output().unwrap())
+}
+
+#[test]
+fn a_file_larger_than_memory_is_pushed_and_relocated() {
+    let site = Site::new();
+    // Only its very last byte shows that the file is a binary.
+    let put = "#!/bin/sh\nmkdir -p $1$2\n{ echo $2; head -c 110M /dev/zero | tr '\\0' ' '; printf '\\n%s\\0' $2; } > $1$2/large\n";
+    site.package("app", "1.0")
+        .file("put", put)
+        .publish("install = ['./put', '{{ destdir }}', '{{ prefix }}']");
+    site.shell("$BUILDHPC install app; $BUILDHPC cache keygen key");
+    run_in_little_memory(&site, "cache push cache --key key").code(0);
+    run_in_little_memory(&site, &format!("{FROM_CACHE} --store s --cache-only")).code(0);
+    let filled = format!("////{}", site.prefix("app --store s").display());
+    assert_eq!(site.shell("tr -d ' ' < s/current/app/large"), format!("{filled}\n\n{filled}\0"));
+}
+
+#[test]
+fn a_huge_header_in_a_stray_archive_is_not_read_into_memory() {
+    use std::io::{Read, copy, repeat};
+    const BYTES: u64 = 200 << 20;
+    let site = app_on_a_library();
+    site.shell(
+        "$BUILDHPC install app; $BUILDHPC cache keygen key; $BUILDHPC cache push cache --key key",
+    );
+    let mut header = tar::Header::new_gnu();
+    header.set_entry_type(tar::EntryType::GNULongName);
+    header.set_size(BYTES);
+    header.set_cksum();
+    let file = std::fs::File::create(site.path("cache/stray.tar.zst")).unwrap();
+    let mut stray = zstd::Encoder::new(file, 1).unwrap().auto_finish();
+    copy(&mut header.as_bytes().chain(repeat(b'a').take(BYTES)), &mut stray).unwrap();
+    drop(stray);
+    run_in_little_memory(&site, "cache push cache --key key").code(0);
+    assert!(site.read("cache/cache.json").contains("app-1.0-"));
+}
+
 /// tests/fixtures/cache-format-1 is never regenerated: what users have stored must keep opening.
 #[test]
 fn a_cache_of_format_1_still_installs() {
