@@ -52,6 +52,17 @@ impl Folder {
         self.command(arguments).assert()
     }
 
+    /// With so many megabytes for its data.
+    fn report_within(&self, megabytes: usize, arguments: &str) -> OutputAssert {
+        let script = format!("ulimit -d {megabytes}000; exec \"$0\" report {arguments}");
+        Command::new("/bin/sh")
+            .args(["-c", &script, env!("CARGO_BIN_EXE_buildhpc")])
+            .env_clear()
+            .env("HOME", self.0.path())
+            .current_dir(self.0.path())
+            .assert()
+    }
+
     fn json(&self, arguments: &str, code: i32) -> Value {
         let run = self.report(&format!("{arguments} --json")).code(code);
         serde_json::from_slice(&run.get_output().stdout).unwrap()
@@ -139,7 +150,11 @@ fn a_proof_with_a_byte_order_mark_comes_back_whole() {
     folder.write("marked.json", format!("\u{feff}{text}"));
     let report = &folder.json("marked.json", 0)["reports"][0];
     assert_eq!((&report["kind"], &report["verdict"]), (&json!("proof"), &json!("passed")));
-    let saved: Value = serde_json::from_str(&text).unwrap();
+    let mut saved: Value = serde_json::from_str(&text).unwrap();
+    // The sample has no `blame`, like every proof of the first release.
+    for check in saved["checks"].as_array_mut().unwrap() {
+        check["blame"] = Value::Null;
+    }
     for (key, value) in saved.as_object().unwrap() {
         assert_eq!(&report["proof"][key], value, "{key}");
     }
@@ -208,6 +223,49 @@ fn a_required_level_that_was_not_reached_is_no_pass_in_any_form() {
 }
 
 #[test]
+fn a_page_says_at_its_top_what_was_not_tested_and_is_not_green_without_the_gpu() {
+    let folder = Folder::new();
+    let top_of_page = |inputs: &str| {
+        let document = folder.json(&format!("{inputs} --html report.html"), 0);
+        assert_eq!(document["reports"][0]["verdict"], "passed");
+        let page = folder.read("report.html");
+        page[page.find("<header").unwrap()..page.find("</header>").unwrap()].to_owned()
+    };
+    let top = top_of_page("proof.json");
+    assert!(top.contains(r#"id="verdict" class="passed""#), "{top}");
+    assert!(top.contains("Not tested:</strong> two nodes (only one host was given)"), "{top}");
+
+    folder.change_proof(|proof| {
+        proof["level"] = json!("host");
+        proof["levels"] = json!(["built", "host"]);
+        proof["required"] = json!(["host"]);
+        proof["checks"][2]["name"] = json!("gpu");
+        proof["checks"][2]["status"] = json!("skipped");
+        proof["checks"][2]["detail"] = json!("there is no GPU");
+    });
+    for inputs in ["proof.json", "proof.json four-ranks.log"] {
+        let top = top_of_page(inputs);
+        assert!(top.contains(r#"id="verdict" class="partly-tested""#), "{top}");
+        assert!(top.contains("Not tested:</strong> GPU memory (there is no GPU)"), "{top}");
+    }
+}
+
+#[test]
+fn a_page_says_what_each_failure_blames() {
+    let folder = Folder::new();
+    for blame in ["package", "node", "environment"] {
+        folder.change_proof(|proof| {
+            proof["checks"][2]["status"] = json!("failed");
+            proof["checks"][2]["blame"] = json!(blame);
+        });
+        folder.report("proof.json --html report.html").code(1);
+        let page = folder.read("report.html");
+        let shown = page.lines().filter(|line| line.contains("Blame:") && line.contains(blame));
+        assert_eq!(shown.count(), 1, "{page}");
+    }
+}
+
+#[test]
 fn series_with_nothing_to_draw_leave_the_page_whole() {
     let folder = Folder::new();
     let zero = json!({"bytes": 0, "latency_us": 0, "gb_per_s": 0, "best_gb_per_s": 0});
@@ -219,6 +277,36 @@ fn series_with_nothing_to_draw_leave_the_page_whole() {
     folder.report("proof.json nan.log --html report.html").code(0);
     let page = folder.read("report.html");
     assert!(page.ends_with("</html>") && !page.contains("<svg") && !page.contains("NaN"), "{page}");
+}
+
+#[test]
+fn a_huge_log_fits_in_little_memory_and_its_page_keeps_every_failure() {
+    let folder = Folder::new();
+    let run = folder.read("four-ranks.log");
+    let row = |wrong| format!("4096 1024 float sum -1 1.5 2.5 3.5 {wrong} 1.5 2.5 3.5 0\n");
+    let with_rows = |rows: String| run.replace("# Out of", &(rows + "# Out of"));
+    let long_run = with_rows(row(0).repeat(30_000) + &row(777));
+    folder.write("huge.log", run.repeat(3000) + &long_run + &with_rows(row(888)));
+    folder.report_within(200, "huge.log --html report.html --junit report.xml").code(1);
+
+    let page = folder.read("report.html");
+    let (top, runs) = page.split_once("<main>").unwrap();
+    assert!(top.contains("charts and rows are left out for 2501 runs"), "{top}");
+    let runs: Vec<&str> = runs.split("<h4>").skip(1).collect();
+    assert_eq!(runs.len(), 3002);
+    assert!(runs[0].contains("<svg") && runs[2999].contains("charts and rows are left out"));
+    assert!(runs[3000].contains("<td>777</td>") && runs[3000].contains("Only the rows with wrong"));
+    assert!(runs[3001].contains("<td>888</td>") && runs[3001].contains("<svg"));
+    assert_eq!(folder.read("report.xml").matches("<testcase").count(), 3002);
+}
+
+#[test]
+fn one_long_title_does_not_pad_the_other_runs() {
+    let folder = Folder::new();
+    let run = folder.read("four-ranks.log");
+    folder.write("long.log", run.replace("all_reduce", &"a".repeat(70_000)) + &run);
+    let report = folder.report("long.log").code(0);
+    assert!(report.get_output().stdout.len() < 71_000);
 }
 
 #[test]

@@ -10,6 +10,8 @@ use crate::verify::tables::{self, Outcome, Suite, Table, figure};
 use crate::verify::{FORMAT, Proof, Verdict};
 
 const SCHEMA: u32 = 1;
+/// A longer title is not lined up, or it would pad every other line of the report.
+const WIDEST_TITLE: usize = 200;
 const WHAT_IS_READ: &str =
     "give a proof saved from `buildhpc verify --json`, or the output of nccl-tests or OSU";
 
@@ -170,7 +172,8 @@ pub fn remarks(table: &Table, min_busbw: Option<f64>) -> Vec<String> {
 
 /// A log for the terminal: each run's verdict, its figures, and remarks.
 pub fn log_text(name: &str, tables: &[Table], min_busbw: Option<f64>) -> String {
-    let width = tables.iter().map(|table| table.title.chars().count()).max().unwrap_or(0);
+    let widths = tables.iter().map(|table| table.title.chars().count());
+    let width = widths.filter(|width| *width <= WIDEST_TITLE).max().unwrap_or(0);
     let mut text = format!("{name}\n");
     for table in tables {
         let outcome = match table.outcome(min_busbw) {

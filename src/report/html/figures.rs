@@ -1,14 +1,18 @@
 //! Chooses the charts and the grid of numbers for a data path or a benchmark's table.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
+use super::budget::Budget;
 use super::chart::{Chart, Series};
 use crate::verify::tables::{Measure, Row, Table, figure, size};
 use crate::verify::{DataPath, Sample};
 
-#[derive(Serialize)]
+const LEFT_OUT: &str = "The charts and rows are left out, to keep the page small.";
+const WRONG_ROWS_ONLY: &str = "Only the rows with wrong values are shown, to keep the page small.";
+
+#[derive(Default, Serialize)]
 pub struct Figures {
     charts: Vec<Chart>,
     /// What the charts show, where a word is needed.
@@ -24,7 +28,12 @@ struct GridRow {
 }
 
 impl Figures {
-    pub fn of_path(path: &DataPath) -> Self {
+    pub fn of_path(path: &DataPath, budget: &mut Budget) -> Self {
+        if !budget.admit(path.samples.len().max(path.staged.len()), false) {
+            let sentences: Vec<String> =
+                comparison(path).into_iter().chain([LEFT_OUT.into()]).collect();
+            return Self { caption: Some(sentences.join(" ")), ..Self::default() };
+        }
         let name = path.transport.map_or("this path".into(), |transport| transport.to_string());
         let chart = |title, unit, value: fn(&Sample) -> f64| {
             let series = |name: &str, samples: &[Sample]| Series {
@@ -38,12 +47,14 @@ impl Figures {
             chart("Bandwidth", "GB/s", |sample| sample.gb_per_s),
             chart("Latency", "µs", |sample| sample.latency_us),
         ];
-        let sizes: BTreeSet<u64> =
-            path.samples.iter().chain(&path.staged).map(|s| s.bytes).collect();
+        let by_size = [&path.samples, &path.staged].map(|samples| {
+            samples.iter().rev().map(|sample| (sample.bytes, sample)).collect::<BTreeMap<_, _>>()
+        });
+        let sizes: BTreeSet<u64> = by_size.iter().flat_map(BTreeMap::keys).copied().collect();
         let rows = sizes.into_iter().map(|bytes| {
             let mut cells = vec![Some(size(bytes))];
-            for samples in [&path.samples, &path.staged] {
-                let sample = samples.iter().find(|sample| sample.bytes == bytes);
+            for samples in &by_size {
+                let sample = samples.get(&bytes);
                 cells.push(sample.and_then(|sample| rounded(sample.latency_us)));
                 cells.push(sample.and_then(|sample| rounded(sample.gb_per_s)));
             }
@@ -54,7 +65,13 @@ impl Figures {
         Self::new(charts, comparison(path), headings.map(String::from).into(), rows.collect())
     }
 
-    pub fn of_table(table: &Table) -> Self {
+    pub fn of_table(table: &Table, has_failed: bool, budget: &mut Budget) -> Self {
+        if !budget.admit(table.rows.len(), has_failed) {
+            let wrong: Vec<GridRow> =
+                table.rows.iter().filter(|row| row.is_wrong()).map(grid_row).collect();
+            let caption = if wrong.is_empty() { LEFT_OUT } else { WRONG_ROWS_ONLY };
+            return Self::new(Vec::new(), Some(caption.into()), grid_headings(), wrong);
+        }
         // A run over many types and operations would be a thicket; the grid has them all.
         let kind = |row: &Row| [&row.datatype, &row.redop].map(Clone::clone);
         let first_kind = table.rows.first().map(kind).unwrap_or_default();
@@ -78,12 +95,8 @@ impl Figures {
         let bandwidth = chart("Bus bandwidth", "GB/s", |measure| measure.busbw)
             .or_else(|| chart(plain_title, "GB/s", |measure| measure.algbw));
         let charts = bandwidth.into_iter().chain(chart("Time", "µs", |measure| measure.time_us));
-
-        let measured = ["µs", "GB/s", "bus GB/s", "wrong", "error"];
-        let mut headings: Vec<String> = ["Size", "Type", "Operation"].map(String::from).into();
-        headings.extend(measured.map(String::from));
-        headings.extend(measured.map(|name| format!("in place: {name}")));
-        Self::new(charts.collect(), caption, headings, table.rows.iter().map(grid_row).collect())
+        let rows = table.rows.iter().map(grid_row).collect();
+        Self::new(charts.collect(), caption, grid_headings(), rows)
     }
 
     /// Drops the columns that no row fills.
@@ -101,6 +114,14 @@ impl Figures {
         let headings = kept.iter().map(|&at| headings[at].clone()).collect();
         Self { charts, caption, headings, rows }
     }
+}
+
+fn grid_headings() -> Vec<String> {
+    let measured = ["µs", "GB/s", "bus GB/s", "wrong", "error"];
+    let mut headings: Vec<String> = ["Size", "Type", "Operation"].map(String::from).into();
+    headings.extend(measured.map(String::from));
+    headings.extend(measured.map(|name| format!("in place: {name}")));
+    headings
 }
 
 fn grid_row(row: &Row) -> GridRow {

@@ -2,18 +2,21 @@
 //!
 //! Every word reaches the page through the template's escaping: nothing here writes markup.
 
+mod budget;
 mod chart;
 mod cluster;
 mod figures;
+mod verdict;
 
 use minijinja::value::Serde;
-use minijinja::{AutoEscape, Environment, UndefinedBehavior};
-use serde_json::{Value, json};
+use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value, context};
 
+use self::budget::Budget;
 use self::figures::Figures;
-use super::findings::{Finding, Standing, peak, remarks};
+use self::verdict::Verdict;
+use super::findings::{Finding, peak, remarks};
 use crate::base::error::{Error, Result, causes};
-use crate::verify::tables::Table;
+use crate::verify::tables::{Outcome, Table};
 use crate::verify::{DataPath, Proof, Status};
 
 macro_rules! template {
@@ -30,88 +33,79 @@ const TEMPLATES: [(&str, &str); 4] = [
 ];
 
 pub fn render(findings: &[Finding], min_busbw: Option<f64>) -> Result<String> {
-    let reports: Vec<Value> = findings.iter().map(|one| report(one, min_busbw)).collect();
-    let (standing, headline) = overall(findings, min_busbw);
-    let page = json!({
-        "standing": standing.name(),
-        "headline": headline,
-        "reports": reports,
-        "min_busbw": min_busbw.map(|floor| floor.to_string()),
-        "version": env!("CARGO_PKG_VERSION"),
-    });
-    fill(&page).map_err(|error| Error::failed(format!("cannot make the page: {}", causes(&error))))
+    let mut budget = Budget::default();
+    let reports: Vec<Value> =
+        findings.iter().map(|one| report(one, min_busbw, &mut budget)).collect();
+    let page = context! {
+        verdict => Serde(Verdict::of_all(findings, min_busbw)),
+        reports,
+        left_out => budget.left_out,
+        min_busbw => min_busbw.map(|floor| floor.to_string()),
+        version => env!("CARGO_PKG_VERSION"),
+    };
+    fill(page).map_err(|error| Error::failed(format!("cannot make the page: {}", causes(&error))))
 }
 
-fn fill(page: &Value) -> Result<String, minijinja::Error> {
+fn fill(page: Value) -> Result<String, minijinja::Error> {
     let mut engine = Environment::new();
     engine.set_undefined_behavior(UndefinedBehavior::Strict);
     engine.set_auto_escape_callback(|_| AutoEscape::Html);
     for (name, source) in TEMPLATES {
         engine.add_template(name, source)?;
     }
-    engine.get_template("report.html")?.render(Serde(page))
+    engine.get_template("report.html")?.render(page)
 }
 
-/// The worst standing, and a line that says so.
-fn overall(findings: &[Finding], min_busbw: Option<f64>) -> (Standing, String) {
-    let standings: Vec<Standing> = findings.iter().map(|one| one.standing(min_busbw)).collect();
-    let worst = standings.iter().copied().max().unwrap_or(Standing::Unchecked);
-    let count = standings.iter().filter(|standing| **standing == worst).count();
-    match findings {
-        [only] => (worst, only.headline(min_busbw)),
-        _ => (worst, format!("{count} of {} reports {}", findings.len(), worst.name())),
+fn report(finding: &Finding, min_busbw: Option<f64>, budget: &mut Budget) -> Value {
+    let proof = match finding {
+        Finding::Proof(one) => Some(proof(one, budget)),
+        Finding::Log { .. } => None,
+    };
+    let tables = finding.tables().iter().map(|one| table(one, min_busbw, budget));
+    context! {
+        name => finding.name(),
+        verdict => Serde(Verdict::of(finding, min_busbw)),
+        tables => tables.collect::<Vec<_>>(),
+        proof,
     }
 }
 
-fn report(finding: &Finding, min_busbw: Option<f64>) -> Value {
-    let tables: Vec<Value> = finding.tables().iter().map(|t| table(t, min_busbw)).collect();
-    json!({
-        "name": finding.name(),
-        "standing": finding.standing(min_busbw).name(),
-        "headline": finding.headline(min_busbw),
-        "tables": tables,
-        "proof": match finding {
-            Finding::Proof(one) => Some(proof(one)),
-            Finding::Log { .. } => None,
-        },
-    })
-}
-
-fn proof(proof: &Proof) -> Value {
+fn proof(proof: &Proof, budget: &mut Budget) -> Value {
     let mut checks: Vec<_> = proof.checks.iter().collect();
     checks.sort_by_key(|check| check.status != Status::Failed);
-    json!({
-        "prefix": proof.prefix.display().to_string(),
-        "date": proof.date.strftime("%Y-%m-%d %H:%M UTC").to_string(),
-        "levels": proof.levels,
-        "missing": proof.missing(),
-        "checks": checks,
-        "warnings": proof.warnings,
-        "changes": proof.changes,
-        "paths": proof.paths.iter().map(path).collect::<Vec<_>>(),
-        "cluster": proof.cluster.as_ref().map(cluster::view),
-        "machine": proof.machine,
-        "libraries": proof.libraries,
-    })
+    context! {
+        prefix => proof.prefix.display().to_string(),
+        date => proof.date.strftime("%Y-%m-%d %H:%M UTC").to_string(),
+        levels => Serde(&proof.levels),
+        missing => Serde(proof.missing()),
+        checks => Serde(checks),
+        warnings => Serde(&proof.warnings),
+        changes => Serde(&proof.changes),
+        paths => proof.paths.iter().map(|one| path(one, budget)).collect::<Vec<_>>(),
+        cluster => Serde(proof.cluster.as_ref().map(cluster::view)),
+        machine => Serde(&proof.machine),
+        libraries => Serde(&proof.libraries),
+    }
 }
 
-fn path(path: &DataPath) -> Value {
-    json!({
-        "name": path.name,
-        "pml": path.pml,
-        "transport": path.transport.map(|transport| transport.to_string()),
-        "lanes": path.lanes,
-        "figures": Figures::of_path(path),
-    })
+fn path(path: &DataPath, budget: &mut Budget) -> Value {
+    context! {
+        name => path.name.as_str(),
+        pml => path.pml.as_deref(),
+        transport => path.transport.map(|transport| transport.to_string()),
+        lanes => Serde(&path.lanes),
+        figures => Serde(Figures::of_path(path, budget)),
+    }
 }
 
-fn table(table: &Table, min_busbw: Option<f64>) -> Value {
-    json!({
-        "title": table.title,
-        "outcome": table.outcome(min_busbw),
-        "summary": table.summary(),
-        "peak": peak(table),
-        "remarks": remarks(table, min_busbw),
-        "figures": Figures::of_table(table),
-    })
+fn table(table: &Table, min_busbw: Option<f64>, budget: &mut Budget) -> Value {
+    let outcome = table.outcome(min_busbw);
+    context! {
+        title => table.title.as_str(),
+        outcome => outcome.name(),
+        summary => table.summary(),
+        peak => peak(table),
+        remarks => remarks(table, min_busbw),
+        figures => Serde(Figures::of_table(table, outcome == Outcome::Failed, budget)),
+    }
 }

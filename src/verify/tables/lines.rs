@@ -57,11 +57,16 @@ static CRASH: LazyLock<Regex> = LazyLock::new(|| {
 
 /// The lines that are not blank, without colour, prefixes or the messages of NCCL and UCX.
 pub fn own_output(text: &str) -> Vec<String> {
-    let lines: Vec<String> = text.split(['\n', '\r']).map(without_prefix).collect();
-    let named = lines.iter().filter_map(|line| HOST.captures(line));
-    let hosts: BTreeSet<&str> =
-        named.filter_map(|found| Some(found.get(1).or(found.get(2))?.as_str())).collect();
-    let own = lines.iter().map(|line| without_message(line, &hosts));
+    let (mut lines, mut hosts) = (Vec::new(), BTreeSet::new());
+    for line in text.split(['\n', '\r']).map(without_prefix) {
+        let host = HOST.captures(&line).and_then(|found| found.get(1).or(found.get(2)));
+        hosts.extend(host.map(|host| host.as_str().to_owned()));
+        // Most of a debug log is whole lines of messages, which need not be held.
+        if !line.is_empty() && MESSAGE.find(&line).is_none_or(|found| found.start() > 0) {
+            lines.push(line);
+        }
+    }
+    let own = lines.into_iter().map(|line| without_message(&line, &hosts));
     own.filter(|line| !line.is_empty()).collect()
 }
 
@@ -74,7 +79,7 @@ fn without_prefix(line: &str) -> String {
     PREFIX.replace(&TAG.replace_all(&printable, ""), "").trim().to_owned()
 }
 
-fn without_message(line: &str, hosts: &BTreeSet<&str>) -> String {
+fn without_message(line: &str, hosts: &BTreeSet<String>) -> String {
     let Some(found) = MESSAGE.captures(line) else { return line.to_owned() };
     let before = &line[..found.get_match().start()];
     let cell = match found.name("host") {
