@@ -1,7 +1,9 @@
-//! Ctrl-C and SIGTERM.
+//! Ctrl-C, SIGTERM and SIGHUP.
 //!
 //! A signal only raises a flag. Every wait polls it, ends its own child and unwinds, so that
 //! staging folders and leases are cleaned up on the way out.
+//!
+//! A background job ignores SIGHUP: a shell sends it to every job when its terminal goes.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
@@ -10,6 +12,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::error::{Error, Kind, Result};
 use super::run_id::RunId;
+use super::terminal::{self, Job};
 
 /// How often a wait looks at the flag.
 pub const POLL: Duration = Duration::from_millis(20);
@@ -17,6 +20,8 @@ pub const POLL: Duration = Duration::from_millis(20);
 const TIME_TO_UNWIND: Duration = Duration::from_millis(1600);
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+
+static IN_BACKGROUND: AtomicBool = AtomicBool::new(false);
 
 static UNHURRIED: AtomicUsize = AtomicUsize::new(0);
 
@@ -40,10 +45,21 @@ pub fn watch() -> Result<()> {
         wanted.push(SIGHUP);
     }
     let mut signals = signal_hook::iterator::Signals::new(wanted)?;
+    if note_job() {
+        std::thread::spawn(|| {
+            while note_job() {
+                std::thread::sleep(POLL);
+            }
+        });
+    }
     std::thread::spawn(move || {
-        if signals.forever().next().is_some() {
+        let is_heeded = |signal| signal != SIGHUP || !IN_BACKGROUND.load(Ordering::SeqCst);
+        if signals.forever().any(is_heeded) {
             INTERRUPTED.store(true, Ordering::SeqCst);
-            while UNHURRIED.load(Ordering::SeqCst) > 0 && signals.pending().next().is_none() {
+            // One lost terminal sends SIGHUP twice, from the shell and from the kernel.
+            while UNHURRIED.load(Ordering::SeqCst) > 0
+                && signals.pending().all(|signal| signal == SIGHUP)
+            {
                 std::thread::sleep(POLL);
             }
             std::thread::sleep(TIME_TO_UNWIND);
@@ -52,6 +68,13 @@ pub fn watch() -> Result<()> {
         }
     });
     Ok(())
+}
+
+/// By the time of a hang-up the terminal is gone, so its last answer is kept. False once it has gone.
+fn note_job() -> bool {
+    let Some(job) = terminal::job() else { return false };
+    IN_BACKGROUND.store(job == Job::Background, Ordering::SeqCst);
+    true
 }
 
 /// Under `nohup`, a hang-up must stay ignored.

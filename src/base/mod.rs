@@ -18,6 +18,7 @@ pub mod range;
 pub mod run_id;
 pub mod secrets;
 pub mod temporary;
+pub mod terminal;
 pub mod text;
 pub mod toml_file;
 pub mod version;

@@ -13,6 +13,7 @@ pub mod plan;
 pub mod progress;
 pub mod proof;
 pub mod sbom;
+mod screen;
 pub mod spack;
 pub mod style;
 pub mod timings;

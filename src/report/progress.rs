@@ -1,17 +1,20 @@
-//! What is happening, on standard error: a live view on a terminal, plain lines elsewhere.
+//! What is happening, on standard error: a live view in the foreground of a terminal, plain lines elsewhere.
 
 use std::collections::BTreeMap;
 use std::io::{IsTerminal, Write};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
+use super::screen::Screen;
 use super::style::{BAD, DOUBTFUL, GOOD, STRONG, fit_to_show, paint};
 use crate::base::event::{Event, Observer, Outcome};
 use crate::base::parallel::lock;
+use crate::base::terminal;
 
 const PROOF: &str = "proof";
+const FRAMES_PER_SECOND: u8 = 20;
 
 pub struct Progress {
     start: Instant,
@@ -25,15 +28,18 @@ impl Progress {
     pub fn new() -> Self {
         let is_live = std::io::stderr().is_terminal()
             && std::env::var("TERM").is_ok_and(|term| term != "dumb");
+        let screen =
+            ProgressDrawTarget::term_like_with_hz(Box::<Screen>::default(), FRAMES_PER_SECOND);
         Self {
             start: Instant::now(),
-            live: is_live.then(MultiProgress::new),
+            live: is_live.then(|| MultiProgress::with_draw_target(screen)),
             active: Mutex::default(),
         }
     }
 
     /// Prints above the live view. A closed standard error must not stop a build.
     pub fn print(&self, text: &str) {
+        terminal::allow_background_output();
         let write = || drop(anstream::stderr().write_all(text.as_bytes()));
         match &self.live {
             Some(live) => live.suspend(write),
@@ -41,9 +47,14 @@ impl Progress {
         }
     }
 
-    /// Takes the live view off the screen.
+    /// Takes the live view off the screen, so that this thread can write a result there.
     pub fn close(&self) {
+        terminal::allow_background_output();
         std::mem::take(&mut *lock(&self.active)).values().for_each(ProgressBar::finish_and_clear);
+    }
+
+    fn is_live(&self) -> bool {
+        self.live.is_some() && Screen::is_shown()
     }
 
     fn timed_line(&self, text: &str) {
@@ -73,15 +84,18 @@ impl Progress {
     }
 
     fn status(&self, name: &str, doing: String) {
-        match self.live {
-            Some(_) => self.line_of(name).0.set_message(doing),
-            None => self.timed_line(&format!("{name}: {doing}")),
+        if !self.is_live() {
+            self.timed_line(&format!("{name}: {doing}"));
+        }
+        // Also in the background, since `fg` brings the live view back.
+        if self.live.is_some() {
+            self.line_of(name).0.set_message(doing);
         }
     }
 
     fn downloading(&self, file: &str, received: u64, total: Option<u64>) {
         let (bar, is_new) = self.line_of(file);
-        if is_new && self.live.is_none() {
+        if is_new && !self.is_live() {
             self.timed_line(&format!("fetching {file}"));
         }
         if let Some(total) = total.filter(|total| bar.length() != Some(*total)) {
@@ -120,7 +134,7 @@ impl Observer for Progress {
             Event::Waiting { package, on: Some(need) } => {
                 self.status(package.as_str(), format!("waiting for {need}"))
             }
-            Event::Waiting { package, on: None } if self.live.is_some() => {
+            Event::Waiting { package, on: None } if self.is_live() => {
                 self.status(package.as_str(), "waiting for a job slot".into())
             }
             Event::Waiting { .. } => {}

@@ -3,6 +3,7 @@
 mod clocks;
 mod contention;
 mod disks;
+mod hangups;
 mod kills;
 mod passwords;
 mod proxies;
