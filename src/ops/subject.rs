@@ -1,5 +1,6 @@
 //! Works out what a proof is about: which MPI, NCCL, toolkit and compiler.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::toolchain::{self, IfAbsent};
@@ -17,14 +18,7 @@ use crate::verify::{Cuda, Nccl, Subject};
 
 /// Some of our installs and all that they need. `roots` is not empty.
 pub fn of_installs(context: &Context, roots: &[Installed], choice: &CudaChoice) -> Result<Subject> {
-    let mut entries: Vec<Installed> = Vec::new();
-    for root in roots {
-        for installed in select::with_needs(context, root.clone())?.into_iter().rev() {
-            if entries.iter().all(|known| known.prefix != installed.prefix) {
-                entries.push(installed);
-            }
-        }
-    }
+    let entries = with_dependencies(context, roots)?;
     // The site's own copies count too.
     let with_role = |role: Role| {
         let ours = entries.iter().filter(|entry| entry.manifest.role == Some(role));
@@ -77,6 +71,25 @@ pub fn of_installs(context: &Context, roots: &[Installed], choice: &CudaChoice) 
         compiler,
         cuda,
     })
+}
+
+/// Each entry once, after its dependencies. No manifest is read twice.
+fn with_dependencies(context: &Context, roots: &[Installed]) -> Result<Vec<Installed>> {
+    let (mut entries, mut seen) = (Vec::new(), BTreeSet::new());
+    for root in roots {
+        let mut with_unseen = root.clone();
+        with_unseen
+            .manifest
+            .needs
+            .retain(|need| need.entry.as_ref().is_some_and(|entry| !seen.contains(entry)));
+        let dependencies = select::with_needs(context, with_unseen)?.into_iter().skip(1);
+        for installed in dependencies.rev().chain([root.clone()]) {
+            if seen.insert(installed.manifest.entry.clone()) {
+                entries.push(installed);
+            }
+        }
+    }
+    Ok(entries)
 }
 
 fn absent(toolkit: &Path) -> Cuda {
