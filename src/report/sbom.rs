@@ -43,9 +43,10 @@ pub fn cyclonedx(entries: &[Installed]) -> Result<String> {
             .collect();
         let sites = manifest.needs.iter().filter(|need| need.entry.is_none());
         let sites = sites.map(|need| (need.name.as_str(), need.version.as_ref(), &need.prefix));
-        for (name, version, prefix) in
-            sites.chain(manifest.cuda.iter().map(|cuda| ("cuda", Some(&cuda.version), &cuda.root)))
-        {
+        let cuda = manifest.cuda.iter().map(|cuda| ("cuda", Some(&cuda.version), &cuda.root));
+        let rocm = manifest.rocm.iter().map(|rocm| &rocm.toolkit);
+        let rocm = rocm.map(|toolkit| ("rocm", Some(&toolkit.version), &toolkit.root));
+        for (name, version, prefix) in sites.chain(cuda).chain(rocm) {
             let reference = format!("site:{name}:{}", prefix.display());
             let facts =
                 [("prefix".into(), prefix.display().to_string()), ("site".into(), "true".into())];

@@ -25,13 +25,15 @@ pub struct Externals(BTreeMap<String, Vec<[String; 2]>>);
 
 fn variants<'a>(manifest: &Manifest, spelling: &'a Spelling) -> Vec<&'a str> {
     let cuda = spelling.cuda.then_some(if manifest.cuda.is_some() { "+cuda" } else { "~cuda" });
+    // Each of Spack's packages that has a `cuda` variant and can be built for ROCm has a `rocm` one.
+    let rocm = (spelling.cuda && manifest.rocm.is_some()).then_some("+rocm");
     let options = spelling.options.iter().filter_map(|(option, [on, off])| {
         match manifest.options.get(option)? {
             OptionValue::Switch(switch) => Some(if *switch { on.as_str() } else { off.as_str() }),
             OptionValue::Text(_) => None,
         }
     });
-    cuda.into_iter().chain(options).filter(|word| !word.is_empty()).collect()
+    cuda.into_iter().chain(rocm).chain(options).filter(|word| !word.is_empty()).collect()
 }
 
 impl Externals {

@@ -63,6 +63,7 @@ fn rccl_and_its_tests_are_proved_through_hip() {
     }
     assert!(ran.check("built: rccl-tests")["detail"].as_str().unwrap().contains("code for gfx90a"));
     assert!(site.read("hipcc-was-given").contains("--offload-arch=gfx90a"));
+    site.run("export").code(0).says("pkg:generic/rocm@6.2.0");
 }
 
 #[test]
