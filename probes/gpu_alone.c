@@ -1,4 +1,4 @@
-/* CUDA or HIP with no MPI: lists the GPUs, then has a kernel sum 1..LAST on the first.
+/* CUDA or HIP with no MPI: lists the GPUs, then has a kernel sum 1..LAST on each.
  * usage: gpu_alone LAST
  */
 #include <inttypes.h>
@@ -19,10 +19,13 @@ int main(int argc, char **argv)
     for (int index = 0; index < count; index++)
         device_describe(index);
 
-    device_select(0);
-    int64_t sum, *on_device = device_allocate(sizeof sum);
-    device_sum(1, atoll(argv[1]), on_device);
-    device_copy(&sum, on_device, sizeof sum);
-    report("kernel sum=%" PRId64, sum);
+    for (int index = 0; index < count; index++) {
+        device_select(index);
+        int64_t sum, *on_device = device_allocate(sizeof sum);
+        device_sum(1, atoll(argv[1]), on_device);
+        device_copy(&sum, on_device, sizeof sum);
+        report("kernel gpu=%d sum=%" PRId64, index, sum);
+        device_free(on_device);
+    }
     return 0;
 }

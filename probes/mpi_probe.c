@@ -55,16 +55,23 @@ static void device_sum(int64_t first, int64_t last, int64_t *sum)
 }
 #endif
 
+/* Looked up, not linked: not every MPI has these queries. */
+static int ask(const char *name)
+{
+    int (*query)(void) = (int (*)(void))dlsym(RTLD_DEFAULT, name);
+    return query ? query() : -1;
+}
+
 static void introduce(void)
 {
     char host[256] = "", banner[MPI_MAX_LIBRARY_VERSION_STRING] = "";
     int length;
     gethostname(host, sizeof host - 1);
-    /* Looked up, not linked: not every MPI has it. */
-    int (*query)(void) = (int (*)(void))dlsym(RTLD_DEFAULT, "MPIX_Query_cuda_support");
+    /* Only the MPI itself defines this. Some profilers, such as Darshan, also wrap PMPI_Init. */
     Dl_info library = {0};
-    dladdr(dlsym(RTLD_DEFAULT, "PMPI_Init"), &library);
-    report("world rank=%d size=%d host=%s cuda=%d text=%s", rank, ranks, host, query ? query() : -1,
+    dladdr(dlsym(RTLD_DEFAULT, "PMPI_Get_library_version"), &library);
+    report("world rank=%d size=%d host=%s cuda=%d rocm=%d text=%s", rank, ranks, host,
+           ask("MPIX_Query_cuda_support"), ask("MPIX_Query_rocm_support"),
            library.dli_fname ? library.dli_fname : "");
     MPI_Get_library_version(banner, &length);
     if (rank == 0)

@@ -5,6 +5,8 @@
 #ifndef BUILDHPC_REPORT_H
 #define BUILDHPC_REPORT_H
 
+#include <pthread.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -31,11 +33,28 @@ __attribute__((format(printf, 1, 2))) static inline void report(const char *form
         fflush(stdout);
 }
 
+/* Counts second by second, so that the time for which the job is suspended does not count. */
+static inline void *count_down(void *seconds)
+{
+    for (size_t left = (size_t)seconds; left > 0; left--)
+        sleep(1);
+    kill(getpid(), SIGALRM);
+    return NULL;
+}
+
 /* A probe whose host is cut off from the launcher must still end. */
 static inline void end_in_time(void)
 {
-    const char *seconds = getenv("BUILDHPC_PROBE_SECONDS");
-    alarm(seconds ? (unsigned)atoi(seconds) : 300);
+    const char *given = getenv("BUILDHPC_PROBE_SECONDS");
+    size_t seconds = given ? strtoul(given, NULL, 10) : 300;
+    /* The thread inherits the full mask, so no signal cuts its seconds short. */
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, count_down, (void *)seconds) != 0)
+        alarm((unsigned)seconds);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 #endif

@@ -24,6 +24,53 @@ pub type Environment = BTreeMap<OsString, OsString>;
 const KEPT_BYTES: u64 = 2 << 20;
 /// Ample for a program that only prints a fact, even from a cold network file system.
 const QUERY_TIME: Duration = Duration::from_secs(60);
+/// A wait polls many times a second, so a gap this long means that this process was suspended.
+const SUSPENSION: Duration = Duration::from_secs(2);
+const MOST_TRIES_WHILE_SUSPENDED: usize = 4;
+
+/// How often a [`Stopwatch`] has seen this process suspended.
+static SUSPENSIONS: AtomicU64 = AtomicU64::new(0);
+
+/// Times a polling wait. It leaves out the time for which this process was suspended, as by
+/// Ctrl-Z, `scontrol suspend` or a frozen cgroup.
+pub struct Stopwatch {
+    last_reading: Instant,
+    running: Duration,
+}
+
+impl Stopwatch {
+    pub fn start() -> Self {
+        Self { last_reading: Instant::now(), running: Duration::ZERO }
+    }
+
+    /// Must be called at every poll.
+    pub fn read(&mut self) -> Duration {
+        let now = Instant::now();
+        let gap = now - self.last_reading;
+        self.last_reading = now;
+        if gap < SUSPENSION {
+            self.running += gap;
+        } else {
+            SUSPENSIONS.fetch_add(1, Ordering::Relaxed);
+        }
+        self.running
+    }
+}
+
+/// Repeats an attempt that failed after a suspension, as its children's own timers kept running.
+pub fn retry_if_suspended<T>(
+    mut attempt: impl FnMut() -> Result<T>,
+    has_passed: impl Fn(&T) -> bool,
+) -> Result<T> {
+    for _ in 1..MOST_TRIES_WHILE_SUSPENDED {
+        let before = SUSPENSIONS.load(Ordering::Relaxed);
+        let outcome = attempt()?;
+        if has_passed(&outcome) || SUSPENSIONS.load(Ordering::Relaxed) == before {
+            return Ok(outcome);
+        }
+    }
+    attempt()
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Ending {
@@ -226,15 +273,17 @@ impl Command {
     }
 
     fn wait(&self, child: &duct::Handle, attend: &mut dyn FnMut() -> Result<()>) -> Result<Ending> {
-        let start = Instant::now();
+        let mut stopwatch = Stopwatch::start();
         loop {
-            if let Some(output) = child.wait_timeout(interrupt::POLL)? {
+            let output = child.wait_timeout(interrupt::POLL)?;
+            let elapsed = stopwatch.read();
+            if let Some(output) = output {
                 let signal = Ending::Signalled(output.status.signal().unwrap_or_default());
                 return Ok(output.status.code().map_or(signal, Ending::Exited));
             }
             self.check_for_interrupt()?;
             attend()?;
-            if let Some(limit) = self.time_limit.filter(|limit| start.elapsed() > *limit) {
+            if let Some(limit) = self.time_limit.filter(|limit| elapsed > *limit) {
                 return Ok(Ending::TimedOut(limit));
             }
         }

@@ -2,6 +2,7 @@
 
 use nvml_wrapper::Nvml;
 use nvml_wrapper::enum_wrappers::device::ComputeMode as NvmlMode;
+use nvml_wrapper::error::NvmlError;
 use serde::{Deserialize, Serialize};
 
 use super::Host;
@@ -15,6 +16,31 @@ pub struct Gpus {
     pub devices: Vec<Gpu>,
     /// Why a driver that is installed does not answer.
     pub fault: Option<String>,
+    /// Whether the fault is that the driver did not answer in time.
+    #[serde(default)]
+    pub is_silent: bool,
+    /// The GPUs that the driver counts but cannot open, each with the reason.
+    #[serde(default)]
+    pub unreadable: Vec<String>,
+}
+
+impl Gpus {
+    pub(super) fn faulty(fault: impl ToString) -> Self {
+        Self { fault: Some(fault.to_string()), ..Self::default() }
+    }
+
+    /// A sentence about the GPUs that cannot be opened, if there are any.
+    pub fn unreadable_summary(&self) -> Option<String> {
+        if self.unreadable.is_empty() {
+            return None;
+        }
+        Some(format!(
+            "the driver cannot open {} of {} GPUs: {}",
+            self.unreadable.len(),
+            self.unreadable.len() + self.devices.len(),
+            self.unreadable.join("; ")
+        ))
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -35,7 +61,7 @@ pub enum ComputeMode {
 }
 
 pub(super) fn query(host: &Host) -> Gpus {
-    use nvml_wrapper::error::NvmlError::{DriverNotLoaded, LibloadingError};
+    use NvmlError::{DriverNotLoaded, LibloadingError, NoPermission};
     let library = if host.root.parent().is_none() {
         LIBRARY.into()
     } else {
@@ -44,24 +70,35 @@ pub(super) fn query(host: &Host) -> Gpus {
     let nvml = match Nvml::builder().lib_path(library.as_os_str()).init() {
         Ok(nvml) => nvml,
         Err(LibloadingError(_) | DriverNotLoaded) => return Gpus::default(),
-        Err(error) => return Gpus { fault: Some(error.to_string()), ..Gpus::default() },
+        Err(error) => return Gpus::faulty(error),
     };
-    let describe = |index: u32| {
-        let device = nvml.device_by_index(index).ok()?;
-        let capability = device.cuda_compute_capability().ok()?;
-        let mode = match device.compute_mode() {
-            Ok(NvmlMode::ExclusiveProcess | NvmlMode::ExclusiveThread) => ComputeMode::Exclusive,
-            Ok(NvmlMode::Prohibited) => ComputeMode::Prohibited,
-            _ => ComputeMode::Shared,
-        };
-        let target = u32::try_from(capability.major * 10 + capability.minor).ok()?;
-        Some(Gpu { name: device.name().unwrap_or_default(), target, mode })
+    let driver = nvml.sys_driver_version().ok().and_then(|version| version.parse().ok());
+    let count = match nvml.device_count() {
+        Ok(count) => count,
+        Err(error) => return Gpus { driver, ..Gpus::faulty(error) },
     };
-    Gpus {
-        driver: nvml.sys_driver_version().ok().and_then(|version| version.parse().ok()),
-        devices: (0..nvml.device_count().unwrap_or(0)).filter_map(describe).collect(),
-        fault: None,
+    let mut gpus = Gpus { driver, ..Gpus::default() };
+    for index in 0..count {
+        match describe(&nvml, index) {
+            Ok(gpu) => gpus.devices.push(gpu),
+            // The count includes the GPUs that a job's cgroup keeps from us.
+            Err(NoPermission) => {}
+            Err(error) => gpus.unreadable.push(format!("GPU {index}: {error}")),
+        }
     }
+    gpus
+}
+
+fn describe(nvml: &Nvml, index: u32) -> Result<Gpu, NvmlError> {
+    let device = nvml.device_by_index(index)?;
+    let capability = device.cuda_compute_capability()?;
+    let mode = match device.compute_mode() {
+        Ok(NvmlMode::ExclusiveProcess | NvmlMode::ExclusiveThread) => ComputeMode::Exclusive,
+        Ok(NvmlMode::Prohibited) => ComputeMode::Prohibited,
+        _ => ComputeMode::Shared,
+    };
+    let target = (capability.major * 10 + capability.minor).unsigned_abs();
+    Ok(Gpu { name: device.name().unwrap_or_default(), target, mode })
 }
 
 /// The loaded kernel module's version. Unlike NVML, this does not wake the GPUs.

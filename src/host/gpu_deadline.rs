@@ -1,11 +1,12 @@
 //! Asks for the GPUs with a time limit, as a wedged driver blocks its callers for ever.
 
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::Host;
 use super::gpu::{self, Gpus};
 use crate::base::interrupt;
+use crate::base::process::Stopwatch;
 
 impl Host {
     /// Later calls of [`Host::gpus`] give the same answer, and so do not hang either.
@@ -13,17 +14,20 @@ impl Host {
         self.gpus.get_or_init(|| {
             let (answer, answered) = mpsc::channel();
             let host = Self::rooted_at(self.root.clone());
-            std::thread::spawn(move || answer.send(gpu::query(&host)).is_ok());
-            let start = Instant::now();
-            while start.elapsed() < limit && interrupt::check().is_ok() {
+            let query = move || answer.send(gpu::query(&host)).is_ok();
+            if let Err(error) = std::thread::Builder::new().spawn(query) {
+                return Gpus::faulty(format!("no thread could be started to ask it: {error}"));
+            }
+            let mut stopwatch = Stopwatch::start();
+            while stopwatch.read() < limit && interrupt::check().is_ok() {
                 match answered.recv_timeout(interrupt::POLL) {
                     Ok(gpus) => return gpus,
                     Err(RecvTimeoutError::Timeout) => {}
                     Err(RecvTimeoutError::Disconnected) => break,
                 }
             }
-            let fault = format!("it was silent for {} s", start.elapsed().as_secs());
-            Gpus { fault: Some(fault), ..Gpus::default() }
+            let fault = format!("it was silent for {} s", stopwatch.read().as_secs());
+            Gpus { is_silent: true, ..Gpus::faulty(fault) }
         })
     }
 }

@@ -53,13 +53,20 @@ fn describe(suite: &mut TestSuite, proof: &Proof) {
 }
 
 fn check_case(check: &Check) -> TestCase {
-    let status = match check.status {
+    let mut status = match check.status {
         Status::Passed => TestCaseStatus::success(),
         Status::Failed => TestCaseStatus::non_success(NonSuccessKind::Failure),
         Status::Skipped => TestCaseStatus::skipped(),
     };
+    if let Some(blame) = check.blame {
+        status.set_type(blame.to_string());
+    }
     let fix = check.fix.iter().map(|fix| format!("fix: {fix}"));
-    let lines = [check.detail.clone()].into_iter().chain(check.evidence.clone()).chain(fix);
+    let lines = [check.detail.clone()]
+        .into_iter()
+        .chain(check.evidence.clone())
+        .chain(check.blame_line())
+        .chain(fix);
     case(&check.name, status, &lines.collect::<Vec<_>>())
 }
 

@@ -20,6 +20,7 @@ pub fn text(proof: &Proof) -> String {
             .evidence
             .iter()
             .map(|line| format!("| {line}"))
+            .chain(check.blame_line())
             .chain(check.fix.iter().map(|fix| format!("fix: {fix}")));
         rows.extend(below.map(|line| vec![String::new(), String::new(), line]));
     }

@@ -2,12 +2,13 @@
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use super::runtime::Runtime;
 use super::{scheduler, shell};
 use crate::base::error::{Error, Result};
-use crate::base::files;
 use crate::base::process::{Command, Environment};
+use crate::base::{files, text};
 use crate::host::installation::is_system_folder;
 use crate::host::{self, limits};
 
@@ -20,6 +21,25 @@ pub enum Flavour {
     Other,
 }
 
+impl Flavour {
+    fn detect(launcher: &Path, mpicc: &Path, environment: &Environment) -> Self {
+        let ask = |program: &Path, flag: &str| {
+            let command = Command::from_words([program], environment.clone());
+            command.without_env("LD_PRELOAD").arg(flag).answer()
+        };
+        // A launcher that cannot print its version must still get its own MPI's flags.
+        let is_open_mpi =
+            match ask(launcher, "--version").or_else(|| ask(mpicc, "--showme:version")) {
+                Some(banner) => {
+                    ["Open MPI", "OpenRTE", "open-mpi"].iter().any(|mark| banner.contains(mark))
+                }
+                None => launcher.with_file_name("ompi_info").exists(),
+            };
+        if is_open_mpi { Self::OpenMpi } else { Self::Other }
+    }
+}
+
+#[derive(Clone)]
 pub struct Mpi {
     pub prefix: PathBuf,
     pub flavour: Flavour,
@@ -29,8 +49,7 @@ pub struct Mpi {
     pub environment: Environment,
     /// The same, with the settings that the install's module would make on this host.
     pub(super) worked_out: Environment,
-    /// Shell lines that work out the same on any host.
-    pub(super) node_script: String,
+    pub(super) runtime: Runtime,
 }
 
 impl Mpi {
@@ -47,13 +66,7 @@ impl Mpi {
         if is_ours {
             environment.retain(|name, _| !shell::REDIRECTS.iter().any(|redirect| name == redirect));
         }
-        let banner = Command::from_words([&launcher], environment.clone())
-            .arg("--version")
-            .answer()
-            .unwrap_or_default();
-        let is_open_mpi =
-            ["Open MPI", "OpenRTE", "open-mpi"].iter().any(|mark| banner.contains(mark));
-        let flavour = if is_open_mpi { Flavour::OpenMpi } else { Flavour::Other };
+        let flavour = Flavour::detect(&launcher, &mpicc, &environment);
         Ok(Self {
             prefix: prefix.to_owned(),
             flavour,
@@ -61,14 +74,21 @@ impl Mpi {
             launcher,
             worked_out: environment.clone(),
             environment,
-            node_script: String::new(),
+            runtime: Runtime::default(),
         })
     }
 
     /// Has every launch use these run-time settings.
     pub fn adopt(&mut self, runtime: &Runtime) {
         runtime.apply(&mut self.worked_out);
-        self.node_script = runtime.script();
+        self.runtime = runtime.clone();
+    }
+
+    /// The same MPI, for a user with this environment.
+    pub fn with_environment(&self, environment: Environment) -> Self {
+        let mut mpi = Self { worked_out: environment.clone(), environment, ..self.clone() };
+        mpi.adopt(&self.runtime);
+        mpi
     }
 
     /// Linker flags that tie a program to this MPI, should its wrapper not do so.
@@ -78,12 +98,38 @@ impl Mpi {
         own.map(|folder| format!("-Wl,-rpath,{}", folder.display())).collect()
     }
 
-    pub fn has_ucx(&self) -> bool {
-        let info =
-            Command::from_words([self.prefix.join("bin/ompi_info")], self.environment.clone());
+    /// Whether this is an Open MPI with the UCX PML. Fails if `ompi_info` does not say.
+    pub fn has_ucx(&self, time_limit: Duration) -> Result<bool> {
+        if self.flavour != Flavour::OpenMpi {
+            return Ok(false);
+        }
+        Ok(self.ompi_info(&[], time_limit)?.contains("mca:pml:ucx:"))
+    }
+
+    /// Whether this is an Open MPI that was built with CUDA, but whose settings switch it off.
+    pub fn has_cuda_switched_off(&self, time_limit: Duration) -> Result<bool> {
+        if self.flavour != Flavour::OpenMpi {
+            return Ok(false);
+        }
+        let listing = self.ompi_info(&["--all"], time_limit)?;
+        Ok(listing.contains(":opal_built_with_cuda_support:value:true")
+            && listing.contains(":opal_cuda_support:value:false"))
+    }
+
+    fn ompi_info(&self, flags: &[&str], time_limit: Duration) -> Result<String> {
+        let program = self.prefix.join("bin/ompi_info");
+        if !program.exists() {
+            return Err(Error::failed("this MPI has no bin/ompi_info"));
+        }
         // The user's choice of PML would hide the others from the list.
-        let list = || info.arg("--parsable").without_env("OMPI_MCA_pml").answer();
-        self.flavour == Flavour::OpenMpi && list().is_some_and(|list| list.contains("mca:pml:ucx:"))
+        let command =
+            Command::from_words([program], self.environment.clone()).without_env("OMPI_MCA_pml");
+        let output = command.arg("--parsable").args(flags).time_limit(time_limit).capture()?;
+        if !output.ending.succeeded() {
+            let error = Error::failed(format!("ompi_info {}", output.ending));
+            return Err(error.details(text::last_lines(&output.text, 4)));
+        }
+        Ok(output.text)
     }
 
     /// The launcher's command, up to the program. Inside a job too, every rank stays on this host.

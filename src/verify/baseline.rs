@@ -2,14 +2,73 @@
 
 use std::collections::BTreeSet;
 
-use super::{Check, DataPath, Proof, Status};
+use super::tables::Table;
+use super::{Blame, Check, DataPath, Proof, Settings, Status};
+use crate::base::error::Result;
 use crate::base::text;
+use crate::host::{Host, limits};
 
 /// Bandwidth on a shared machine wanders by tens of per cent; a wrong path costs far more.
 const REGRESSION: f64 = 0.5;
 const WORTH_A_MENTION: f64 = 0.2;
+/// How often a bandwidth that has fallen is measured again.
+const MOST_RETRIES: usize = 2;
+const MEASURED_AGAIN: &str = ", at best in 3 runs";
 
-pub fn compare(before: &Proof, now: &mut Proof) {
+/// The fastest measurement of a path. It is measured again while it looks like a regression.
+pub(super) fn confirm_path(
+    settings: &Settings,
+    path: DataPath,
+    measure: impl FnMut() -> Result<Option<DataPath>>,
+) -> Result<DataPath> {
+    let mut paths = settings.baseline.iter().flat_map(|before| &before.paths);
+    let old = paths.find(|old| old.name == path.name);
+    confirm(path, |new| path_rates(old?, new), measure)
+}
+
+/// The same for a table of nccl-tests.
+pub(super) fn confirm_table(
+    settings: &Settings,
+    table: Table,
+    measure: impl FnMut() -> Result<Option<Table>>,
+) -> Result<Table> {
+    let old = settings.baseline.as_ref().and_then(|before| before.benchmarks.first());
+    confirm(table, |new| table_rates(old?, new), measure)
+}
+
+/// `rates` gives the baseline's rate and a measurement's, if they can be compared.
+fn confirm<T>(
+    mut best: T,
+    rates: impl Fn(&T) -> Option<(f64, f64)>,
+    mut measure: impl FnMut() -> Result<Option<T>>,
+) -> Result<T> {
+    for _ in 0..MOST_RETRIES {
+        let Some((_, rate)) = rates(&best).filter(has_regressed) else { break };
+        if let Some(again) = measure()?
+            && rates(&again).is_some_and(|(_, new)| new > rate)
+        {
+            best = again;
+        }
+    }
+    Ok(best)
+}
+
+fn has_regressed((old, new): &(f64, f64)) -> bool {
+    *new < REGRESSION * old
+}
+
+fn path_rates(old: &DataPath, new: &DataPath) -> Option<(f64, f64)> {
+    let (old, new) = (old.samples.last()?, new.samples.last()?);
+    (old.bytes == new.bytes).then_some((old.best_gb_per_s, new.best_gb_per_s))
+}
+
+fn table_rates(old: &Table, new: &Table) -> Option<(f64, f64)> {
+    old.average_busbw.zip(new.average_busbw).filter(|_| old.ranks == new.ranks)
+}
+
+/// Adds the check `baseline`. A regression is never the package's: a failed check of its own says
+/// so if the package is at fault.
+pub(super) fn compare(before: &Proof, now: &mut Proof, is_slowed_by_user: bool, host: &Host) {
     let mut changes = differences(before, now);
     let mut regressions: Vec<String> = before
         .levels
@@ -24,33 +83,47 @@ pub fn compare(before: &Proof, now: &mut Proof) {
                 .push(format!("the path `{}` no longer works, or was not tried", old.name)),
         }
     }
-    for (old, new) in
-        before.benchmarks.iter().zip(&now.benchmarks).filter(|(old, new)| old.ranks == new.ranks)
-    {
+    for (old, new) in before.benchmarks.iter().zip(&now.benchmarks) {
         compare_rates(
             "average bus bandwidth",
-            old.average_busbw.zip(new.average_busbw),
+            table_rates(old, new),
             &mut changes,
             &mut regressions,
         );
     }
     let date = before.date.strftime("%Y-%m-%d");
-    now.checks.push(if regressions.is_empty() {
-        Check::new(
-            "baseline",
-            None,
-            Status::Passed,
-            format!("no regression since {date}; {} change(s)", changes.len()),
-        )
+    let check = if regressions.is_empty() {
+        let detail = format!("no regression since {date}; {} change(s)", changes.len());
+        Check::new("baseline", None, Status::Passed, detail)
     } else {
-        Check::new(
-            "baseline",
-            None,
-            Status::Failed,
-            format!("regression since {date}: {}", regressions.join("; ")),
-        )
-    });
+        let is_the_users = is_slowed_by_user
+            || now.checks.iter().any(|check| check.blame == Some(Blame::Environment));
+        let blame = if is_the_users { Blame::Environment } else { Blame::Node };
+        let detail = format!("regression since {date}: {}", regressions.join("; "));
+        let mut check =
+            Check { blame: Some(blame), ..Check::new("baseline", None, Status::Failed, detail) };
+        if regressions.iter().any(|regression| regression.contains(MEASURED_AGAIN))
+            && let Some(load) = cpu_load(host)
+        {
+            check.detail += &format!("; {load}");
+            check.fix = Some("CPU load lowers bandwidth: compare again on an idle node".into());
+        }
+        check
+    };
+    now.checks.push(check);
     now.changes = changes;
+}
+
+/// Describes the other work on this node, if there is any. The load averages would include our
+/// own ranks, so this takes the number of tasks that are running now.
+fn cpu_load(host: &Host) -> Option<String> {
+    let loadavg = host.read("/proc/loadavg")?;
+    let running: usize = loadavg.split_whitespace().nth(3)?.split('/').next()?.parse().ok()?;
+    let others = running.checked_sub(1).filter(|others| *others > 0)?;
+    Some(format!(
+        "CPU load: {others} other task(s) are running on this node, of whose CPUs we may use {}",
+        limits::cpus()
+    ))
 }
 
 fn differences(before: &Proof, now: &Proof) -> Vec<String> {
@@ -90,10 +163,7 @@ fn compare_paths(
         regressions.extend((new < old).then(|| change.clone()));
         changes.push(change);
     }
-    let same_size =
-        old.samples.last().zip(new.samples.last()).filter(|(old, new)| old.bytes == new.bytes);
-    let rates = same_size.map(|(old, new)| (old.best_gb_per_s, new.best_gb_per_s));
-    compare_rates(&format!("bandwidth ({name})"), rates, changes, regressions);
+    compare_rates(&format!("bandwidth ({name})"), path_rates(old, new), changes, regressions);
 }
 
 fn compare_rates(
@@ -104,7 +174,9 @@ fn compare_rates(
 ) {
     if let Some((old, new)) = rates.filter(|(old, new)| (new - old).abs() > WORTH_A_MENTION * old) {
         let change = format!("{what}: {old:.1} -> {new:.1} GB/s");
-        regressions.extend((new < REGRESSION * old).then(|| change.clone()));
+        if has_regressed(&(old, new)) {
+            regressions.push(format!("{change}{MEASURED_AGAIN}"));
+        }
         changes.push(change);
     }
 }

@@ -1,7 +1,7 @@
 //! The `built` level: each recipe's checks pass, and every library resolves to the intended file.
 
-use super::Subject;
 use super::ledger::Ledger;
+use super::{Cuda, Trial, blame, driver};
 use crate::base::error::Result;
 use crate::base::{interrupt, parallel, text};
 use crate::build::{audit, checks};
@@ -9,15 +9,24 @@ use crate::config::Level;
 use crate::host::limits;
 use crate::store::Installed;
 
-pub(super) fn check(subject: &Subject, ledger: &mut Ledger) -> Result<()> {
+pub(super) fn check(trial: &Trial, ledger: &mut Ledger) -> Result<()> {
+    let subject = trial.subject;
     let examine = |Installed { prefix, manifest, .. }: &Installed| {
-        checks::run_all(prefix, manifest, None).and_then(|()| audit::linkage(prefix, manifest))
+        // The programs of a CUDA build, such as ucx_info, call the driver.
+        if manifest.cuda.is_some()
+            && !matches!(subject.cuda, Cuda::Declined)
+            && let Some(failure) = driver::silence(trial)
+        {
+            return Err(failure);
+        }
+        let result =
+            checks::run_all(prefix, manifest, None).and_then(|()| audit::linkage(prefix, manifest));
+        result.map_err(|error| blame::of_error(trial, error))
     };
     let results = parallel::map(&subject.entries, limits::cpus(), examine);
     interrupt::check()?;
     for (Installed { manifest, .. }, result) in subject.entries.iter().zip(results) {
         let name = format!("built: {}", manifest.name);
-        ledger.on_trial = Some(manifest.name.clone());
         ledger.libraries.insert(
             manifest.name.to_string(),
             format!("{} ({})", manifest.version, manifest.hash.short()),
@@ -42,7 +51,9 @@ pub(super) fn check(subject: &Subject, ledger: &mut Ledger) -> Result<()> {
                 );
                 ledger.shown.push(Level::Built);
             }
-            Err(error) => ledger.fail(&name, Level::Built, error.into()),
+            Err(failure) => {
+                ledger.fail_package(Some(manifest.name.clone()), &name, Level::Built, failure)
+            }
         }
     }
     Ok(())

@@ -1,11 +1,13 @@
 //! CUDA or ROCm alone: whether a kernel runs here, and how ranks may use the GPUs.
 
+use std::path::Path;
+
 use super::expected::{LAST, triangle};
 use super::ledger::{Failure, Ledger};
 use super::probes::{DeviceCode, Kit};
-use super::{Cuda, Trial, cause, facts};
+use super::{Blame, Cuda, Trial, blame, cause, driver, facts, kernel, user_settings};
 use crate::base::error::Result;
-use crate::base::process::Command;
+use crate::base::process::{self, Captured, Command, Environment};
 use crate::config::Level;
 use crate::host::rocm;
 
@@ -33,6 +35,9 @@ pub(super) struct Usable {
 pub(super) fn alone<'a>(trial: &Trial<'a>, ledger: &mut Ledger) -> Result<Gpus<'a>> {
     let (subject, seen) = (trial.subject, trial.host.gpus());
     let without = |why: &str| Gpus { code: None, usable: Err(why.into()) };
+    if !driver::check(trial, ledger) {
+        return Ok(without("the GPU driver does not answer"));
+    }
     let (kit, version) = match &subject.cuda {
         Cuda::Toolkit(toolkit) => (Kit::Cuda(toolkit), &toolkit.version),
         Cuda::Rocm(rocm) => (Kit::Rocm(rocm), &rocm.toolkit.version),
@@ -47,7 +52,11 @@ pub(super) fn alone<'a>(trial: &Trial<'a>, ledger: &mut Ledger) -> Result<Gpus<'
             ledger.fail(
                 "gpu: support",
                 Level::Gpu,
-                Failure::new(detail, "install it with a toolkit, or verify with `--cuda none`"),
+                Failure::new(
+                    Blame::Environment,
+                    detail,
+                    "install it with a toolkit, or verify with `--cuda none`",
+                ),
             );
             return Ok(without("it was built without CUDA"));
         }
@@ -59,28 +68,38 @@ pub(super) fn alone<'a>(trial: &Trial<'a>, ledger: &mut Ledger) -> Result<Gpus<'
     let (program, code) = match compiled {
         Ok(compiled) => compiled,
         Err(error) => {
-            ledger.fail(&kit.check("probe"), Level::Gpu, error.into());
+            let failure = blame::of_error(trial, error).sparing_the_package();
+            ledger.fail(&kit.check("probe"), Level::Gpu, failure);
             return Ok(without(&format!("the {} probe did not compile", kit.name())));
         }
     };
-    let usable = run(trial, kit, Command::new(program).arg(LAST.to_string()), ledger)?;
+    let usable = run(trial, kit, &program, ledger)?;
     Ok(Gpus { code: Some(code), usable })
 }
 
 fn run(
     trial: &Trial,
     kit: Kit,
-    probe: Command,
+    probe: &Path,
     ledger: &mut Ledger,
 ) -> Result<Result<Usable, String>> {
-    let output = probe.time_limit(trial.settings.time_limit).capture()?;
+    let environment: Environment = std::env::vars_os().collect();
+    let start = |environment: &Environment| {
+        let command = Command::from_words([probe], environment.clone()).arg(LAST.to_string());
+        let command = command.time_limit(trial.settings.time_limit);
+        process::retry_if_suspended(|| command.capture(), |output| output.ending.succeeded())
+    };
+    let output = start(&environment)?;
     let gpus: Vec<facts::Fact> = facts::of_kind(&output.text, "gpu").collect();
     let any_in_mode = |mode: &str| gpus.iter().any(|gpu| gpu.word("mode") == Some(mode));
     let absence = facts::of_kind(&output.text, "gpus").find(|fact| fact.get("count") == Some(0));
     let seen = trial.host.gpus();
     let (check, name) = (&kit.check("kernel"), kit.name());
     let (has_none, masks) = match kit {
-        Kit::Cuda(_) => (seen.devices.is_empty() && seen.fault.is_none(), &MASKS[..1]),
+        Kit::Cuda(_) => (
+            seen.devices.is_empty() && seen.unreadable.is_empty() && seen.fault.is_none(),
+            &MASKS[..1],
+        ),
         Kit::Rocm(_) => (rocm::gpus(trial.host).is_empty(), &MASKS[..]),
     };
     let why_not = match absence {
@@ -94,40 +113,29 @@ fn run(
         ledger.skip(check, Level::Gpu, &why);
         return Ok(Err(why));
     }
-    let sum = facts::of_kind(&output.text, "kernel").find_map(|fact| fact.get::<u64>("sum"));
-    let failure = match (sum, absence) {
-        (Some(sum), _) if sum == triangle(LAST) && output.ending.succeeded() => {
-            let model = gpus.first().map_or("", |gpu| gpu.text);
-            ledger.pass(
-                check,
-                Level::Gpu,
-                format!("{sum} on {model}, the first of {} GPU(s)", gpus.len()),
-            );
-            let peers = gpus.get(1).is_none_or(|second| second.word("peer") == Some("1"));
-            return Ok(Ok(Usable {
-                count: gpus.len().max(1),
-                exclusive: any_in_mode("exclusive"),
-                peers,
-            }));
-        }
-        (Some(sum), _) if sum != triangle(LAST) => Failure::new(
-            format!("wrong result: the kernel's sum is {sum}, not {}", triangle(LAST)),
-            "have this GPU checked",
-        ),
+    let failure = match (kernel::grade(&output, name), absence) {
         (_, Some(fact)) => {
             let text =
                 format!("{}\nerror: {}", seen.fault.as_deref().unwrap_or_default(), fact.text);
-            let failure = cause::of_ending(
-                &crate::base::process::Captured { text, ending: output.ending },
-                "",
-            );
             Failure {
                 detail: format!("this machine has a GPU, but {name} cannot use it: {}", fact.text),
-                ..failure
+                ..cause::of_ending(&Captured { text, ending: output.ending }, "")
             }
         }
-        _ => cause::of_ending(&output, &format!("{name}, with no MPI")),
+        (Err(failure), None) => failure,
+        (Ok(count), None) => {
+            let model = gpus.first().map_or("", |gpu| gpu.text);
+            let detail =
+                format!("{} on each of {count} GPU(s); the first is {model}", triangle(LAST));
+            ledger.pass(check, Level::Gpu, detail);
+            let peers = gpus.get(1).is_none_or(|second| second.word("peer") == Some("1"));
+            return Ok(Ok(Usable { count, exclusive: any_in_mode("exclusive"), peers }));
+        }
     };
+    let failure = blame::by_symptoms(trial, failure, &output.text).sparing_the_package();
+    let failure = user_settings::examine(failure, &environment, |environment| {
+        Ok(kernel::grade(&start(&environment)?, name).is_ok_and(|count| count > 0))
+    })?;
     ledger.fail(check, Level::Gpu, failure);
     Ok(Err(format!("{name} alone failed")))
 }

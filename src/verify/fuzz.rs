@@ -9,6 +9,6 @@ pub fn read_launch(output: &str) {
     grade::total(output, &tasks[0]);
     facts::others(output);
     path::read("path", output, true);
-    cause::denies_cuda(output);
+    cause::denies_support(output, "CUDA");
     let _ = nodes::gpudirect::evidence(output);
 }

@@ -2,11 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::Blame;
 use super::expected::{self, LAST, Task};
 use super::facts::{self, Fact};
 use super::ledger::Failure;
 
-const NEVER_USE: &str = "do not use this MPI: try its other path, take other libraries out of LD_PRELOAD, or rebuild it";
+const NEVER_USE: &str = "do not use this MPI: try its other path, or rebuild it";
 
 /// Where a launch first went wrong.
 pub(super) enum Fault {
@@ -32,7 +33,10 @@ pub(super) fn first_fault(output: &str, tasks: &[Task], ranks: u64) -> Option<Fa
         };
         let fix =
             "use the mpirun that belongs to this MPI's library; under Slurm, srun needs --mpi=pmix";
-        return Some(Fault::Wrong { task: None, failure: Failure::new(detail, fix) });
+        return Some(Fault::Wrong {
+            task: None,
+            failure: Failure::new(Blame::Package, detail, fix),
+        });
     }
     let started: HashSet<u64> = worlds.iter().filter_map(|world| world.get("rank")).collect();
     if !(0..ranks).all(|rank| started.contains(&rank)) {
@@ -48,9 +52,10 @@ pub(super) fn first_fault(output: &str, tasks: &[Task], ranks: u64) -> Option<Fa
         let wrong =
             (0..).zip(&results).find_map(|(rank, result)| mistake(task, (*result)?, rank, ranks));
         match wrong {
-            Some(detail) => {
-                Some(Fault::Wrong { task: Some(index), failure: Failure::new(detail, NEVER_USE) })
-            }
+            Some(detail) => Some(Fault::Wrong {
+                task: Some(index),
+                failure: Failure::new(Blame::Package, detail, NEVER_USE),
+            }),
             None => {
                 results.iter().any(Option::is_none).then_some(Fault::Unfinished { task: index })
             }

@@ -1,12 +1,12 @@
 //! Collects the checks of one proof, and grants levels on their evidence alone.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 
 use super::nodes::Cluster;
 use super::tables::Table;
-use super::{Check, DataPath, FORMAT, Machine, Proof, Status, Transport, Trial, path};
+use super::{Blame, Check, DataPath, FORMAT, Machine, Proof, Status, Transport, Trial, path};
 use crate::base::name::PackageName;
-use crate::base::text;
 use crate::config::Level;
 use crate::host;
 use crate::site::launcher::Mpi;
@@ -21,8 +21,10 @@ pub(super) struct Ledger {
     pub cluster: Option<Cluster>,
     /// Levels whose deciding check has passed. Any failure at that level still withholds it.
     pub shown: Vec<Level>,
-    /// The package that the checks from here on are about.
-    pub on_trial: Option<PackageName>,
+    /// Levels that a requirement of the user's, left unchecked, keeps from being granted.
+    pub withheld: Vec<Level>,
+    /// Whether one of the user's variables chose a slower transport.
+    pub is_slowed_by_user: bool,
 }
 
 impl Ledger {
@@ -34,40 +36,54 @@ impl Ledger {
         self.checks.push(Check::new(name, level.into(), Status::Skipped, why));
     }
 
+    /// A failed check that is about no package of the store.
     pub fn fail(&mut self, name: &str, level: impl Into<Option<Level>>, failure: Failure) {
-        let check = Check::new(name, level.into(), Status::Failed, failure.detail);
-        self.checks.push(Check {
-            fix: failure.fix,
-            evidence: failure.evidence,
-            package: self.on_trial.clone(),
-            ..check
-        });
+        self.fail_package(None, name, level, failure);
     }
 
-    /// A failure that says nothing against the install itself.
-    pub fn fail_blameless(&mut self, name: &str, failure: Failure) {
-        let on_trial = self.on_trial.take();
-        self.fail(name, None, failure);
-        self.on_trial = on_trial;
+    /// A failed check of `package`. It counts against the package only if that is what it blames.
+    pub fn fail_package(
+        &mut self,
+        package: Option<PackageName>,
+        name: &str,
+        level: impl Into<Option<Level>>,
+        failure: Failure,
+    ) {
+        self.checks.push(Check {
+            package: package.filter(|_| failure.blame == Blame::Package),
+            blame: Some(failure.blame),
+            fix: failure.fix,
+            evidence: failure.evidence,
+            ..Check::new(name, level.into(), Status::Failed, failure.detail)
+        });
     }
 
     /// A slower path than is `offered` is a warning, and under `strict` a failure.
     pub fn record_path(&mut self, path: DataPath, offered: Transport, mpi: &Mpi, strict: bool) {
         let name = format!("{}, path", path.name);
-        match path::shortfall(&path, offered, &mpi.environment) {
-            Some(slow) if strict => {
-                let failure = Failure::new(slow, "remove that setting, or leave `--strict` out");
-                self.fail_blameless(
-                    &name,
-                    Failure { evidence: vec![text::list(&path.lanes)], ..failure },
-                );
+        if let Some(slow) = path::shortfall(&path, offered, &mpi.environment) {
+            self.is_slowed_by_user |= slow.blame == Blame::Environment;
+            if strict {
+                self.fail(&name, None, slow);
+            } else {
+                self.warnings.push(slow.detail);
             }
-            None if strict && path.transport.is_none() => {
-                self.skip(&name, None, "this MPI does not report its transport");
-            }
-            slow => self.warnings.extend(slow),
+        } else if strict && path.transport.is_none() {
+            self.skip(&name, None, "this MPI does not report its transport");
         }
         self.paths.push(path);
+    }
+
+    /// On each ladder a level rests on the one before. A login node can climb the second alone.
+    pub fn levels(&self) -> Vec<Level> {
+        let ladders =
+            [&[Level::Built, Level::Host, Level::Gpu][..], &[Level::MultiNode, Level::GpuDirect]];
+        let is_reached = |level: &&Level| {
+            self.shown.contains(level)
+                && !self.withheld.contains(level)
+                && !self.has_failed(**level)
+        };
+        ladders.iter().flat_map(|ladder| ladder.iter().take_while(is_reached)).copied().collect()
     }
 
     pub fn has_failed(&self, level: Level) -> bool {
@@ -85,15 +101,7 @@ impl Ledger {
                 self.skip(level.name(), level, why);
             }
         }
-        // On each ladder a level rests on the one before. A login node can climb the second alone.
-        let ladders =
-            [&[Level::Built, Level::Host, Level::Gpu][..], &[Level::MultiNode, Level::GpuDirect]];
-        let is_reached = |level: &&Level| self.shown.contains(level) && !self.has_failed(**level);
-        let levels: Vec<Level> = ladders
-            .iter()
-            .flat_map(|ladder| ladder.iter().take_while(is_reached))
-            .copied()
-            .collect();
+        let levels = self.levels();
         let gpus = trial.host.gpus();
         Proof {
             format: FORMAT,
@@ -120,27 +128,32 @@ impl Ledger {
     }
 }
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone)]
 pub(super) struct Failure {
+    pub blame: Blame,
     pub detail: String,
     pub fix: Option<String>,
     pub evidence: Vec<String>,
 }
 
 impl Failure {
-    pub fn new(detail: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { detail: detail.into(), fix: Some(fix.into()), evidence: Vec::new() }
+    pub fn new(blame: Blame, detail: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self { fix: Some(fix.into()), ..Self::plain(blame, detail) }
     }
-}
 
-impl From<crate::base::error::Error> for Failure {
-    fn from(error: crate::base::error::Error) -> Self {
-        let detail = error.to_string();
-        let fix = error.problems.iter().flat_map(|problem| problem.hints.first()).next().cloned();
-        Self {
-            detail,
-            fix,
-            evidence: error.problems.into_iter().flat_map(|problem| problem.details).collect(),
-        }
+    /// A failure with no known fix.
+    pub fn plain(blame: Blame, detail: impl Into<String>) -> Self {
+        Self { blame, detail: detail.into(), fix: None, evidence: Vec::new() }
+    }
+
+    /// Adds a finding that says where the cause lies.
+    pub fn caused_by(self, blame: Blame, finding: impl Display, fix: impl Into<String>) -> Self {
+        let detail = format!("{}; {finding}", self.detail.trim_end_matches('.'));
+        Self { blame, detail, fix: Some(fix.into()), evidence: self.evidence }
+    }
+
+    /// For a check that cannot show a fault of the package: what nothing else explains is the node's.
+    pub fn sparing_the_package(self) -> Self {
+        if self.blame == Blame::Package { Self { blame: Blame::Node, ..self } } else { self }
     }
 }

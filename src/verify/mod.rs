@@ -2,18 +2,23 @@
 //! located: the files, MPI alone, CUDA alone, both with host staging, then device pointers,
 //! then other nodes.
 //!
-//! A check that could not run is skipped, with the reason. It is never passed.
+//! A check that could not run is skipped, with the reason. It is never passed. A check that
+//! fails says what it blames: the package, the node or the user's environment.
 
 mod baseline;
+mod blame;
 mod built;
 mod cause;
 mod cuda;
+mod driver;
 mod expected;
 mod facts;
 #[cfg(any(test, feature = "fuzzing"))]
 pub mod fuzz;
 mod grade;
+mod kernel;
 mod ledger;
+mod library;
 mod mpi;
 mod nccl;
 pub mod nodes;
@@ -24,17 +29,20 @@ pub mod records;
 mod subject;
 pub mod tables;
 mod untested;
+mod user_settings;
 
 pub use proof::*;
 pub use subject::*;
 
+use std::collections::HashSet;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use crate::base::error::Result;
 use crate::base::event::Observer;
 use crate::config::Level;
 use crate::host::Host;
-use crate::recipe::schema::Role;
+use crate::site::scheduler::Allocation;
 use ledger::{Failure, Ledger};
 use probes::Probes;
 
@@ -57,6 +65,8 @@ struct Trial<'a> {
     host: &'a Host,
     probes: &'a Probes,
     observer: &'a dyn Observer,
+    /// The names of the stack's files, read when a failure first needs them. None if that failed.
+    installed_files: OnceLock<Option<HashSet<String>>>,
 }
 
 /// Proves the stack on this host, then on `nodes`.
@@ -68,10 +78,10 @@ pub fn prove_on(
     probes: &Probes,
     observer: &dyn Observer,
 ) -> Result<Proof> {
-    let trial = Trial { subject, settings, host, probes, observer };
+    let trial =
+        Trial { subject, settings, host, probes, observer, installed_files: OnceLock::new() };
     let mut ledger = Ledger::default();
-    built::check(subject, &mut ledger)?;
-    ledger.on_trial = subject.package_in(Role::Mpi).or_else(|| subject.package_in(Role::Nccl));
+    built::check(&trial, &mut ledger)?;
     let mut on_host =
         subject.mpi.as_ref().map(|mpi| mpi::on_host(&trial, mpi, &mut ledger)).transpose()?;
     if subject.mpi.is_some() || subject.nccl.is_some() {
@@ -84,17 +94,24 @@ pub fn prove_on(
             nodes::check(&trial, nodes, &on_host, &gpus, &mut ledger)?;
         }
     }
+    if subject.mpi.is_some()
+        && let Some(why) = Allocation::unused_part(nodes.map_or(&[], |request| &request.nodes))
+    {
+        ledger.skip("nodes: job", None, why);
+    }
     if settings.min_busbw.is_some() && subject.nccl_tests.is_none() {
         let failure = Failure::new(
+            Blame::Environment,
             "`--min-busbw` cannot be checked without nccl-tests",
             "run `buildhpc install nccl-tests`",
         );
-        ledger.fail_blameless("bus bandwidth", failure);
+        ledger.fail("bus bandwidth", None, failure);
     }
     crate::base::interrupt::check()?;
+    let is_slowed_by_user = ledger.is_slowed_by_user;
     let mut proof = ledger.close(&trial);
     if let Some(before) = &settings.baseline {
-        baseline::compare(before, &mut proof);
+        baseline::compare(before, &mut proof, is_slowed_by_user, host);
     }
     Ok(proof)
 }

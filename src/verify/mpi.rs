@@ -6,12 +6,14 @@ use super::cuda::{Gpus, Usable};
 use super::expected::{self, Task};
 use super::grade::{self, Fault};
 use super::ledger::{Failure, Ledger};
-use super::{Transport, Trial, cause, facts, path};
+use super::probes::DeviceCode;
+use super::{Blame, Cuda, Transport, Trial};
+use super::{baseline, blame, cause, driver, facts, library, path, user_settings};
+use crate::base::digest::Digest;
 use crate::base::error::Result;
-use crate::base::files;
-use crate::base::process::{Captured, Ending};
+use crate::base::process::{self, Captured, Ending};
 use crate::config::Level;
-use crate::host::installation::library_in;
+use crate::recipe::schema::Role;
 use crate::site::launcher::Mpi;
 
 /// Open MPI takes UCX by itself only where it sees an InfiniBand adapter.
@@ -33,6 +35,7 @@ pub(super) struct OnHost<'a> {
     working_paths: Vec<bool>,
 }
 
+#[derive(Clone)]
 struct Launch<'a> {
     trial: &'a Trial<'a>,
     mpi: &'a Mpi,
@@ -41,6 +44,17 @@ struct Launch<'a> {
     through_ucx: bool,
     ranks: usize,
     tasks: Vec<Task>,
+}
+
+struct Attempt {
+    output: Captured,
+    fault: Option<Fault>,
+}
+
+impl Attempt {
+    fn has_passed(&self) -> bool {
+        self.output.ending.succeeded() && self.fault.is_none()
+    }
 }
 
 /// A launch that went wrong, and the task in which it did.
@@ -59,17 +73,20 @@ pub(super) fn on_host<'a>(trial: &Trial, mpi: &'a Mpi, ledger: &mut Ledger) -> R
         library: None,
         working_paths: Vec::new(),
     };
-    let program = match trial.probes.mpi(mpi, None, &trial.subject.compiler) {
+    let program = match compile(trial, mpi, None)? {
         Ok(program) => program,
-        Err(error) => {
-            ledger.fail("built: mpicc", Level::Built, error.into());
+        Err(failure) => {
+            fail(trial, ledger, "built: mpicc", Level::Built, failure);
             ledger.skip("host", Level::Host, "the probe did not compile");
             return Ok(on_host);
         }
     };
     ledger.pass("built: mpicc", Level::Built, "compiles and links an MPI program");
     ledger.shown.push(Level::Built);
-    for through_ucx in [false].into_iter().chain(mpi.has_ucx().then_some(true)) {
+    for through_ucx in [false, true] {
+        if through_ucx && !is_ucx_to_be_tried(trial, mpi, ledger) {
+            break;
+        }
         let tasks = [vec![SUM], expected::cases(2, 4 << 20), timings(1 << 23)].concat();
         let launch = Launch {
             trial,
@@ -81,15 +98,49 @@ pub(super) fn on_host<'a>(trial: &Trial, mpi: &'a Mpi, ledger: &mut Ledger) -> R
             tasks,
         };
         let (output, setback) = launch.run()?;
-        on_host.library = note_library(mpi, &output.text, ledger).or(on_host.library);
+        if on_host.library.is_none() {
+            on_host.library = launch.note_library(&output.text, ledger)?;
+        }
         if let Some(Setback { failure, is_general, .. }) = setback {
-            ledger.fail(&launch.name(), Level::Host, failure);
+            fail(trial, ledger, &launch.name(), Level::Host, failure);
             if is_general { break } else { continue }
         }
-        launch.record_pass(&output.text, Transport::SharedMemory, ledger);
+        launch.record_pass(&output.text, Transport::SharedMemory, ledger)?;
         on_host.working_paths.push(through_ucx);
     }
     Ok(OnHost { program: Some(program), ..on_host })
+}
+
+fn fail(trial: &Trial, ledger: &mut Ledger, name: &str, level: Level, failure: Failure) {
+    ledger.fail_package(trial.subject.package_in(Role::Mpi), name, level, failure);
+}
+
+fn compile(
+    trial: &Trial,
+    mpi: &Mpi,
+    code: Option<&DeviceCode>,
+) -> Result<Result<PathBuf, Failure>> {
+    let compiler = &trial.subject.compiler;
+    let mut failure = match trial.probes.mpi(mpi, code, compiler) {
+        Ok(program) => return Ok(Ok(program)),
+        Err(error) => blame::of_error(trial, error),
+    };
+    if failure.blame == Blame::Package && trial.probes.plain_c(compiler).is_err() {
+        let finding = format!("{} cannot build a plain C program here", compiler.cc.display());
+        failure =
+            failure.caused_by(Blame::Node, finding, "install gcc and the C library's headers");
+    }
+    let failure = user_settings::examine(failure, &mpi.environment, |environment| {
+        Ok(trial.probes.mpi(&mpi.with_environment(environment), code, compiler).is_ok())
+    })?;
+    Ok(Err(failure))
+}
+
+fn is_ucx_to_be_tried(trial: &Trial, mpi: &Mpi, ledger: &mut Ledger) -> bool {
+    mpi.has_ucx(trial.settings.time_limit).unwrap_or_else(|error| {
+        ledger.skip("host: ucx", None, error.to_string());
+        false
+    })
 }
 
 pub(super) fn on_device(
@@ -98,13 +149,12 @@ pub(super) fn on_device(
     gpus: &Gpus,
     ledger: &mut Ledger,
 ) -> Result<()> {
-    let compiled =
-        gpus.code.as_ref().map(|code| trial.probes.mpi(mpi, Some(code), &trial.subject.compiler));
+    let compiled = gpus.code.as_ref().map(|code| compile(trial, mpi, Some(code))).transpose()?;
     let name = gpus.code.as_ref().map(|code| code.kit.check("probe")).unwrap_or_default();
     *device_program = match compiled.transpose() {
         Ok(program) => program,
-        Err(error) => {
-            ledger.fail(&name, Level::Gpu, error.into());
+        Err(failure) => {
+            fail(trial, ledger, &name, Level::Gpu, failure);
             return Ok(());
         }
     };
@@ -150,11 +200,11 @@ pub(super) fn on_device(
                 );
             }
             let Some(Setback { task, failure, is_general }) = setback else {
-                launch.record_pass(&output.text, offered, ledger);
+                launch.record_pass(&output.text, offered, ledger)?;
                 continue;
             };
             let name = if task == Some(0) { "gpu: host staging".into() } else { launch.name() };
-            ledger.fail(&name, Level::Gpu, failure);
+            fail(trial, ledger, &name, Level::Gpu, failure);
             if is_general { return Ok(()) } else { break }
         }
     }
@@ -188,40 +238,6 @@ fn timings(largest: u64) -> Vec<Task> {
         .collect()
 }
 
-fn note_library(mpi: &Mpi, output: &str, ledger: &mut Ledger) -> Option<PathBuf> {
-    if let Some(banner) = facts::of_kind(output, "library").next() {
-        ledger
-            .libraries
-            .insert("mpi".into(), banner.text.split_whitespace().collect::<Vec<_>>().join(" "));
-    }
-    let loaded = facts::of_kind(output, "world")
-        .map(|world| Path::new(world.text))
-        .find(|path| path.is_file())?;
-    let digest = crate::base::digest::Digest::of_file(loaded)
-        .map(|digest| digest.short())
-        .unwrap_or_default();
-    let is_new = ledger
-        .libraries
-        .insert("libmpi".into(), format!("{} ({digest})", loaded.display()))
-        .is_none();
-    let real = |path: &Path| path.canonicalize().unwrap_or_default();
-    // A prefix of wrappers has no library of its own to compare with.
-    let own = library_in(&mpi.prefix, &files::file_name(loaded));
-    if is_new && own.is_some_and(|own| real(&own) != real(loaded)) {
-        let detail = format!(
-            "the ranks loaded {}, which is not in {}",
-            loaded.display(),
-            mpi.prefix.display()
-        );
-        ledger.fail(
-            "host: library",
-            Level::Host,
-            Failure::new(detail, "take the other MPI out of LD_LIBRARY_PATH and LD_PRELOAD"),
-        );
-    }
-    Some(loaded.to_owned())
-}
-
 impl Launch<'_> {
     fn path_name(&self) -> String {
         format!("{}: {}", self.level, if self.through_ucx { "ucx" } else { "default" })
@@ -231,7 +247,27 @@ impl Launch<'_> {
         format!("{}, {} ranks", self.path_name(), self.ranks)
     }
 
-    fn start(&self, settings: &[(&str, &str)]) -> Result<(Captured, Option<Fault>)> {
+    /// Records which library the ranks loaded, and fails if it is another MPI's.
+    fn note_library(&self, output: &str, ledger: &mut Ledger) -> Result<Option<PathBuf>> {
+        if let Some(banner) = facts::of_kind(output, "library").next() {
+            let words: Vec<&str> = banner.text.split_whitespace().collect();
+            ledger.libraries.insert("mpi".into(), words.join(" "));
+        }
+        let mut paths = facts::of_kind(output, "world").map(|world| Path::new(world.text));
+        let Some(loaded) = paths.find(|path| path.is_file()) else { return Ok(None) };
+        let digest = Digest::of_file(loaded)?.short();
+        ledger.libraries.insert("libmpi".into(), format!("{} ({digest})", loaded.display()));
+        if let Some(failure) = library::check(self.mpi, self.program, loaded)? {
+            fail(self.trial, ledger, "host: library", Level::Host, failure);
+        }
+        Ok(Some(loaded.to_owned()))
+    }
+
+    fn start(&self, settings: &[(&str, &str)]) -> Result<Attempt> {
+        process::retry_if_suspended(|| self.start_once(settings), Attempt::has_passed)
+    }
+
+    fn start_once(&self, settings: &[(&str, &str)]) -> Result<Attempt> {
         let limit = self.trial.settings.time_limit;
         let forced = if self.through_ucx { &THROUGH_UCX[..] } else { &[] };
         let variables = path::VERBOSITY.iter().chain(forced).chain(settings);
@@ -247,38 +283,82 @@ impl Launch<'_> {
         output.text =
             format!("{}\n{}", output.text, String::from_utf8_lossy(&fs_err::read(facts.path())?));
         let fault = grade::first_fault(&output.text, &self.tasks, self.ranks as u64);
-        Ok((output, fault))
+        Ok(Attempt { output, fault })
     }
 
     fn run(&self) -> Result<(Captured, Option<Setback>)> {
         self.trial.observer.event(crate::base::event::Event::Proving(self.name()));
-        let (output, fault) = self.start(&[])?;
+        let Attempt { output, fault } = self.start(&[])?;
         let log = self.trial.probes.keep_log(&self.name(), &output);
         let (task, doing) = match fault {
             None if output.ending.succeeded() => return Ok((output, None)),
             Some(Fault::Wrong { task, failure }) => {
+                let failure = self.examine_user_settings(failure)?;
                 return Ok((output, Some(Setback { task, failure, is_general: task.is_none() })));
             }
             other => grade::reached(other, &self.tasks),
         };
-        let mut failure = cause::of_ending(&output, &doing);
+        let failure = cause::of_ending(&output, &doing);
         let has_hung = matches!(output.ending, Ending::TimedOut(_));
-        if has_hung {
-            let suspect =
-                if self.level == Level::Gpu { cause::CUDA_IPC } else { cause::INTERFACES };
-            let (second, fault) = self.start(suspect.settings)?;
-            failure = suspect.judge(failure, second.ending.succeeded() && fault.is_none());
-        } else if self.level == Level::Gpu && task > Some(0) {
-            let over_ucx = path::pml(&output.text) != Some("ob1");
-            failure =
-                cause::of_device_pointers(failure, &output.text, &self.mpi.environment, over_ucx);
-        }
+        let mut failure = if has_hung {
+            self.explain_hang(failure, task)?
+        } else {
+            self.explain_crash(failure, task, &output.text)?
+        };
         failure.evidence.extend(log);
-        let is_general = has_hung || (self.level == Level::Gpu && cause::denies_cuda(&output.text));
+        let runtime = self.trial.subject.cuda.runtime();
+        let is_general =
+            has_hung || (self.level == Level::Gpu && cause::denies_support(&output.text, runtime));
         Ok((output, Some(Setback { task, failure, is_general })))
     }
 
-    fn record_pass(&self, output: &str, offered: Transport, ledger: &mut Ledger) {
+    fn examine_user_settings(&self, failure: Failure) -> Result<Failure> {
+        user_settings::examine(failure, &self.mpi.environment, |environment| {
+            let mpi = &self.mpi.with_environment(environment);
+            Ok(Launch { mpi, ..self.clone() }.start(&[])?.has_passed())
+        })
+    }
+
+    fn explain_crash(
+        &self,
+        failure: Failure,
+        task: Option<usize>,
+        output: &str,
+    ) -> Result<Failure> {
+        let mut failure = blame::by_symptoms(self.trial, failure, output);
+        // The first task on a GPU stages its data through the host.
+        let had_device_pointers = self.level == Level::Gpu && task.is_some_and(|task| task > 0);
+        if had_device_pointers && failure.blame == Blame::Package {
+            let over_ucx = path::pml(output) != Some("ob1");
+            failure = cause::of_device_pointers(self.trial, self.mpi, failure, output, over_ucx);
+        }
+        self.examine_user_settings(failure)
+    }
+
+    fn explain_hang(&self, hang: Failure, task: Option<usize>) -> Result<Failure> {
+        // An MPI that was built with CUDA calls the driver as it starts, even for host memory.
+        if let Some(Failure { blame, detail, fix: Some(fix), .. }) = driver::silence(self.trial) {
+            return Ok(hang.caused_by(blame, detail, fix));
+        }
+        let hang = self.examine_user_settings(blame::by_symptoms(self.trial, hang, ""))?;
+        if hang.blame == Blame::Environment {
+            return Ok(hang);
+        }
+        let suspect = match (self.level, &self.trial.subject.cuda) {
+            (Level::Gpu, Cuda::Rocm(_)) => cause::ROCM_IPC,
+            (Level::Gpu, _) => cause::CUDA_IPC,
+            _ => cause::INTERFACES,
+        };
+        let second = self.start(suspect.settings)?;
+        let failure = suspect.judge(hang, second.has_passed());
+        let is_stuck = task.is_some() && grade::reached(second.fault, &self.tasks).0 == task;
+        if failure.blame == Blame::Package && !is_stuck {
+            return Ok(cause::of_slowness(failure, self.trial.settings.time_limit));
+        }
+        Ok(failure)
+    }
+
+    fn record_pass(&self, output: &str, offered: Transport, ledger: &mut Ledger) -> Result<()> {
         let memory = if self.level == Level::Gpu { "device pointers" } else { "host memory" };
         let unsupported =
             facts::of_kind(output, "done").any(|fact| fact.word("unsupported").is_some());
@@ -300,10 +380,16 @@ impl Launch<'_> {
                 "this GPU has no managed memory",
             );
         }
-        let path = path::read(&self.path_name(), output, self.level == Level::Gpu);
+        let read = |output: &str| path::read(&self.path_name(), output, self.level == Level::Gpu);
+        let path = read(output);
         if path.samples.is_empty() {
-            return;
+            return Ok(());
         }
+        let path = baseline::confirm_path(self.trial.settings, path, || {
+            let again = self.start(&[])?;
+            Ok(again.has_passed().then(|| read(&again.output.text)))
+        })?;
         ledger.record_path(path, offered, self.mpi, self.trial.settings.strict);
+        Ok(())
     }
 }

@@ -2,12 +2,15 @@
 //!
 //! Neither says anything of CUDA-aware MPI, so neither counts towards a level.
 
+use std::path::Path;
+
 use super::cuda::{Gpus, Usable};
 use super::ledger::{Failure, Ledger};
-use super::{Trial, cause, expected, facts, tables};
+use super::tables::{self, Table};
+use super::{Blame, Trial, baseline, blame, cause, expected, facts, user_settings};
 use crate::base::error::Result;
 use crate::base::event::Event;
-use crate::base::process::{Captured, Command, Ending};
+use crate::base::process::{self, Captured, Command, Ending, Environment};
 use crate::recipe::OptionValue;
 use crate::recipe::schema::Role;
 use crate::store::Installed;
@@ -19,83 +22,97 @@ const ONE_GPU: &str = "one GPU shows nothing of the links between GPUs";
 
 pub(super) fn check(trial: &Trial, gpus: &Gpus, ledger: &mut Ledger) -> Result<()> {
     let subject = trial.subject;
-    ledger.on_trial = subject.package_in(Role::Nccl);
     if let Some(nccl) = &subject.nccl {
         let compiled =
             gpus.code.as_ref().map(|code| trial.probes.nccl(nccl, code, &subject.compiler));
         match (compiled, &gpus.usable) {
-            (Some(Err(error)), _) => ledger.fail(OWN, None, error.into()),
-            (Some(Ok(program)), Ok(usable)) => {
-                own(trial, Command::new(program).arg(COUNT.to_string()), *usable, ledger)?
-            }
+            (Some(Err(error)), _) => fail_own(trial, blame::of_error(trial, error), ledger),
+            (Some(Ok(program)), Ok(usable)) => own(trial, &program, *usable, ledger)?,
             (_, why) => ledger.skip(OWN, None, why.as_ref().err().cloned().unwrap_or_default()),
         }
     }
-    ledger.on_trial = subject.package_in(Role::NcclTests);
     match (&subject.nccl_tests, &gpus.usable) {
         (Some(tests), Ok(usable)) => nccl_tests(trial, tests, *usable, ledger)?,
-        (Some(_), Err(why)) => ledger.skip(TESTS, None, why),
+        (Some(_), Err(why)) => {
+            ledger.skip(TESTS, None, why);
+            if trial.settings.min_busbw.is_some() {
+                ledger.skip("bus bandwidth", None, why);
+            }
+        }
         (None, _) => {}
     }
     Ok(())
 }
 
-/// The output of a run that ended well. One that hangs is tried once more, to name the culprit.
-fn run(
-    trial: &Trial,
-    name: &str,
-    command: Command,
-) -> Result<Result<Captured, (Captured, Failure)>> {
-    trial.observer.event(Event::Proving(name.into()));
-    let command = command
-        .leaving_nothing()
-        .in_folder(trial.probes.folder())
-        .time_limit(trial.settings.time_limit);
-    let output = command.capture()?;
-    let log = trial.probes.keep_log(name, &output);
-    if output.ending.succeeded() {
-        return Ok(Ok(output));
+/// An NCCL that no package of the stack depends on is part of the node's system software.
+fn fail_own(trial: &Trial, failure: Failure, ledger: &mut Ledger) {
+    match trial.subject.package_in(Role::Nccl) {
+        Some(package) => ledger.fail_package(Some(package), OWN, None, failure),
+        None => ledger.fail(OWN, None, failure.sparing_the_package()),
     }
-    let mut failure = cause::of_ending(&output, "NCCL");
-    if matches!(output.ending, Ending::TimedOut(_)) {
-        let suspect = cause::PEER_TO_PEER;
-        let second = suspect
-            .settings
-            .iter()
-            .fold(command, |command, (name, value)| command.env(name, value));
-        failure = suspect.judge(failure, second.capture()?.ending.succeeded());
-    }
-    failure.evidence.extend(log);
-    Ok(Err((output, failure)))
 }
 
-fn own(trial: &Trial, probe: Command, gpus: Usable, ledger: &mut Ledger) -> Result<()> {
-    let output = match run(trial, OWN, probe)? {
-        Ok(output) => output.text,
-        Err((_, failure)) => {
-            ledger.fail(OWN, None, failure);
-            return Ok(());
+/// A program that uses NCCL, and how to judge it.
+struct Run<'a> {
+    trial: &'a Trial<'a>,
+    name: &'a str,
+    environment: Environment,
+    command: &'a dyn Fn(Environment) -> Command,
+    judge: &'a dyn Fn(&Captured) -> Option<Failure>,
+}
+
+impl Run<'_> {
+    fn start(&self, environment: Environment) -> Result<Captured> {
+        let command = (self.command)(environment)
+            .leaving_nothing()
+            .in_folder(self.trial.probes.folder())
+            .time_limit(self.trial.settings.time_limit);
+        process::retry_if_suspended(|| command.capture(), |output| output.ending.succeeded())
+    }
+
+    fn passes(&self, environment: Environment) -> Result<bool> {
+        Ok((self.judge)(&self.start(environment)?).is_none())
+    }
+
+    /// The output, and the failure with its cause if there is one.
+    fn finish(&self) -> Result<(String, Option<Failure>)> {
+        self.trial.observer.event(Event::Proving(self.name.into()));
+        let output = self.start(self.environment.clone())?;
+        let log = self.trial.probes.keep_log(self.name, &output);
+        let Some(mut failure) = (self.judge)(&output) else { return Ok((output.text, None)) };
+        if !output.ending.succeeded() {
+            failure = blame::by_symptoms(self.trial, failure, &output.text);
         }
+        failure = user_settings::examine(failure, &self.environment, |tried| self.passes(tried))?;
+        if matches!(output.ending, Ending::TimedOut(_)) && failure.blame != Blame::Environment {
+            let suspect = cause::PEER_TO_PEER;
+            let mut environment = self.environment.clone();
+            environment
+                .extend(suspect.settings.iter().map(|(name, value)| (name.into(), value.into())));
+            failure = suspect.judge(failure, self.start(environment)?.ending.succeeded());
+            if failure.blame == Blame::Package {
+                failure = cause::of_slowness(failure, self.trial.settings.time_limit);
+            }
+        }
+        failure.evidence.extend(log);
+        Ok((output.text, Some(failure)))
+    }
+}
+
+fn own(trial: &Trial, probe: &Path, gpus: Usable, ledger: &mut Ledger) -> Result<()> {
+    let run = Run {
+        trial,
+        name: OWN,
+        environment: std::env::vars_os().collect(),
+        command: &|environment| Command::from_words([probe], environment).arg(COUNT.to_string()),
+        judge: &|output| judge_own(output, gpus.count),
     };
+    let (output, failure) = run.finish()?;
     if let Some(code) = facts::of_kind(&output, "nccl").find_map(|fact| fact.get("version")) {
         ledger.libraries.insert("libnccl".into(), version(code));
     }
-    let due = expected::held_by_all(gpus.count as u64, COUNT);
-    let is_right = |gpu: usize| {
-        facts::of_kind(&output, "reduced").any(|fact| {
-            (fact.get("rank"), fact.get("checksum"), fact.get("wrong"))
-                == (Some(gpu), Some(due), Some(0))
-        })
-    };
-    match (0..gpus.count).find(|gpu| !is_right(*gpu)) {
-        Some(gpu) => {
-            let fix = "check that this NCCL holds code for this GPU; then try NCCL_P2P_DISABLE=1";
-            ledger.fail(
-                OWN,
-                None,
-                Failure::new(format!("wrong result from ncclAllReduce on GPU {gpu}"), fix),
-            );
-        }
+    match failure {
+        Some(failure) => fail_own(trial, failure, ledger),
         None if gpus.count == 1 => {
             ledger.pass(OWN, None, format!("{COUNT} elements match, but {ONE_GPU}"))
         }
@@ -104,6 +121,25 @@ fn own(trial: &Trial, probe: Command, gpus: Usable, ledger: &mut Ledger) -> Resu
         }
     }
     Ok(())
+}
+
+fn judge_own(output: &Captured, gpus: usize) -> Option<Failure> {
+    if !output.ending.succeeded() {
+        return Some(cause::of_ending(output, "NCCL"));
+    }
+    let due = expected::held_by_all(gpus as u64, COUNT);
+    let is_right = |gpu: usize| {
+        facts::of_kind(&output.text, "reduced").any(|fact| {
+            (fact.get("rank"), fact.get("checksum"), fact.get("wrong"))
+                == (Some(gpu), Some(due), Some(0))
+        })
+    };
+    let gpu = (0..gpus).find(|gpu| !is_right(*gpu))?;
+    Some(Failure::new(
+        Blame::Package,
+        format!("wrong result from ncclAllReduce on GPU {gpu}"),
+        "check that this NCCL holds code for this GPU; then try NCCL_P2P_DISABLE=1",
+    ))
 }
 
 /// The major number's multiplier grew at 2.9.
@@ -116,43 +152,68 @@ fn version(code: u64) -> String {
 fn nccl_tests(trial: &Trial, tests: &Installed, gpus: Usable, ledger: &mut Ledger) -> Result<()> {
     let program = tests.prefix.join("bin/all_reduce_perf");
     let has_mpi = tests.manifest.options.get("mpi") == Some(&OptionValue::Switch(true));
-    let command = match trial.subject.mpi.as_ref().filter(|_| has_mpi) {
-        Some(mpi) => mpi.launch(gpus.count).arg(program).args(["-g", "1"]),
-        None => Command::new(program).args(["-g", &gpus.count.to_string()]),
-    };
-    let (output, failure) =
-        match run(trial, TESTS, command.args(["-b", "8", "-e", "128M", "-f", "2", "-c", "1"]))? {
-            Ok(output) => (output, None),
-            Err((output, failure)) => (output, Some(failure)),
+    let mpi = trial.subject.mpi.as_ref().filter(|_| has_mpi);
+    let command = |environment: Environment| {
+        let command = match mpi {
+            Some(mpi) => {
+                mpi.with_environment(environment).launch(gpus.count).arg(&program).args(["-g", "1"])
+            }
+            None => {
+                Command::from_words([&program], environment).args(["-g", &gpus.count.to_string()])
+            }
         };
-    let table = tables::parse(&output.text).into_iter().next();
-    let fault = table.as_ref().and_then(|table| table.fault(trial.settings.min_busbw));
-    let plain = |detail: String| Failure { detail, ..Failure::default() };
-    match (&table, fault, failure) {
-        (_, Some(detail), failure) => {
-            ledger.fail(TESTS, None, Failure { detail, ..failure.unwrap_or_default() })
-        }
-        (_, None, Some(failure)) => ledger.fail(TESTS, None, failure),
-        (Some(table), ..) if table.ranks.is_some_and(|ranks| ranks != gpus.count) => {
-            ledger.fail(
-                TESTS,
-                None,
-                plain(format!(
-                    "it did not use all {} GPUs as one job: {}",
-                    gpus.count,
-                    table.summary()
-                )),
-            );
-        }
-        (Some(table), ..) if table.is_validated() => ledger.pass(TESTS, None, table.summary()),
-        _ => ledger.fail(
-            TESTS,
-            None,
-            plain("it printed no complete table of checked results".into()),
-        ),
+        command.args(["-b", "8", "-e", "128M", "-f", "2", "-c", "1"])
+    };
+    let run = Run {
+        trial,
+        name: TESTS,
+        environment: mpi
+            .map_or_else(|| std::env::vars_os().collect(), |mpi| mpi.environment.clone()),
+        command: &command,
+        judge: &|output| judge_tests(output, gpus.count, trial.settings.min_busbw),
+    };
+    let (output, failure) = run.finish()?;
+    let table = first_table(&output);
+    if let Some(failure) = failure {
+        ledger.fail_package(Some(tests.manifest.name.clone()), TESTS, None, failure);
+        ledger.benchmarks.extend(table);
+    } else if let Some(table) = table {
+        let table = baseline::confirm_table(trial.settings, table, || {
+            let again = run.start(run.environment.clone())?;
+            Ok(first_table(&again.text).filter(|_| (run.judge)(&again).is_none()))
+        })?;
+        ledger.pass(TESTS, None, table.summary());
+        ledger.benchmarks.push(table);
     }
-    ledger.benchmarks.extend(table);
     Ok(())
+}
+
+fn first_table(output: &str) -> Option<Table> {
+    tables::parse(output).into_iter().next()
+}
+
+fn judge_tests(output: &Captured, gpus: usize, floor: Option<f64>) -> Option<Failure> {
+    let table = first_table(&output.text);
+    let wrong = table.as_ref().and_then(|table| table.fault(None));
+    if !output.ending.succeeded() {
+        let failure = cause::of_ending(output, "NCCL");
+        return Some(Failure { detail: wrong.unwrap_or(failure.detail), ..failure });
+    }
+    if let Some(detail) = wrong {
+        return Some(Failure::plain(Blame::Package, detail));
+    }
+    let Some(table) = table.filter(Table::is_validated) else {
+        return Some(Failure::plain(
+            Blame::Package,
+            "it printed no complete table of checked results",
+        ));
+    };
+    if table.ranks.is_some_and(|ranks| ranks != gpus) {
+        let detail = format!("it did not use all {gpus} GPUs as one job: {}", table.summary());
+        return Some(Failure::plain(Blame::Package, detail));
+    }
+    // The values were right, so a missed floor says nothing against the build.
+    table.fault(floor).map(|detail| Failure::plain(Blame::Node, detail))
 }
 
 #[cfg(test)]

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::{DataPath, Sample, Transport, facts};
+use super::ledger::Failure;
+use super::{Blame, DataPath, Sample, Transport, facts};
 use crate::base::process::Environment;
 use crate::base::text;
 
@@ -105,7 +106,7 @@ pub(super) fn shortfall(
     path: &DataPath,
     offered: Transport,
     environment: &Environment,
-) -> Option<String> {
+) -> Option<Failure> {
     let used = path.transport.filter(|used| *used < offered)?;
     let names = if path.pml.as_deref() == Some("ob1") { OB1_SETTINGS } else { UCX_SETTINGS };
     let setting = |name: &str| {
@@ -121,10 +122,13 @@ pub(super) fn shortfall(
         .last()
         .map(|sample| format!(" at {:.1} GB/s", sample.gb_per_s))
         .unwrap_or_default();
-    Some(format!(
+    let detail = format!(
         "slow path ({}): the data went by {used}{speed}, though this machine offers {offered}; {reason}",
         path.name
-    ))
+    );
+    let blame = if settings.is_empty() { Blame::Node } else { Blame::Environment };
+    let failure = Failure::new(blame, detail, "remove that setting, or leave `--strict` out");
+    Some(Failure { evidence: vec![text::list(&path.lanes)], ..failure })
 }
 
 #[cfg(test)]

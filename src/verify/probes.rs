@@ -19,7 +19,7 @@ use crate::plan::Rocm;
 use crate::site::launcher::Mpi;
 
 const TIME_LIMIT: Duration = Duration::from_secs(600);
-const C_FLAGS: [&str; 2] = ["-std=gnu99", "-O2"];
+const C_FLAGS: [&str; 3] = ["-std=gnu99", "-O2", "-pthread"];
 
 pub struct Probes {
     folder: TempDir,
@@ -139,6 +139,13 @@ impl Probes {
             self.make(name, mpicc.env("OMPI_CC", &compiler.cc).env("MPICH_CC", &compiler.cc))
                 .map_err(|_| error)
         })
+    }
+
+    /// Fails if this node's C compiler cannot build a program that uses no MPI.
+    pub(super) fn plain_c(&self, compiler: &Compiler) -> Result<PathBuf> {
+        let source = "#include \"report.h\"\nint main(void) { end_in_time(); }\n";
+        fs_err::write(self.folder().join("plain.c"), source)?;
+        self.make("plain", self.clean_command(&compiler.cc, compiler).args(C_FLAGS).arg("plain.c"))
     }
 
     fn clean_command(&self, program: &Path, compiler: &Compiler) -> Command {

@@ -3,7 +3,7 @@
 //! This is a stored format and the output of `verify --json`: keys may be added, with defaults,
 //! but never renamed or removed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -49,9 +49,9 @@ pub struct Check {
     pub name: String,
     /// The level that cannot be reached without it.
     pub level: Option<Level>,
-    /// The package that a failure counts against. None for one that judges only the machine's speed.
+    /// The package that a failure counts against. It is set only if the blame is the package's.
     pub package: Option<PackageName>,
-    /// Where the cause of a failure lies.
+    /// Where the cause of a failure lies. Proofs from the first release have none.
     #[serde(default)]
     pub blame: Option<Blame>,
     pub status: Status,
@@ -69,7 +69,7 @@ pub enum Status {
     Skipped,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Blame {
     /// The build itself: it would fail on any node, for any user.
@@ -175,7 +175,13 @@ impl Proof {
         match self.verdict() {
             Verdict::Passed => format!("{subject}: passed, at level {level}"),
             Verdict::Failed => {
-                format!("{subject}: FAILED {failed} of {} checks", self.checks.len())
+                let line = format!("{subject}: FAILED {failed} of {} checks", self.checks.len());
+                let blames: BTreeSet<Blame> =
+                    self.checks.iter().filter_map(|check| check.blame).collect();
+                if blames.is_empty() {
+                    return line;
+                }
+                format!("{line}; blame: {}", crate::base::text::list(blames))
             }
             Verdict::Incomplete => {
                 format!(
@@ -204,6 +210,17 @@ impl Check {
             fix: None,
             evidence: Vec::new(),
         }
+    }
+
+    /// The blame of a failed check, with what it means.
+    pub fn blame_line(&self) -> Option<String> {
+        let blame = self.blame?;
+        let meaning = match blame {
+            Blame::Package => self.package.as_ref().map_or("the build itself", PackageName::as_str),
+            Blame::Node => "its hardware, driver or system software",
+            Blame::Environment => "your variables, limits or flags",
+        };
+        Some(format!("blame: {blame} ({meaning})"))
     }
 }
 

@@ -46,3 +46,10 @@ pub enum Cuda {
     /// The MPI is ours, and was built without CUDA.
     NotBuiltIn,
 }
+
+impl Cuda {
+    /// The name of the GPU runtime. In lower case, it starts the names of UCX's transports.
+    pub(super) fn runtime(&self) -> &'static str {
+        if matches!(self, Self::Rocm(_)) { "ROCm" } else { "CUDA" }
+    }
+}

@@ -55,6 +55,7 @@ impl Proof {
             "nccl-tests: all_reduce_perf" => "nccl-tests",
             "multi-node" | "multi-node: host memory" => "MPI across nodes",
             "multi-node: device memory" => "GPU memory across nodes",
+            "bus bandwidth" => "the `--min-busbw` floor",
             "nodes: job" => "part of this job",
             "gpudirect" => "GPUDirect RDMA",
             other => other,

@@ -1,21 +1,55 @@
 //! Proofs of real MPIs, Debian's Open MPI and MPICH, and that every check can fail.
 
+mod blame;
+mod coverage;
+mod disturbances;
+mod gpus;
+mod libraries;
+
 use crate::support::machine::FIXTURES;
 use crate::support::{Ran, Site, have, is_running};
 
 const OPEN_MPI: [&str; 2] = ["mpicc.openmpi", "mpirun.openmpi"];
 const HOST: &str = "host: default, 2 ranks";
 
-fn with_fault(site: &Site, fault: &str, arguments: &str) -> Ran {
+/// Makes the prefix `mpi`: Open MPI, with a fault of tests/fixtures/interpose.c built in.
+fn faulty_mpi(site: &Site, fault: &str) {
     site.shell(&format!("mpicc.openmpi -shared -fPIC {FIXTURES}/interpose.c -o interpose.so"));
-    site.run_with(
-        &[
-            ("LD_PRELOAD", "$SITE/interpose.so"),
-            ("FAULT", fault),
-            ("FAULT_PROCESSES", "$SITE/processes"),
-        ],
-        arguments,
-    )
+    let variables =
+        format!("LD_PRELOAD=$SITE/interpose.so FAULT={fault} FAULT_PROCESSES=$SITE/processes");
+    prefix_of(site, "mpicc.openmpi", &format!("exec env {variables} mpirun.openmpi \"$@\""));
+}
+
+fn with_fault(site: &Site, fault: &str, arguments: &str) -> Ran {
+    faulty_mpi(site, fault);
+    site.run(&format!("verify --mpi mpi {arguments}"))
+}
+
+/// A release of the package `mpi`, which wraps Open MPI.
+fn mpi_release(site: &Site, version: &str, mpirun: &str) -> String {
+    let makefile = "include settings.mk\nall:\ninstall:\n\tmkdir -p $(DESTDIR)$(prefix)/bin\n\tcp mpicc mpirun $(DESTDIR)$(prefix)/bin\n";
+    site.package("mpi", version)
+        .file("Makefile", makefile)
+        .file("mpirun", &format!("#!/bin/sh\n{mpirun}\n"))
+        .file("mpicc", "#!/bin/sh\nexec mpicc.openmpi \"$@\"\n")
+        .release()
+}
+
+fn install_mpi(site: &Site) {
+    site.recipe(
+        "mpi",
+        "role = \"mpi\"",
+        &mpi_release(site, "1.0", "exec mpirun.openmpi \"$@\""),
+        "",
+    );
+    site.run("install mpi --no-verify").code(0);
+}
+
+/// For a failure that counts against no package of the store.
+#[track_caller]
+fn assert_blames(ran: &Ran, check: &str, blame: &str) {
+    let check = ran.check(check);
+    assert!(check["blame"] == blame && check["package"].is_null(), "{check:#}");
 }
 
 #[track_caller]
@@ -80,8 +114,9 @@ fn a_wrong_value_or_a_crash_on_one_rank_fails() {
         ("wrong-sum", "rank 1's total is 524288512001, not 524288512000"),
         ("crash", "crashed in the MPI_Allreduce"),
     ] {
-        let ran = with_fault(&Site::new(), fault, "verify --mpi /usr --json").code(1);
+        let ran = with_fault(&Site::new(), fault, "--json").code(1);
         assert_fails(&ran, HOST, cause);
+        assert_blames(&ran, HOST, "package");
         assert_eq!(ran.json()["level"], "built");
     }
 }
@@ -91,14 +126,15 @@ fn a_hang_ends_at_its_limit_with_no_process_left() {
     if !have(&OPEN_MPI) {
         return;
     }
-    for (fault, finding) in [
-        ("hang", "it fails without the network interfaces"),
-        ("hang-on-network", "it passes without the network interfaces"),
+    for (fault, finding, blame) in [
+        ("hang", "it fails without the network interfaces", "package"),
+        ("hang-on-network", "it passes without the network interfaces", "node"),
     ] {
         let site = Site::new();
-        let ran = with_fault(&site, fault, "verify --mpi /usr --timeout 4 --json").code(1);
+        let ran = with_fault(&site, fault, "--timeout 4 --json").code(1);
         assert_fails(&ran, HOST, "hung in the MPI_Allreduce");
         assert_fails(&ran, HOST, finding);
+        assert_blames(&ran, HOST, blame);
         let processes = site.read("processes");
         assert!(
             processes.lines().count() >= 4 && !processes.lines().any(is_running),
@@ -139,6 +175,8 @@ fn a_slow_path_is_a_warning_that_names_the_setting_and_a_regression() {
     let ran = site.run_with(&tcp, "verify --mpi /usr --strict --baseline good.json --json").code(1);
     assert_fails(&ran, "host: ucx, path", "slow path");
     assert_fails(&ran, "baseline", "path (host: ucx): shared memory -> TCP");
+    assert_blames(&ran, "host: ucx, path", "environment");
+    assert_blames(&ran, "baseline", "environment");
 }
 
 #[test]
@@ -168,10 +206,10 @@ fn an_mpi_that_cannot_take_device_pointers_fails_unless_cuda_is_off() {
     if have(&OPEN_MPI) {
         let site = Site::new();
         site.standin_toolkit();
-        let ran = with_fault(&site, "no-cuda", "verify --mpi /usr --json").code(1);
+        let ran = with_fault(&site, "no-cuda", "--json").code(1);
         assert_eq!(ran.check("gpu: host staging")["status"], "passed");
         assert_fails(&ran, "gpu: default, 2 ranks", "this MPI is not CUDA-aware");
-        with_fault(&site, "no-cuda", "verify --mpi /usr --cuda none").code(0);
+        with_fault(&site, "no-cuda", "--cuda none").code(0);
     }
 }
 
@@ -205,14 +243,7 @@ fn a_failed_proof_keeps_the_entry_but_does_not_make_it_current() {
         return;
     }
     let site = Site::new();
-    let makefile = "include settings.mk\nall:\ninstall:\n\tmkdir -p $(DESTDIR)$(prefix)/bin\n\tcp mpicc mpirun $(DESTDIR)$(prefix)/bin\n";
-    let release = |version: &str, mpirun: &str| {
-        let package = site
-            .package("mpi", version)
-            .file("Makefile", makefile)
-            .file("mpirun", &format!("#!/bin/sh\n{mpirun}\n"));
-        package.file("mpicc", "#!/bin/sh\nexec mpicc.openmpi \"$@\"\n").release()
-    };
+    let release = |version: &str, mpirun: &str| mpi_release(&site, version, mpirun);
     site.recipe(
         "mpi",
         "role = \"mpi\"",

@@ -28,6 +28,9 @@ fn four_hosts_reach_multi_node_despite_docker_and_an_unshared_folder() {
     rig.run("cat page.html").says("<title>n1 - n4: ");
     assert_eq!(rig.as_root("n2", "ls /mnt/home/.local/state/buildhpc/nodes"), "");
 
+    let ran = rig.run(&format!("OMPI_MCA_btl=self,sm {VERIFY} --hosts n1,n2 --json")).code(1);
+    assert_eq!(ran.check("nodes: pairs, host memory")["blame"], "environment");
+
     // Slow everywhere: no node stands out, so only a floor or a baseline can tell.
     for host in ["n1", "n2"] {
         rig.as_root(host, SLOWED);
@@ -101,6 +104,7 @@ fn silent_odd_and_miscounting_nodes_are_named_and_nothing_is_left_running() {
     assert_eq!(named(&ran.json()), ["n4 wrong"]);
     let check = ran.check("host: default, 2 ranks");
     assert!(check["status"] == "failed" && check["package"].is_null(), "{check:#}");
+    assert_eq!(ran.check("nodes: wrong")["blame"], "node");
 }
 
 #[test]

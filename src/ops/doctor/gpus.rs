@@ -13,6 +13,11 @@ pub fn presence(host: &Host, gpus: &Gpus) -> Finding {
             "see what `nvidia-smi` and `dmesg` say; after a driver update, the node needs a reboot";
         return Finding::new(Problem, name, format!("the driver does not answer: {fault}"), fix);
     }
+    if let Some(summary) = gpus.unreadable_summary() {
+        let fix =
+            "see what `nvidia-smi` and `dmesg` say; a GPU that fell off the bus needs a reboot";
+        return Finding::new(Problem, name, summary, fix);
+    }
     if !gpus.devices.is_empty() {
         let models = gpus.devices.chunk_by(|a, b| a.name == b.name);
         let counted =

@@ -45,7 +45,7 @@ impl Mpi {
             let is_carried = CARRIED.iter().any(|start| name.starts_with(start));
             is_carried.then(|| scheduler::export(name, value)).flatten()
         });
-        format!("{}{}exec env \"$@\"\n", carried.collect::<String>(), self.node_script)
+        format!("{}{}exec env \"$@\"\n", carried.collect::<String>(), self.runtime.script())
     }
 }
 

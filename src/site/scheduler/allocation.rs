@@ -1,9 +1,10 @@
 //! The nodes of the job that this process is in.
 
+use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
 use crate::base::error::{Error, Result};
-use crate::base::process::Environment;
+use crate::base::process::{Command, Environment};
 use crate::config::SchedulerName;
 use crate::site::remote::{HostList, HostName, compress};
 
@@ -38,7 +39,6 @@ pub struct Allocation {
 
 impl Allocation {
     pub fn current() -> Result<Option<Self>> {
-        let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
         let of_job = |job: &str, nodes: &str| variable(job).and(variable(nodes));
         let (scheduler, list) = if let Some(list) = of_job("SLURM_JOB_ID", "SLURM_JOB_NODELIST") {
             let bad = |why| Error::refused(format!("cannot use SLURM_JOB_NODELIST: {why}"));
@@ -53,6 +53,32 @@ impl Allocation {
         let list =
             list.map_err(|error| error.hint("if this shell is in no job, unset that variable"));
         Ok(Some(Self { scheduler, nodes: list?.0 }))
+    }
+
+    /// Says which part of the job that we are in lies outside `used` and this host, if any does.
+    pub fn unused_part(used: &[HostName]) -> Option<String> {
+        let nodes = match every_node_of_the_job() {
+            Ok(nodes) => nodes,
+            Err(error) => return Some(format!("the job's nodes are not known: {error}")),
+        };
+        if nodes.is_empty() {
+            let count = flux_node_count().filter(|count| *count > used.len().max(1))?;
+            return Some(format!(
+                "it ran on {} of the Flux job's {count} nodes",
+                used.len().max(1)
+            ));
+        }
+        let used: HashSet<&HostName> = used.iter().collect();
+        // Slurm's name for a node need not be its host name.
+        let own_name = variable("SLURMD_NODENAME");
+        let is_here =
+            |node: &HostName| node.is_this_host() || own_name.as_deref() == Some(node.as_str());
+        let unused: Vec<&HostName> =
+            nodes.iter().filter(|node| !used.contains(node) && !is_here(node)).collect();
+        if unused.is_empty() {
+            return None;
+        }
+        Some(format!("nothing ran on {}", compress(unused)))
     }
 
     /// Leaves a launcher the job's nodes, but not the task count of the job or of a step that we
@@ -70,6 +96,43 @@ impl Allocation {
             environment.extend(settings.map(|(name, value)| (name.into(), value.into())));
         }
     }
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// Also those that a proof does not find by itself: an LSF job's, and the other components' of a
+/// heterogeneous Slurm job.
+fn every_node_of_the_job() -> Result<BTreeSet<HostName>> {
+    let mut nodes = BTreeSet::new();
+    if let Some(allocation) = Allocation::current()? {
+        nodes.extend(allocation.nodes);
+    }
+    // Before 20.02, Slurm called the components packs.
+    for stem in ["SLURM_JOB_NODELIST_HET_GROUP_", "SLURM_JOB_NODELIST_PACK_GROUP_"] {
+        for list in (0..).map_while(|component| variable(&format!("{stem}{component}"))) {
+            nodes.extend(list.parse::<HostList>().map_err(Error::refused)?.0);
+        }
+    }
+    if let Some(hosts) = variable("LSB_JOBID").and(variable("LSB_MCPU_HOSTS")) {
+        // Each name is followed by its number of slots.
+        for name in hosts.split_whitespace().step_by(2) {
+            nodes.insert(name.parse().map_err(Error::refused)?);
+        }
+    }
+    Ok(nodes)
+}
+
+fn flux_node_count() -> Option<usize> {
+    if let Some(count) = variable("FLUX_JOB_NNODES") {
+        return count.parse().ok();
+    }
+    // `flux batch` and `flux alloc` start an instance with a broker on each node, and set no count.
+    variable("FLUX_URI")?;
+    let attribute = |name: &str| Command::new("flux").args(["getattr", name]).answer();
+    attribute("jobid")?;
+    attribute("size")?.trim().parse().ok()
 }
 
 fn is_of_a_step(name: &str) -> bool {

@@ -7,6 +7,7 @@ use super::inventory::{Inventory, Reference};
 use super::{Condition, Finding};
 use crate::base::digest::Digest;
 use crate::base::text;
+use crate::verify::Blame;
 use crate::verify::ledger::Failure;
 
 type OddFiles = BTreeMap<PathBuf, Option<Digest>>;
@@ -76,7 +77,7 @@ impl Comparison {
         let files: Vec<String> = files.collect();
         if !files.is_empty() {
             let fix = "every node needs the same files at the same path: mount the store there, or copy it again";
-            return Some((Condition::Different, Failure::new(files.join("; "), fix)));
+            return Some((Condition::Different, Failure::new(Blame::Node, files.join("; "), fix)));
         }
         if let Some(failure) = node.gpu_failure.as_ref().filter(|_| self.has_working_gpu) {
             return Some((Condition::Wrong, failure.clone()));
@@ -88,7 +89,7 @@ impl Comparison {
         let differences: Vec<String> = differences.collect();
         let fix = "have it set up as the others are; if it is meant to differ, prove each kind of node by itself";
         (!differences.is_empty())
-            .then(|| (Condition::Different, Failure::new(differences.join("; "), fix)))
+            .then(|| (Condition::Different, Failure::new(Blame::Node, differences.join("; "), fix)))
     }
 
     pub fn summary(&self) -> String {

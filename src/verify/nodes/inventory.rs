@@ -1,5 +1,5 @@
 //! Asks one node what it has: its facts, the hashes of the stack's files as it reads them, and
-//! whether a kernel runs on its GPU.
+//! whether a kernel runs on each of its GPUs.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -13,9 +13,9 @@ use crate::base::process::{Captured, Ending};
 use crate::base::{files, text};
 use crate::diagnose;
 use crate::site::remote::{HostName, Remote};
-use crate::verify::expected::{LAST, triangle};
+use crate::verify::expected::LAST;
 use crate::verify::ledger::Failure;
-use crate::verify::{Subject, cause, facts};
+use crate::verify::{Blame, Subject, facts, kernel};
 
 const FACTS: &str = include_str!("../../../data/node-facts.sh");
 const USABLE_GPUS: &str = "usable GPUs";
@@ -117,6 +117,7 @@ impl<'a> Survey<'a> {
             let output = self.remote.run(node, script)?;
             if !output.ending.succeeded() {
                 let failure = Failure::new(
+                    Blame::Node,
                     format!(
                         "it neither sees nor can make {}: {}",
                         self.kit.folder().display(),
@@ -134,7 +135,7 @@ impl<'a> Survey<'a> {
             let words =
                 ["/bin/sh".as_ref(), self.kit.rank_script.as_path(), probes.alone.as_path()];
             let script = format!("{} {LAST}", text::command_line(words.map(Path::to_string_lossy)));
-            match usable_gpus(&self.remote.run(node, &script)?) {
+            match kernel::grade(&self.remote.run(node, &script)?, "a kernel") {
                 Ok(count) => inventory.gpus = count,
                 Err(failure) => inventory.gpu_failure = Some(failure),
             }
@@ -176,23 +177,10 @@ pub(super) fn silence(output: &Captured) -> Failure {
     let known = diagnose::diagnose(output.text.as_bytes()).unwrap_or_default().into_iter().next();
     let fix = known.map(|known| known.fix);
     Failure::new(
+        Blame::Node,
         last_words(output),
         fix.unwrap_or_else(|| {
             "check that it is up, and that you can log in to it without a password".into()
         }),
     )
-}
-
-fn usable_gpus(output: &Captured) -> Result<usize, Failure> {
-    let count = facts::of_kind(&output.text, "gpus").find_map(|fact| fact.get("count"));
-    let sum = facts::of_kind(&output.text, "kernel").find_map(|fact| fact.get::<u64>("sum"));
-    match (count, sum) {
-        (Some(0), _) => Ok(0),
-        (Some(count), Some(sum)) if sum == triangle(LAST) => Ok(count),
-        (_, Some(sum)) => Err(Failure::new(
-            format!("wrong result: a kernel's sum is {sum}, not {}", triangle(LAST)),
-            "have this GPU checked",
-        )),
-        _ => Err(cause::of_ending(output, "a kernel, with no MPI")),
-    }
 }

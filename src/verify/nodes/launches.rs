@@ -9,7 +9,7 @@ use super::search::{Bench, Outcome, Work};
 use super::{AT_ONCE, Memory};
 use crate::base::error::Result;
 use crate::base::event::Event;
-use crate::base::process::{Captured, Ending};
+use crate::base::process::{self, Captured, Ending};
 use crate::base::{parallel, text};
 use crate::site::launcher::Mpi;
 use crate::site::remote::{HostName, Remote, Starter, compress};
@@ -17,7 +17,7 @@ use crate::verify::expected::{self, Task};
 use crate::verify::grade::{self, Fault};
 use crate::verify::ledger::Failure;
 use crate::verify::mpi::SUM;
-use crate::verify::{Trial, cause, facts, path};
+use crate::verify::{Blame, Trial, cause, facts, path, user_settings};
 
 /// Large enough to fill a fast link, and small enough for a slow one to finish.
 const LINK_BYTES: u64 = 1 << 20;
@@ -37,11 +37,41 @@ pub(super) struct Launches<'a> {
     pub program: &'a Path,
     /// One for each GPU, on device memory.
     pub ranks_per_node: usize,
+    /// Variables of the user's that the ranks must not get, though the rank script sets them.
+    pub unset: &'a [String],
 }
 
 impl Launches<'_> {
     /// What the launch printed, if every rank was where it should be and got every value right.
     pub fn run(
+        &self,
+        group: &[usize],
+        ranks_per_node: usize,
+        tasks: &[Task],
+        settings: &[(&str, &str)],
+    ) -> Result<Result<String, Failure>> {
+        let attempt = || self.run_once(group, ranks_per_node, tasks, settings);
+        let outcome = process::retry_if_suspended(attempt, Result::is_ok)?;
+        Ok(outcome.map_err(Failure::sparing_the_package))
+    }
+
+    /// Tries work that failed on all nodes alike again, without the user's settings.
+    pub fn examine_user_settings(
+        &self,
+        failure: Failure,
+        work: Work,
+        group: &[usize],
+    ) -> Result<Failure> {
+        user_settings::examine(failure, &self.mpi.environment, |environment| {
+            let removed =
+                self.mpi.environment.keys().filter(|name| !environment.contains_key(*name));
+            let unset: Vec<String> = removed.map(|name| name.to_string_lossy().into()).collect();
+            let mpi = &self.mpi.with_environment(environment);
+            Ok(Launches { mpi, unset: &unset, ..*self }.work(work, group)?.is_ok())
+        })
+    }
+
+    fn run_once(
         &self,
         group: &[usize],
         ranks_per_node: usize,
@@ -57,6 +87,7 @@ impl Launches<'_> {
         let command = launcher
             .arg("/bin/sh")
             .arg(&self.kit.rank_script)
+            .args(self.unset.iter().flat_map(|name| ["-u", name]))
             .arg(format!("BUILDHPC_PROBE_SECONDS={}", for_ranks.as_secs()))
             .args(settings.iter().map(|(name, value)| format!("{name}={value}")))
             // `env` would take a path with a `=` in it for one more setting.
@@ -97,7 +128,7 @@ impl Launches<'_> {
         match output.ending {
             Ending::TimedOut(_) => Failure { fix: failure.fix.or(Some(advice.into())), ..failure },
             _ if self.memory == Memory::Device => {
-                cause::of_device_pointers(failure, &output.text, &self.mpi.environment, false)
+                cause::of_device_pointers(self.trial, self.mpi, failure, &output.text, false)
             }
             _ => failure,
         }
@@ -110,7 +141,7 @@ impl Launches<'_> {
         let due: BTreeSet<&str> = group.iter().map(|node| self.nodes[*node].1.as_str()).collect();
         let asked = || compress(group.iter().map(|node| &self.nodes[*node].0));
         (seen != due).then(|| {
-            Failure::new(
+            Failure::new(Blame::Node,
                 format!("the ranks ran on {}, not on {}", text::list(seen.iter().take(8)), asked()),
                 "this MPI's launcher does not place ranks as told: build it for this scheduler, or use its own mpirun",
             )

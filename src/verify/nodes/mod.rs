@@ -1,7 +1,7 @@
 //! The `multi-node` and `gpudirect` levels, and which nodes are down, different, wrong or slow.
 //!
 //! The nodes are compared, then tried alone, in pairs and together. One that is named is left out
-//! of what follows. No failure here counts against the install: one node must not withdraw it.
+//! of what follows. No failure here blames the package: it is the nodes', or the user's settings'.
 
 mod compare;
 pub(super) mod gpudirect;
@@ -62,7 +62,6 @@ pub(super) fn check(
         ledger.skip("multi-node", Level::MultiNode, "the probe did not compile");
         return Ok(());
     };
-    ledger.on_trial = None;
     let kit = Kit::pack(trial, on_host, probe, gpus, &request.folder)?;
     let remote = Remote {
         allocation: request.allocation.clone(),
@@ -87,6 +86,7 @@ pub(super) fn check(
         memory: Memory::Host,
         program: &kit.host_probe,
         ranks_per_node: 1,
+        unset: &[],
     };
     let healthy = roll.cluster.healthy();
     if in_job == Some(SchedulerName::Slurm) && !healthy.is_empty() {

@@ -11,6 +11,7 @@ use crate::base::parallel;
 use crate::config::Level;
 use crate::host;
 use crate::site::remote::{HostName, Remote, compress};
+use crate::verify::Blame;
 use crate::verify::ledger::{Failure, Ledger};
 
 const NODES_SHOWN: usize = 10;
@@ -119,7 +120,11 @@ impl Roll {
             && named.iter().any(is_this_host)
             && !ledger.has_failed(Level::MultiNode)
         {
-            ledger.checks.iter_mut().for_each(|check| check.package = None);
+            for check in
+                ledger.checks.iter_mut().filter(|check| check.blame == Some(Blame::Package))
+            {
+                (check.blame, check.package) = (Some(Blame::Node), None);
+            }
         }
         ledger.cluster = Some(self.cluster);
         Ok(())
@@ -160,8 +165,9 @@ impl Roll {
         let (first, cause) = *named.first()?;
         let line = |(node, _): &(&Node, _)| format!("{}: {}", node.name, node.detail);
         Some(match named.len() {
-            1 => Failure { detail: line(&(first, cause)), ..cause.clone() },
+            1 => Failure { blame: Blame::Node, detail: line(&(first, cause)), ..cause.clone() },
             _ => Failure {
+                blame: Blame::Node,
                 detail: compress(named.iter().map(|(node, _)| &node.name)),
                 fix: cause.fix.clone(),
                 evidence: named.iter().take(NODES_SHOWN).map(line).collect(),

@@ -1,7 +1,7 @@
 //! The stages on one kind of memory: each node alone, pairs, all together, and the path taken.
 
 use super::launches::Launches;
-use super::search::Search;
+use super::search::{Search, Work};
 use super::{Memory, gpudirect, rate};
 use crate::base::error::Result;
 use crate::config::Level;
@@ -9,7 +9,7 @@ use crate::site::remote::compress;
 use crate::verify::expected::{LAST, Task, triangle};
 use crate::verify::ledger::{Failure, Ledger};
 use crate::verify::mpi::SUM;
-use crate::verify::{Status, Transport, path};
+use crate::verify::{Blame, Transport, baseline, path};
 
 const TIMED_BYTES: [u64; 4] = [8, 1 << 14, 1 << 18, 1 << 20];
 const LINKS_SHOWN: usize = 10;
@@ -19,6 +19,8 @@ pub(super) fn run(search: &mut Search, launches: &Launches, ledger: &mut Ledger)
     let memory = launches.memory;
     let (alone, together) = (format!("nodes: alone, {memory}"), format!("multi-node: {memory}"));
     if let Some(failure) = search.alone()? {
+        let last: Vec<usize> = search.cluster.healthy().pop().into_iter().collect();
+        let failure = launches.examine_user_settings(failure, Work::Alone, &last)?;
         let detail = format!("no node passes by itself: {}", failure.detail);
         ledger.fail(&alone, Level::MultiNode, Failure { detail, ..failure });
         return Ok(false);
@@ -29,8 +31,18 @@ pub(super) fn run(search: &mut Search, launches: &Launches, ledger: &mut Ledger)
         ledger.skip(&together, Level::MultiNode, "only one node is left to use");
         return Ok(false);
     }
-    let Some(fastest) = pairs(search, ledger)? else { return Ok(false) };
+    let fastest = match pairs(search, ledger)? {
+        Ok(fastest) => fastest,
+        Err(failure) => {
+            let pair: Vec<usize> = search.cluster.healthy().into_iter().take(2).collect();
+            let failure = launches.examine_user_settings(failure, Work::Pair, &pair)?;
+            ledger.fail(&format!("nodes: pairs, {memory}"), Level::MultiNode, failure);
+            return Ok(false);
+        }
+    };
     if let Some(failure) = search.together()? {
+        let failure =
+            launches.examine_user_settings(failure, Work::Together, &search.cluster.healthy())?;
         let fix = failure
             .fix
             .or_else(|| Some("`--all-pairs` finds a bad link between healthy nodes".into()));
@@ -45,14 +57,7 @@ pub(super) fn run(search: &mut Search, launches: &Launches, ledger: &mut Ledger)
         nodes.len()
     );
     ledger.pass(&together, Level::MultiNode, detail);
-    // A floor that could not be checked leaves the level unproved.
-    if ledger
-        .checks
-        .iter()
-        .all(|check| check.level != Some(Level::MultiNode) || check.status != Status::Skipped)
-    {
-        ledger.shown.push(Level::MultiNode);
-    }
+    ledger.shown.push(Level::MultiNode);
     search.cluster.memories.push(memory);
     let pair = if fastest.iter().all(|node| nodes.contains(node)) {
         fastest
@@ -67,16 +72,19 @@ pub(super) fn run(search: &mut Search, launches: &Launches, ledger: &mut Ledger)
     Ok(true)
 }
 
-/// Gives the fastest pair, if any passed.
-fn pairs(search: &mut Search, ledger: &mut Ledger) -> Result<Option<[usize; 2]>> {
+/// Gives the fastest pair, or the failure that all pairs share.
+pub(super) fn pairs(
+    search: &mut Search,
+    ledger: &mut Ledger,
+) -> Result<Result<[usize; 2], Failure>> {
     let memory = search.memory;
     let name = format!("nodes: pairs, {memory}");
     let found = search.pairs()?;
     let Some((fastest, best)) = found.fastest else {
-        let failure = found.failure.unwrap_or_default();
+        let failure =
+            found.failure.unwrap_or_else(|| Failure::plain(Blame::Node, "none was measured"));
         let detail = format!("no pair of nodes passes: {}", failure.detail);
-        ledger.fail(&name, Level::MultiNode, Failure { detail, ..failure });
-        return Ok(None);
+        return Ok(Err(Failure { detail, ..failure }));
     };
     let summary = format!(
         "{} link(s) tried: {} at the median, {} at best",
@@ -94,6 +102,7 @@ fn pairs(search: &mut Search, ledger: &mut Ledger) -> Result<Option<[usize; 2]>>
                 )
             };
             let failure = Failure {
+                blame: Blame::Node,
                 detail: format!(
                     "{} bad link(s) between nodes that do well with others; {summary}",
                     found.bad_links.len()
@@ -113,7 +122,7 @@ fn pairs(search: &mut Search, ledger: &mut Ledger) -> Result<Option<[usize; 2]>>
                 rate(floor)
             );
             let fix = "see which transport the data took, in the table of paths; then have the switches checked";
-            ledger.fail(&name, None, Failure::new(detail, fix));
+            ledger.fail(&name, None, Failure::new(Blame::Node, detail, fix));
         }
         Some(floor) if found.unsettled > 0 => {
             let detail = format!(
@@ -121,6 +130,7 @@ fn pairs(search: &mut Search, ledger: &mut Ledger) -> Result<Option<[usize; 2]>>
                 rate(floor)
             );
             ledger.skip(&name, Level::MultiNode, detail);
+            ledger.withheld.push(Level::MultiNode);
         }
         Some(floor) => {
             ledger.pass(&name, None, format!("each healthy node reaches {}", rate(floor)))
@@ -133,7 +143,7 @@ fn pairs(search: &mut Search, ledger: &mut Ledger) -> Result<Option<[usize; 2]>>
             found.unsettled
         )
     }));
-    Ok(Some(fastest))
+    Ok(Ok(fastest))
 }
 
 /// One more launch of a pair, in which the libraries say which way the data goes.
@@ -146,12 +156,9 @@ fn watch(
     let name = format!("multi-node: {}", launches.memory);
     let tasks: Vec<Task> =
         [SUM].into_iter().chain(TIMED_BYTES.map(|bytes| Task::Time { bytes })).collect();
-    let output = match launches.run(
-        &pair,
-        1,
-        &tasks,
-        &[&path::VERBOSITY[..], &gpudirect::SETTINGS].concat(),
-    )? {
+    let settings = [&path::VERBOSITY[..], &gpudirect::SETTINGS].concat();
+    let run = || launches.run(&pair, 1, &tasks, &settings);
+    let output = match run()? {
         Ok(output) => output,
         Err(failure) => {
             ledger.fail(&format!("{name}, path"), Level::MultiNode, failure);
@@ -159,7 +166,10 @@ fn watch(
         }
     };
     // Lanes for GPU memory within a host say nothing of the way between two.
-    let path = path::read(&name, &output, false);
+    let read = |output: &str| path::read(&name, output, false);
+    let path = baseline::confirm_path(launches.trial.settings, read(&output), || {
+        Ok(run()?.ok().map(|output| read(&output)))
+    })?;
     ledger.record_path(path, offered, launches.mpi, launches.trial.settings.strict);
     if launches.memory == Memory::Device {
         match gpudirect::evidence(&output) {

@@ -29,15 +29,17 @@ fn nccl_tests_installs_its_programs_and_the_proof_runs_them() {
     // NCCL says nothing of CUDA-aware MPI.
     assert_eq!(ran.json()["level"], "built");
 
-    site.run("verify nccl-tests --min-busbw 10").code(1);
-    let wrong = site.run_with(&[("NCCL_STANDIN_WRONG", "1")], "verify nccl-tests --json").code(1);
+    let slow = site.run("verify nccl-tests --min-busbw 10 --json").code(1);
+    let check = slow.check("nccl-tests: all_reduce_perf");
+    assert!(check["blame"] == "node" && check["package"].is_null(), "{check:#}");
+    let wrong = site.run_with(&[("STANDIN_NCCL_WRONG", "1")], "verify nccl-tests --json").code(1);
     assert!(
         ["nccl: allreduce", "nccl-tests: all_reduce_perf"]
             .iter()
             .all(|name| wrong.check(name)["status"] == "failed")
     );
     let hang =
-        site.run_with(&[("NCCL_STANDIN_HANG", "1")], "verify nccl-tests --timeout 2").code(1);
+        site.run_with(&[("STANDIN_NCCL_HANG", "1")], "verify nccl-tests --timeout 2").code(1);
     hang.says("it passes without peer-to-peer copies").says("NCCL_P2P_DISABLE=1");
 }
 

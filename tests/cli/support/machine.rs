@@ -144,15 +144,19 @@ impl Site {
     }
 
     /// One GPU, as NVML reports it. `mode` 0 is shared, 2 prohibited and 3 exclusive.
+    ///
+    /// STANDIN_NVML makes the driver `silent`, or adds a GPU that cannot be opened:
+    /// `second-is-lost` (NVML_ERROR_GPU_IS_LOST) or `second-is-denied` (NVML_ERROR_NO_PERMISSION).
     pub fn gpu(&self, name: &str, target: u32, driver: &str, mode: u32) {
         let source = format!(
-            "#include <string.h>\n\
-             int nvmlInit_v2(void) {{ return 0; }}\n\
-             int nvmlInitWithFlags(unsigned flags) {{ return 0; }}\n\
+            "#include <stdlib.h>\n#include <string.h>\n#include <unistd.h>\n\
+             static int is(const char *word) {{ char *how = getenv(\"STANDIN_NVML\"); return how && strstr(how, word); }}\n\
+             int nvmlInit_v2(void) {{ while (is(\"silent\")) pause(); return 0; }}\n\
+             int nvmlInitWithFlags(unsigned flags) {{ return nvmlInit_v2(); }}\n\
              int nvmlShutdown(void) {{ return 0; }}\n\
              int nvmlSystemGetDriverVersion(char *text, unsigned size) {{ strcpy(text, \"{driver}\"); return 0; }}\n\
-             int nvmlDeviceGetCount_v2(unsigned *count) {{ *count = 1; return 0; }}\n\
-             int nvmlDeviceGetHandleByIndex_v2(unsigned index, void **gpu) {{ *gpu = gpu; return 0; }}\n\
+             int nvmlDeviceGetCount_v2(unsigned *count) {{ *count = 1 + is(\"second\"); return 0; }}\n\
+             int nvmlDeviceGetHandleByIndex_v2(unsigned index, void **gpu) {{ *gpu = gpu; return index == 0 ? 0 : is(\"lost\") ? 15 : 4; }}\n\
              int nvmlDeviceGetName(void *gpu, char *text, unsigned size) {{ strcpy(text, \"{name}\"); return 0; }}\n\
              int nvmlDeviceGetComputeMode(void *gpu, int *mode) {{ *mode = {mode}; return 0; }}\n\
              int nvmlDeviceGetCudaComputeCapability(void *gpu, int *a, int *b) {{ *a = {target} / 10; *b = {target} % 10; return 0; }}\n"

@@ -8,6 +8,7 @@ use std::collections::{HashMap, HashSet};
 use super::schedule::{self, Pair};
 use super::{Outcome, Search, Work};
 use crate::base::error::Result;
+use crate::verify::Blame;
 use crate::verify::ledger::Failure;
 use crate::verify::nodes::{Condition, Link, rate};
 
@@ -187,7 +188,7 @@ impl Search<'_> {
         let mut open: Vec<(Suspect, Outcome)> = suspects
             .into_iter()
             .take(MOST_TRIED_ALONE)
-            .map(|one| (one, Err(Failure::default())))
+            .map(|one| (one, Err(Failure::plain(Blame::Node, "it was not measured"))))
             .collect();
         for tries in 1..=MOST_TRIES {
             if !open.is_empty() && yardstick.controls.len() < tries {
@@ -228,7 +229,7 @@ impl Search<'_> {
             |failure| failure,
             |best| {
                 let healthy = yardstick.controls.iter().copied().reduce(f64::max).unwrap_or(yardstick.bar);
-                Failure::new(
+                Failure::new(Blame::Node,
                     format!("{} at best in {tries} tries alone, where a healthy pair reaches {}", rate(best), rate(healthy)),
                     "have the cable, the port's width and speed, and the adapter's PCIe link checked",
                 )

@@ -3,7 +3,10 @@
 use std::cell::Cell;
 
 use super::*;
-use crate::verify::nodes::Node;
+use crate::config::Level;
+use crate::verify::Blame;
+use crate::verify::ledger::Ledger;
+use crate::verify::nodes::{Node, stages};
 
 const HEALTHY_RATE: f64 = 20.0;
 
@@ -49,7 +52,7 @@ impl Model<'_> {
                 }
             };
             if fails {
-                return Err(Failure::new("it failed", "mend it"));
+                return Err(Failure::new(Blame::Node, "it failed", "mend it"));
             }
         }
         Ok(rate)
@@ -74,16 +77,19 @@ pub struct Scenario<'a> {
 }
 
 impl Scenario<'_> {
-    /// The cluster as it would be recorded, and the bad links between healthy nodes.
-    pub fn search(&self) -> (Cluster, Vec<[usize; 2]>) {
+    fn cluster(&self) -> Cluster {
         let node = |at: usize| Node {
             name: format!("gpu{at:04}").parse().unwrap(),
             condition: Condition::Healthy,
             detail: String::new(),
             facts: [("MTU".into(), "9000".into())].into(),
         };
-        let mut cluster =
-            Cluster { nodes: (0..self.nodes).map(node).collect(), ..Cluster::default() };
+        Cluster { nodes: (0..self.nodes).map(node).collect(), ..Cluster::default() }
+    }
+
+    /// The cluster as it would be recorded, and the bad links between healthy nodes.
+    pub fn search(&self) -> (Cluster, Vec<[usize; 2]>) {
+        let mut cluster = self.cluster();
         let mut search = Search {
             bench: &Model { scenario: self, seed: Cell::new(self.seed) },
             memory: Memory::Host,
@@ -171,4 +177,23 @@ fn a_floor_names_a_node_that_is_only_a_little_slow() {
                 .search();
         assert_eq!(named(&cluster), due);
     }
+}
+
+#[test]
+fn a_floor_left_unchecked_on_device_memory_withholds_multi_node() {
+    let flaws: Vec<_> = (0..200).map(|node| (node, Flaw::Slow(0.8))).collect();
+    let scenario = Scenario { nodes: 512, flaws: &flaws, ..Scenario::default() };
+    let mut search = Search {
+        bench: &Model { scenario: &scenario, seed: Cell::new(1) },
+        memory: Memory::Device,
+        all_pairs: false,
+        floor: Some(0.85 * HEALTHY_RATE),
+        cluster: &mut scenario.cluster(),
+        causes: &mut BTreeMap::new(),
+    };
+    // The pass on host memory has shown the level already.
+    let mut ledger = Ledger { shown: vec![Level::MultiNode], ..Ledger::default() };
+    stages::pairs(&mut search, &mut ledger).unwrap().unwrap();
+    assert!(!ledger.has_failed(Level::MultiNode));
+    assert_eq!(ledger.levels(), []);
 }
