@@ -7,8 +7,8 @@ use std::time::Duration;
 use super::runtime::Runtime;
 use super::{scheduler, shell};
 use crate::base::error::{Error, Result};
+use crate::base::files;
 use crate::base::process::{Command, Environment};
-use crate::base::{files, text};
 use crate::host::installation::is_system_folder;
 use crate::host::{self, limits};
 
@@ -126,8 +126,7 @@ impl Mpi {
             Command::from_words([program], self.environment.clone()).without_env("OMPI_MCA_pml");
         let output = command.arg("--parsable").args(flags).time_limit(time_limit).capture()?;
         if !output.ending.succeeded() {
-            let error = Error::failed(format!("ompi_info {}", output.ending));
-            return Err(error.details(text::last_lines(&output.text, 4)));
+            return Err(Error::failed(format!("ompi_info {}", output.ending)));
         }
         Ok(output.text)
     }

@@ -83,8 +83,9 @@ pub(super) fn on_host<'a>(trial: &Trial, mpi: &'a Mpi, ledger: &mut Ledger) -> R
     };
     ledger.pass("built: mpicc", Level::Built, "compiles and links an MPI program");
     ledger.shown.push(Level::Built);
+    let mut would_fail_alike = false;
     for through_ucx in [false, true] {
-        if through_ucx && !is_ucx_to_be_tried(trial, mpi, ledger) {
+        if through_ucx && !is_ucx_to_be_tried(trial, mpi, would_fail_alike, ledger) {
             break;
         }
         let tasks = [vec![SUM], expected::cases(2, 4 << 20), timings(1 << 23)].concat();
@@ -103,7 +104,8 @@ pub(super) fn on_host<'a>(trial: &Trial, mpi: &'a Mpi, ledger: &mut Ledger) -> R
         }
         if let Some(Setback { failure, is_general, .. }) = setback {
             fail(trial, ledger, &launch.name(), Level::Host, failure);
-            if is_general { break } else { continue }
+            would_fail_alike = is_general;
+            continue;
         }
         launch.record_pass(&output.text, Transport::SharedMemory, ledger)?;
         on_host.working_paths.push(through_ucx);
@@ -136,11 +138,20 @@ fn compile(
     Ok(Err(failure))
 }
 
-fn is_ucx_to_be_tried(trial: &Trial, mpi: &Mpi, ledger: &mut Ledger) -> bool {
-    mpi.has_ucx(trial.settings.time_limit).unwrap_or_else(|error| {
-        ledger.skip("host: ucx", None, error.to_string());
-        false
-    })
+/// Records a skip if the MPI has UCX, or may have it, and it is not to be tried.
+fn is_ucx_to_be_tried(
+    trial: &Trial,
+    mpi: &Mpi,
+    would_fail_alike: bool,
+    ledger: &mut Ledger,
+) -> bool {
+    let why_not = match mpi.has_ucx(trial.settings.time_limit) {
+        Ok(true) if would_fail_alike => "the default path failed first".into(),
+        Ok(has_ucx) => return has_ucx,
+        Err(error) => error.to_string(),
+    };
+    ledger.skip("host: ucx", None, why_not);
+    false
 }
 
 pub(super) fn on_device(

@@ -43,7 +43,7 @@ impl Proof {
             self.cluster.as_ref().is_some_and(|cluster| cluster.memories.contains(&Memory::Device));
         let what = match check {
             "host" => "MPI on host memory",
-            "host: ucx" | "gpu: ucx" => "MPI through UCX",
+            "host: ucx" => "MPI through UCX",
             "gpu" | "gpu: device pointers" | "cuda: kernel" | "rocm: kernel" => {
                 if ran_on_remote_gpus {
                     "this host's GPU memory"

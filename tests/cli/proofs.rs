@@ -5,6 +5,7 @@ mod coverage;
 mod disturbances;
 mod gpus;
 mod libraries;
+mod nodes;
 
 use crate::support::machine::FIXTURES;
 use crate::support::{Ran, Site, have, is_running};
@@ -135,6 +136,7 @@ fn a_hang_ends_at_its_limit_with_no_process_left() {
         assert_fails(&ran, HOST, "hung in the MPI_Allreduce");
         assert_fails(&ran, HOST, finding);
         assert_blames(&ran, HOST, blame);
+        assert_eq!(ran.check("host: ucx")["status"], "skipped");
         let processes = site.read("processes");
         assert!(
             processes.lines().count() >= 4 && !processes.lines().any(is_running),
