@@ -22,19 +22,15 @@ pub enum Flavour {
 }
 
 impl Flavour {
-    fn detect(launcher: &Path, mpicc: &Path, environment: &Environment) -> Self {
-        let ask = |program: &Path, flag: &str| {
-            let command = Command::from_words([program], environment.clone());
-            command.without_env("LD_PRELOAD").arg(flag).answer()
+    fn detect(launcher: &Path, environment: &Environment) -> Self {
+        let command = Command::from_words([launcher], environment.clone());
+        let is_open_mpi = match command.without_env("LD_PRELOAD").arg("--version").answer() {
+            Some(banner) => {
+                ["Open MPI", "OpenRTE", "open-mpi"].iter().any(|mark| banner.contains(mark))
+            }
+            // A launcher that cannot print its version must still get its own MPI's flags.
+            None => launcher.with_file_name("ompi_info").exists(),
         };
-        // A launcher that cannot print its version must still get its own MPI's flags.
-        let is_open_mpi =
-            match ask(launcher, "--version").or_else(|| ask(mpicc, "--showme:version")) {
-                Some(banner) => {
-                    ["Open MPI", "OpenRTE", "open-mpi"].iter().any(|mark| banner.contains(mark))
-                }
-                None => launcher.with_file_name("ompi_info").exists(),
-            };
         if is_open_mpi { Self::OpenMpi } else { Self::Other }
     }
 }
@@ -66,7 +62,7 @@ impl Mpi {
         if is_ours {
             environment.retain(|name, _| !shell::REDIRECTS.iter().any(|redirect| name == redirect));
         }
-        let flavour = Flavour::detect(&launcher, &mpicc, &environment);
+        let flavour = Flavour::detect(&launcher, &environment);
         Ok(Self {
             prefix: prefix.to_owned(),
             flavour,
