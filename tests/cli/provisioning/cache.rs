@@ -227,23 +227,25 @@ fn a_file_larger_than_memory_is_pushed_and_relocated() {
 }
 
 #[test]
-fn a_huge_header_in_a_stray_archive_is_not_read_into_memory() {
-    use std::io::{Read, copy, repeat};
-    const BYTES: u64 = 200 << 20;
+fn an_archive_with_a_huge_header_is_not_opened() {
     let site = app_on_a_library();
     site.shell(
         "$BUILDHPC install app; $BUILDHPC cache keygen key; $BUILDHPC cache push cache --key key",
     );
+    // A sound archive, but for the long name in front of its first member.
+    let archive = site.path(site.shell("ls cache/app-*.zst").trim());
+    let name = vec![b'a'; 2 << 20];
     let mut header = tar::Header::new_gnu();
     header.set_entry_type(tar::EntryType::GNULongName);
-    header.set_size(BYTES);
+    header.set_size(name.len() as u64);
     header.set_cksum();
-    let file = std::fs::File::create(site.path("cache/stray.tar.zst")).unwrap();
-    let mut stray = zstd::Encoder::new(file, 1).unwrap().auto_finish();
-    copy(&mut header.as_bytes().chain(repeat(b'a').take(BYTES)), &mut stray).unwrap();
-    drop(stray);
-    run_in_little_memory(&site, "cache push cache --key key").code(0);
-    assert!(site.read("cache/cache.json").contains("app-1.0-"));
+    let members = zstd::decode_all(std::fs::File::open(&archive).unwrap()).unwrap();
+    let tar = [&header.as_bytes()[..], &name, &members].concat();
+    std::fs::write(archive, zstd::encode_all(&tar[..], 1).unwrap()).unwrap();
+
+    site.run("cache push cache core --key key").code(0);
+    let index = site.read("cache/cache.json");
+    assert!(index.contains("core-1.0-") && !index.contains("app-1.0-"), "{index}");
 }
 
 /// tests/fixtures/cache-format-1 is never regenerated: what users have stored must keep opening.
