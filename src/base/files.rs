@@ -31,17 +31,12 @@ pub fn write_atomically(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     replace(path, |file| file.write_all(contents.as_ref()))
 }
 
-/// Writes a file that the user named. A link or a device such as `/dev/stdout` is written through.
-pub fn write_output(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
-    match path.symlink_metadata() {
-        Ok(data) if !data.is_file() => Ok(fs_err::write(path, contents)?),
-        _ => write_atomically(path, contents),
-    }
+pub fn json_text(document: &impl Serialize) -> Result<String> {
+    Ok(serde_json::to_string_pretty(document).map_err(io::Error::from)? + "\n")
 }
 
 pub fn write_json(path: &Path, document: &impl Serialize) -> Result<()> {
-    let text = serde_json::to_string_pretty(document).map_err(io::Error::from)?;
-    write_atomically(path, text + "\n")
+    write_atomically(path, json_text(document)?)
 }
 
 /// Reads a stored document, refusing one whose `format` is newer than `newest`.
@@ -80,11 +75,77 @@ pub fn replace_link(link: &Path, target: &Path) -> Result<()> {
     Ok(new.persist(link).map_err(|error| error.error)?)
 }
 
+/// `None` if the path does not exist. Every other error stays an error.
+pub fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    use io::ErrorKind::{NotADirectory, NotFound};
+    match result {
+        Err(error) if matches!(error.kind(), NotFound | NotADirectory) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// The metadata of `path` itself, not of a link's target.
+pub fn status(path: &Path) -> io::Result<Option<std::fs::Metadata>> {
+    if_found(fs_err::symlink_metadata(path))
+}
+
+/// False for a link to a directory.
+pub fn is_real_dir(path: &Path) -> io::Result<bool> {
+    Ok(status(path)?.is_some_and(|data| data.is_dir()))
+}
+
+/// False for a link to a file.
+pub fn is_real_file(path: &Path) -> io::Result<bool> {
+    Ok(status(path)?.is_some_and(|data| data.is_file()))
+}
+
+/// `None` if `path` is absent or not a link.
+pub fn link_target(path: &Path) -> io::Result<Option<PathBuf>> {
+    match fs_err::read_link(path) {
+        Err(error) if error.kind() == io::ErrorKind::InvalidInput => Ok(None),
+        other => if_found(other),
+    }
+}
+
+/// What a directory holds, sorted. A missing directory holds nothing.
+pub fn list(dir: &Path) -> io::Result<Vec<PathBuf>> {
+    let entries = if_found(fs_err::read_dir(dir))?.into_iter().flatten();
+    let mut paths = entries.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    paths.sort();
+    Ok(paths)
+}
+
+/// As `list`, but a link to a directory holds nothing.
+pub fn list_real(dir: &Path) -> io::Result<Vec<PathBuf>> {
+    if is_real_dir(dir)? { list(dir) } else { Ok(Vec::new()) }
+}
+
+/// Makes one directory, and says whether it is new. A link or a file in its place is refused.
+pub fn create_real_dir(dir: &Path) -> Result<bool> {
+    match fs_err::create_dir(dir) {
+        Ok(()) => Ok(true),
+        Err(_) if is_real_dir(dir)? => Ok(false),
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Err(in_the_way(dir)),
+        Err(error) => Err(error.into()),
+    }
+}
+
+pub fn in_the_way(path: &Path) -> Error {
+    Error::refused(format!("{} is in the way, and buildhpc did not make it", path.display()))
+        .hint("move it, or choose another `--store`: buildhpc changes only its own files, and follows no link")
+}
+
 /// A missing file is already removed.
 pub fn remove_file(path: &Path) -> io::Result<()> {
-    match fs_err::remove_file(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        other => other,
+    if_found(fs_err::remove_file(path)).map(drop)
+}
+
+/// A directory that holds something stays.
+pub fn remove_if_empty(dir: &Path) -> io::Result<()> {
+    use io::ErrorKind::{AlreadyExists, DirectoryNotEmpty};
+    match fs_err::remove_dir(dir) {
+        Err(error) if matches!(error.kind(), DirectoryNotEmpty | AlreadyExists) => Ok(()),
+        other => if_found(other).map(drop),
     }
 }
 
@@ -95,7 +156,7 @@ pub fn remove_tree(path: &Path) -> io::Result<()> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
         Err(_) => {}
     }
-    for entry in walkdir::WalkDir::new(path).into_iter().flatten() {
+    for entry in walkdir::WalkDir::new(path).follow_root_links(false).into_iter().flatten() {
         if entry.file_type().is_dir() {
             let _ = std::fs::set_permissions(entry.path(), PermissionsExt::from_mode(0o700));
         }
@@ -103,7 +164,8 @@ pub fn remove_tree(path: &Path) -> io::Result<()> {
     fs_err::remove_dir_all(path)
 }
 
-/// What a folder holds, sorted. A folder that cannot be read holds nothing.
+/// As `list`, for looking round a machine, where much cannot be read. Never use it to decide
+/// on a deletion or a verdict.
 pub fn children(folder: &Path) -> Vec<PathBuf> {
     let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
     let mut paths: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();

@@ -40,8 +40,16 @@ pub fn folder_of(parent: &Path, name: &str) -> PathBuf {
 }
 
 /// The leases in `parent` whose names start so.
-pub fn all_in(parent: &Path, start: &str) -> Vec<PathBuf> {
-    files::matching(parent, &format!("{LEASE}{start}*"))
+pub fn all_in(parent: &Path, start: &str) -> Result<Vec<PathBuf>> {
+    let start = format!("{LEASE}{start}");
+    let mut leases = files::list(parent)?;
+    leases.retain(|path| files::file_name(path).starts_with(&start));
+    Ok(leases)
+}
+
+/// Whether a file of this name is a lease, or one in the making.
+pub fn is_lease_name(name: &str) -> bool {
+    name.starts_with(LEASE) || name.starts_with(CLAIM)
 }
 
 impl Lease {
@@ -58,16 +66,21 @@ impl Lease {
                 ErrorKind::DirectoryNotEmpty | ErrorKind::AlreadyExists => {}
                 // NFS can repeat a rename that has succeeded, and report the second.
                 ErrorKind::NotFound if folder.join(&own_name).exists() => break,
+                ErrorKind::NotADirectory => return Err(files::in_the_way(&folder)),
                 _ => return Err(error.into()),
             }
             let holding = Holding::of(&folder)?;
             // Watched by our own clock, which may disagree with the holder's.
-            let seen = holding.contents();
+            let seen = holding.contents()?;
             if seen != last_seen {
                 (last_seen, since) = (seen, Instant::now());
             }
             match holding.fate() {
                 Fate::Dead => holding.clear()?,
+                // NFS keeps a deleted file under another name for a while, so this waits too.
+                Fate::Unknown if since.elapsed() > SILENCE && holding.files.is_empty() => {
+                    return Err(files::in_the_way(&folder));
+                }
                 Fate::Unknown if since.elapsed() > SILENCE => holding.clear()?,
                 _ => {
                     if let Some(holder) = holding.holder().filter(|_| start.elapsed() > UNREMARKED)
@@ -154,10 +167,15 @@ pub struct Holding {
 
 impl Holding {
     pub fn of(folder: &Path) -> Result<Self> {
-        match fs_err::read_dir(folder) {
-            Err(error) if error.kind() == ErrorKind::PermissionDenied => Err(error.into()),
-            _ => Ok(Self { folder: folder.to_owned(), files: files::children(folder) }),
-        }
+        // On NFS, a lease that has just been given up is a stale handle.
+        let mut files = match files::list_real(folder) {
+            Err(error) if error.kind() == ErrorKind::StaleNetworkFileHandle => {
+                files::list_real(folder)?
+            }
+            listed => listed?,
+        };
+        files.retain(|file| RunId::in_name_of(file).is_some());
+        Ok(Self { folder: folder.to_owned(), files })
     }
 
     fn run(&self) -> Option<RunId> {
@@ -178,14 +196,18 @@ impl Holding {
         Some(format!("process {} on {host}{limit}", run.process))
     }
 
-    fn contents(&self) -> Vec<(PathBuf, Vec<u8>)> {
-        let read = |file: &PathBuf| (file.clone(), std::fs::read(file).unwrap_or_default());
+    /// A file that has just been given up is empty.
+    fn contents(&self) -> Result<Vec<(PathBuf, Vec<u8>)>> {
+        let read = |file: &PathBuf| match fs_err::read(file) {
+            Err(_) if files::status(file)?.is_none() => Ok((file.clone(), Vec::new())),
+            bytes => Ok((file.clone(), bytes?)),
+        };
         self.files.iter().map(read).collect()
     }
 
-    pub fn note(&self) -> String {
-        let bytes = self.contents().into_iter().next().unwrap_or_default().1;
-        String::from_utf8_lossy(&bytes).split_once('\n').unwrap_or_default().1.to_owned()
+    pub fn note(&self) -> Result<String> {
+        let bytes = self.contents()?.into_iter().next().unwrap_or_default().1;
+        Ok(String::from_utf8_lossy(&bytes).split_once('\n').unwrap_or_default().1.to_owned())
     }
 
     /// Whether it has no holder, or one that is surely gone.

@@ -12,6 +12,7 @@ pub mod input;
 pub mod interrupt;
 pub mod lease;
 pub mod name;
+pub mod output;
 pub mod parallel;
 pub mod process;
 pub mod range;

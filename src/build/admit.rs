@@ -7,12 +7,13 @@ use super::{audit, checks};
 use crate::base::error::{Error, Result};
 use crate::base::lease::Lease;
 use crate::store::cache::Archive;
-use crate::store::{Making, Manifest, Staging};
+use crate::store::{Making, Manifest, Staging, Withheld};
 
 impl Job<'_> {
     pub fn unpack_from_cache(&self, archive: &Archive, lease: &Lease) -> Result<()> {
         let store = self.run.store;
-        let staging = store.stage(&self.build.entry, &self.package.prefix, lease)?;
+        let staging =
+            store.stage(&self.build.entry, &self.package.prefix, lease, self.run.observer)?;
         // With no job slot: those go to needs first, and the largest archive would start last.
         self.announce("unpack");
         archive.unpack(&staging.staged(), store.root())?;
@@ -41,10 +42,18 @@ impl Job<'_> {
         let manifest = Manifest::new(run.plan, self.package, self.build);
         audit::linkage(prefix, &manifest)?;
         checks::run_all(prefix, &manifest, Some(&self.log("check")))?;
-        let mut needs = manifest.needs.iter().filter_map(|need| need.entry.as_ref());
-        if let Some(gone) = needs.find(|entry| !run.store.has(entry)) {
-            return Err(Error::failed(format!("{gone}, which it needs, was removed meanwhile"))
+        for need in manifest.needs.iter().filter_map(|need| need.entry.as_ref()) {
+            if !run.store.has(need)? {
+                return Err(Error::failed(format!(
+                    "{need}, which it needs, was removed meanwhile"
+                ))
                 .hint("run the command again"));
+            }
+        }
+        if run.settings.awaits_proof {
+            run.store.withhold(&self.build.entry, Withheld::Unproved)?;
+        } else {
+            run.store.release(&self.build.entry)?;
         }
         if !self.package.requested {
             run.store.mark_unasked(&self.build.entry)?;

@@ -54,7 +54,12 @@ impl<'a> Attempt<'a> {
                 Phase::Install => {
                     return self.install(
                         step,
-                        job.run.store.stage(&job.build.entry, &job.prefix(), lease)?,
+                        job.run.store.stage(
+                            &job.build.entry,
+                            &job.prefix(),
+                            lease,
+                            job.run.observer,
+                        )?,
                     );
                 }
             }

@@ -45,6 +45,8 @@ pub struct Settings {
     pub plain: bool,
     pub compiler_cache: Option<CompilerCache>,
     pub relocatable: bool,
+    /// Whether new entries are withheld from users until a proof has passed.
+    pub awaits_proof: bool,
 }
 
 /// What a plan's entries are made from.

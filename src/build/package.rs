@@ -50,7 +50,7 @@ impl Job<'_> {
         let lease = store.lease(entry.as_str(), |holder| {
             observer.note(format!("{package}: waiting for {holder}, which is building it"))
         })?;
-        if store.has(entry) && self.again().is_none() {
+        if store.has(entry)? && self.again().is_none() {
             return Ok(());
         }
         if let Some(archive) = self.run.materials.archives.get(entry) {

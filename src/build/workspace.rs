@@ -15,6 +15,7 @@ use crate::base::error::{Error, Result};
 use crate::base::files;
 use crate::base::run_id::{Fate, RunId};
 use crate::host::{self, Host, limits};
+use crate::plan::EntryName;
 
 /// What the result says in place of the build folder.
 pub(super) const NEUTRAL_PATH: &str = "/buildhpc";
@@ -25,6 +26,7 @@ const ROOM_FOR_A_STACK: u64 = 4 << 30;
 const PATH_LENGTH: usize = 160;
 const RANDOM_LETTERS: usize = 6;
 const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
+const SCRATCH: &str = "scratch-";
 const BOOKMARK: &str = "bookmark.json";
 const FORMAT: u32 = 1;
 
@@ -88,7 +90,8 @@ pub fn choose_root(
 pub fn scratch(root: &Path) -> Result<TempDir> {
     let make = || {
         std::fs::DirBuilder::new().recursive(true).mode(0o700).create(root)?;
-        let scratch = tempfile::Builder::new().prefix("scratch-").tempdir_in(root)?;
+        let scratch =
+            tempfile::Builder::new().prefix(SCRATCH).rand_bytes(RANDOM_LETTERS).tempdir_in(root)?;
         fs_err::write(in_use_mark(scratch.path()), "").map(|()| scratch)
     };
     let scratch = make().map_err(|error| {
@@ -98,10 +101,20 @@ pub fn scratch(root: &Path) -> Result<TempDir> {
     Ok(scratch)
 }
 
+/// Whether it is named as a scratch directory or a workspace is.
+fn is_ours(path: &Path) -> bool {
+    let name = files::file_name(path);
+    let Some(start) = name.get(..name.len().saturating_sub(RANDOM_LETTERS)) else { return false };
+    let entry =
+        start.trim_end_matches('_').strip_suffix('-').and_then(|rest| rest.rsplit_once('-'));
+    let is_workspace = entry.is_some_and(|(entry, _)| entry.parse::<EntryName>().is_ok());
+    (start == SCRATCH || is_workspace) && !path.is_symlink()
+}
+
 /// Removes the folders of killed runs, and those of builds that failed long ago.
 pub fn sweep(root: &Path) {
     let now = files::clock_of(root);
-    for old in files::children(root) {
+    for old in files::children(root).into_iter().filter(|path| is_ours(path)) {
         let user = files::children(&old).iter().find_map(|mark| RunId::in_name_of(mark));
         let is_stale =
             || now.and_then(|now| files::age(&old, now)).is_some_and(|age| age > KEPT_FOR);

@@ -1,12 +1,13 @@
 //! The global flags, and the groups of commands. Scripts rely on them: add, but never rename or remove.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 
 use super::{inspecting, manual, proving, provisioning};
-use crate::config::{Layer, Level, StackName};
+use crate::base::output::{Output, OutputKind, Overwrite};
+use crate::config::{self, Layer, Level, StackName};
 use crate::verify;
 
 const EXIT_CODES: &str = "Exit codes: 0 done; 1 a fetch, build or check failed; 2 refused before any work; \
@@ -72,6 +73,23 @@ pub enum Command {
     Manual(manual::Manual),
 }
 
+#[derive(Args)]
+pub struct Force {
+    /// Let an output replace a file that buildhpc did not write
+    #[arg(long)]
+    force: bool,
+}
+
+impl Force {
+    pub fn overwrite(&self) -> Overwrite {
+        if self.force { Overwrite::Anything } else { Overwrite::EarlierOutput }
+    }
+
+    pub fn output(&self, path: &Path, kind: OutputKind) -> crate::base::error::Result<Output> {
+        Output::new(config::absolute(path)?, kind, self.overwrite())
+    }
+}
+
 /// A switch that is off says nothing, and leaves the choice to a file.
 pub fn said(switch: bool) -> Option<bool> {
     switch.then_some(true)
@@ -106,10 +124,6 @@ impl ProofArgs {
             timeout: self.timeout,
             ..Layer::default()
         }
-    }
-
-    pub fn settings(&self) -> verify::Settings {
-        proof_settings(&self.layer())
     }
 }
 

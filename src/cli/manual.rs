@@ -6,9 +6,15 @@ use clap::{CommandFactory, Subcommand};
 use clap_complete::Shell;
 use serde_json::json;
 
+use super::args::Force;
 use super::{Cli, Console};
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
+use crate::base::files;
+use crate::base::output::{self, OutputKind};
 use crate::config;
+
+const MAN_PAGE: OutputKind =
+    OutputKind { name: "a man page", is_one: |head, _| output::contains(head, ".TH buildhpc") };
 
 #[derive(Subcommand)]
 pub enum Manual {
@@ -17,7 +23,11 @@ pub enum Manual {
     Completions { shell: Shell },
     /// Write a man page for each command into a folder
     #[command(after_help = "Example: buildhpc man ~/.local/share/man/man1")]
-    Man { dir: PathBuf },
+    Man {
+        dir: PathBuf,
+        #[command(flatten)]
+        force: Force,
+    },
 }
 
 impl Manual {
@@ -29,12 +39,16 @@ impl Manual {
                 let script = String::from_utf8_lossy(&script);
                 console.answer(|| script.to_string(), || json!({ "script": script }))
             }
-            Self::Man { dir } => {
-                let folder = config::absolute(dir)?;
-                fs_err::create_dir_all(&folder)?;
-                clap_mangen::generate_to(Cli::command(), &folder).map_err(|error| {
-                    Error::from(error).context(format!("cannot write to {}", folder.display()))
-                })?;
+            Self::Man { dir, force } => {
+                let (folder, scratch) = (config::absolute(dir)?, tempfile::tempdir()?);
+                clap_mangen::generate_to(Cli::command(), scratch.path())?;
+                let drafts = files::list(scratch.path())?;
+                let output =
+                    |draft: &PathBuf| force.output(&folder.join(files::file_name(draft)), MAN_PAGE);
+                let pages = drafts.iter().map(output).collect::<Result<Vec<_>>>()?;
+                for (page, draft) in pages.iter().zip(&drafts) {
+                    page.write(fs_err::read(draft)?)?;
+                }
                 console.answer(
                     || format!("wrote the man pages to {}\n", folder.display()),
                     || json!({ "folder": folder }),

@@ -11,15 +11,18 @@ mod tests;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Mutex;
 
 use clap::Parser;
+use rustix::fs::{FileType, Stat};
+use rustix::io::Errno;
 
 use crate::base::error::{Error, Kind, Result};
 use crate::base::event::{Event, Observer};
 use crate::base::run_id::RunId;
-use crate::base::{interrupt, secrets, temporary};
-use crate::config::Folders;
+use crate::base::{interrupt, parallel, secrets, temporary};
 use crate::config::project::{self, Project};
+use crate::config::{Folders, Layer};
 use crate::ops::{Context, locking};
 use crate::report::progress::Progress;
 use crate::report::timings::Recorder;
@@ -31,6 +34,8 @@ struct Console {
     json: bool,
     progress: Progress,
     recorder: Recorder,
+    /// For one stack among several, the place where its JSON document waits for the others.
+    kept: Option<Mutex<serde_json::Value>>,
 }
 
 impl Observer for Console {
@@ -41,6 +46,17 @@ impl Observer for Console {
 }
 
 impl Console {
+    fn new(json: bool) -> Self {
+        Self { json, progress: Progress::new(), recorder: Recorder::new(), kept: None }
+    }
+
+    /// Shows an error, and gives the exit code that it earns.
+    fn report(&self, error: &Error) -> u8 {
+        self.progress.close();
+        self.progress.print(&report::error::render(error));
+        error.kind.exit_code()
+    }
+
     /// Prints a command's result in the form that was asked for.
     fn answer(
         &self,
@@ -48,15 +64,30 @@ impl Console {
         json: impl FnOnce() -> serde_json::Value,
     ) -> Result<()> {
         self.progress.close();
-        let output = if self.json { json_document(json()) } else { text() };
+        let output = match &self.kept {
+            Some(kept) if self.json => {
+                *parallel::lock(kept) = report::with_schema(json());
+                return Ok(());
+            }
+            _ if self.json => json_document(json()),
+            _ => text(),
+        };
         match anstream::stdout().write_all(output.as_bytes()) {
             // The reader has seen all that it wants.
             Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
+            Err(error) if is_lost_terminal(&error) => Ok(()),
             written => written.map_err(|error| {
                 Error::failed(format!("cannot write to standard output: {error}"))
             }),
         }
     }
+}
+
+/// A terminal that has hung up answers every write with EIO, as a failing disk does.
+fn is_lost_terminal(error: &std::io::Error) -> bool {
+    let is_device = |stat: Stat| FileType::from_raw_mode(stat.st_mode) == FileType::CharacterDevice;
+    Errno::from_io_error(error) == Some(Errno::IO)
+        && rustix::fs::fstat(std::io::stdout()).is_ok_and(is_device)
 }
 
 /// Runs the command in this process's arguments, and gives its exit code.
@@ -69,16 +100,15 @@ pub fn main() -> ExitCode {
             return Kind::Refused.exit_code().into();
         }
     };
-    let console = Console { json: cli.json, progress: Progress::new(), recorder: Recorder::new() };
+    let console = Console::new(cli.json);
     run(cli, &console).unwrap_or_else(|error| {
         let error = interrupt::check().err().unwrap_or(error);
-        console.progress.close();
-        console.progress.print(&report::error::render(&error));
+        let code = console.report(&error);
         if error.kind == Kind::Interrupted {
             // A step that had ended may have left a process behind.
             RunId::this().family().end();
         }
-        error.kind.exit_code().into()
+        code.into()
     })
 }
 
@@ -106,11 +136,10 @@ impl<'a> Session<'a> {
             }
         }
         let layer = cli.layer().over(&project.common);
-        let stack = cli.stack.clone().unwrap_or_default();
         Ok(Self {
             context: Context::new(
                 Folders::new(&layer)?,
-                stack,
+                cli.stack.clone(),
                 layer.jobs.map(usize::from),
                 console,
             ),
@@ -119,6 +148,14 @@ impl<'a> Session<'a> {
             names_a_stack: cli.stack.is_some(),
         })
     }
+
+    /// What `buildhpc.toml` and the user's settings say for the stack that the command works on.
+    fn layer(&self) -> Result<Layer> {
+        match self.project.stacks.is_empty() {
+            true => Ok(self.project.common.clone()),
+            false => self.project.layer_or_common(&self.context.store.target_stack()?),
+        }
+    }
 }
 
 fn run(cli: Cli, console: &Console) -> Result<ExitCode> {
@@ -126,16 +163,8 @@ fn run(cli: Cli, console: &Console) -> Result<ExitCode> {
     match &cli.command {
         Command::Building(command) => command.run(&session()?, console),
         Command::Keeping(command) => command.run(&session()?, console),
-        Command::Inspecting(command) => inspecting::run(command, &session()?.context, console),
+        Command::Inspecting(command) => inspecting::run(command, &session()?, console),
         Command::Manual(command) => command.run(console).map(|()| ExitCode::SUCCESS),
-        Command::Proving(command) => {
-            // A proof is filed in the store.
-            let context = || {
-                session().and_then(|Session { context, .. }| {
-                    context.store.adopt_permissions().map(|()| context)
-                })
-            };
-            proving::run(command, context, console)
-        }
+        Command::Proving(command) => proving::run(command, &cli, console),
     }
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::{
     CompilerCacheName, CompilerChoice, CudaChoice, GpuArch, Level, Mirror, ModuleChoice, Network,
     Origin, Permissions, Request, RocmChoice, SchedulerName, Setting, SiteChoice, SourceChoice,
-    Wanted,
+    StackName, Wanted,
 };
 use crate::base::error::Location;
 use crate::base::name::PackageName;
@@ -16,6 +16,8 @@ pub struct Mention {
     pub package: PackageName,
     pub setting: Option<Setting>,
     pub location: Location,
+    /// Whether it is the package's own table, which asks for it in a file with no `packages`.
+    pub is_table: bool,
 }
 
 /// Declares the fields by how they merge, so that none can be left out of `over`.
@@ -74,6 +76,7 @@ layer! {
         group: String,
         permissions: Permissions,
         ld_library_path: bool,
+        default_stack: StackName,
     }
     ours_last {
         versions: Wanted,

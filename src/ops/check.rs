@@ -12,7 +12,7 @@ use crate::build::{Again, audit, checks};
 use crate::config::Layer;
 use crate::report::upkeep::Examined;
 use crate::store::cache::Caches;
-use crate::store::{Differences, Installed, Making};
+use crate::store::{Differences, Installed, Making, Selection};
 
 pub fn run(context: &Context, selectors: &[String]) -> Result<Vec<Examined>> {
     each(context, selectors, |installed| examine(context, installed))
@@ -28,17 +28,16 @@ fn each(
     let mut found: Vec<Examined> =
         select::several(context, selectors)?.iter().map(work).collect::<Result<_>>()?;
     if selectors.is_empty() && store.stack().is_default() {
-        let current =
-            store.stack_names().into_iter().flat_map(|stack| store.selection(&stack).into_values());
-        let entries: BTreeSet<String> =
-            store.prefixes().iter().map(|prefix| files::file_name(prefix)).chain(current).collect();
+        let current = store.selections()?.into_values().flat_map(Selection::into_values);
+        let mut entries: BTreeSet<String> = current.map(|entry| entry.to_string()).collect();
+        entries.extend(store.prefixes()?.iter().map(|prefix| files::file_name(prefix)));
         for entry in entries {
-            let faults = match store.holds(&entry) {
-                true => as_faults(Installed::open(store.root().join(&entry)).map(drop))?,
-                false => vec![
+            let faults = match store.has(&entry) {
+                Ok(false) => vec![
                     "it is current, but gone from the store; run its `install` command again"
                         .into(),
                 ],
+                _ => as_faults(Installed::open(store.root().join(&entry)).map(drop))?,
             };
             found.extend((!faults.is_empty()).then(|| Examined {
                 entry,
@@ -90,9 +89,11 @@ pub fn repair(context: &Context, selectors: &[String], layer: &Layer) -> Result<
         }
         Ok(found)
     };
-    let found = each(context, selectors, repair);
-    super::modules::refresh(context);
-    found
+    let found = each(context, selectors, repair)?;
+    if found.iter().any(|entry| entry.repaired) {
+        super::modules::refresh(context);
+    }
+    Ok(found)
 }
 
 fn mend(
@@ -104,6 +105,7 @@ fn mend(
 ) -> Result<()> {
     let (store, jobs, entry) = (&context.store, context.jobs(), &installed.manifest.entry);
     installed.check_unmoved()?;
+    installed.check_is_inside_store()?;
     let aside = store.place_to_set_aside(installed);
     let Differences { changed, missing, extra } = &found.differences;
     if !changed.is_empty() || !missing.is_empty() || installed.recorded_contents().is_err() {
@@ -163,7 +165,7 @@ pub fn rebuild(context: &Context, selectors: &[String], layer: &Layer) -> Result
     };
     let entries: Vec<Installed> = selectors
         .iter()
-        .map(|selector| select::to_verify(context, selector))
+        .map(|selector| select::to_examine(context, selector))
         .collect::<Result<_>>()?;
     entries.iter().map(rebuild).collect()
 }

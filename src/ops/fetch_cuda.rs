@@ -1,8 +1,10 @@
 //! `--fetch-cuda`: a minimal toolkit from conda-forge, through the user's own conda.
 
+use std::collections::HashSet;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
-use super::Context;
+use super::{Context, withholding};
 use crate::base::error::{Error, Result};
 use crate::base::process::Command;
 use crate::base::version::Version;
@@ -10,21 +12,54 @@ use crate::base::{files, text};
 use crate::host::compiler::Compiler;
 use crate::host::toolkit::Toolkit;
 use crate::plan::toolchain::accepts;
-use crate::store::Store;
+use crate::store::{Store, TOOLKIT_RECEIPT as RECEIPT, TOOLKITS};
 
 /// `cuda-nvcc` itself would bring a whole gcc with it.
 const PACKAGES: [&str; 5] =
     ["cuda-nvcc-tools", "cuda-nvcc-impl", "cuda-cudart-dev", "cuda-driver-dev", "cuda-nvml-dev"];
 /// Oldest first, as an older toolkit runs on more drivers and GPUs.
 const DEFAULTS: [[u64; 2]; 3] = [[12, 6], [12, 9], [13, 1]];
-/// Written last. A conda environment cannot be moved, so it cannot be staged.
-const RECEIPT: &str = "buildhpc-toolkit.json";
+
+/// What conda records of each package that it installs.
+#[derive(serde::Deserialize)]
+struct CondaRecord {
+    #[serde(default)]
+    files: Vec<PathBuf>,
+}
 
 pub fn fetched(store: &Store) -> Vec<PathBuf> {
     files::children(&store.toolkits_folder())
         .into_iter()
         .filter(|folder| folder.join(RECEIPT).is_file())
         .collect()
+}
+
+/// The files of the fetched toolkits, but not what was added to them since, nor those that conda
+/// has hard-linked from its own cache.
+pub fn own_files(store: &Store) -> Result<Vec<PathBuf>> {
+    let mut own = Vec::new();
+    for toolkit in files::list_real(&store.toolkits_folder())? {
+        if !files::is_real_dir(&toolkit)? || !files::is_real_file(&toolkit.join(RECEIPT))? {
+            continue;
+        }
+        let mut recorded = HashSet::from([toolkit.join(RECEIPT)]);
+        for path in files::list_real(&toolkit.join("conda-meta"))? {
+            if let Ok(record) = serde_json::from_slice::<CondaRecord>(&fs_err::read(&path)?) {
+                recorded.extend(record.files.iter().map(|file| toolkit.join(file)).chain([path]));
+            }
+        }
+        for file in files::files_and_links(&toolkit)?
+            .into_iter()
+            .filter(|file| recorded.contains(file.path()))
+        {
+            let is_shared = fs_err::symlink_metadata(file.path())?.nlink() > 1;
+            own.push(
+                if is_shared { file.path().parent().unwrap_or(&toolkit) } else { file.path() }
+                    .to_owned(),
+            );
+        }
+    }
+    Ok(own)
 }
 
 pub fn version_to_fetch(asked: Option<&Version>, compiler: &Compiler) -> Result<Version> {
@@ -53,6 +88,9 @@ pub fn fetch(context: &Context, version: &Version) -> Result<Toolkit> {
     })?;
     let name = format!("cuda-{version}");
     let folder = context.store.toolkits_folder().join(&name);
+    if !folder.join(RECEIPT).is_file() {
+        withholding::mark_store(&context.store)?;
+    }
     let _lease = context.store.lease(&name, |holder| {
         context.observer.note(format!("waiting for {holder}, which is fetching CUDA"))
     })?;
@@ -62,6 +100,14 @@ pub fn fetch(context: &Context, version: &Version) -> Result<Toolkit> {
             conda.display(),
             folder.display()
         ));
+        // A conda environment cannot be moved, so it cannot be staged. This shows that the directory is ours.
+        let under_way = context.store.create_dir(TOOLKITS)?.join(format!(".fetching-{name}"));
+        if !files::is_real_file(&under_way)? {
+            if files::status(&folder)?.is_some() {
+                return Err(files::in_the_way(&folder));
+            }
+            fs_err::File::create_new(&under_way)?;
+        }
         files::remove_tree(&folder)?;
         let command = Command::new(&conda).args([
             "create",
@@ -76,6 +122,7 @@ pub fn fetch(context: &Context, version: &Version) -> Result<Toolkit> {
             command.arg(&folder).arg(format!("cuda-version={version}")).args(PACKAGES).capture()?;
         if !output.ending.succeeded() {
             files::remove_tree(&folder)?;
+            files::remove_file(&under_way)?;
             return Err(Error::failed(format!(
                 "cannot fetch CUDA {version}: {} {}",
                 conda.display(),
@@ -88,6 +135,7 @@ pub fn fetch(context: &Context, version: &Version) -> Result<Toolkit> {
             &folder.join(RECEIPT),
             &serde_json::json!({ "format": 1, "version": version }),
         )?;
+        files::remove_file(&under_way)?;
     }
     Toolkit::under(&folder).into_iter().next().ok_or_else(|| {
         Error::failed(format!("{} holds no CUDA toolkit", folder.display()))

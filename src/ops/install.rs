@@ -3,148 +3,278 @@
 use super::locking::Locking;
 use super::making::{self, Maker};
 use super::order::Order;
-use super::planning::IfAbsent;
+use super::planning::{IfAbsent, Planner};
 use super::verify::{self as proving, Proved};
-use super::{Context, preflight, preview, sharing, subject};
-use crate::base::error::{Error, Kind, Result};
-use crate::base::event::Event;
+use super::{
+    Context, default_stack, install_proof, modules, preflight, preview, sharing, withholding,
+};
+use crate::base::error::Result;
+use crate::base::lease::Lease;
 use crate::base::text;
 use crate::build;
 use crate::config::{CudaChoice, Layer, Request};
 use crate::host::limits;
 use crate::plan::{Plan, Remark, toolchain};
-use crate::recipe::schema::Role;
-use crate::store::Installed;
+use crate::store::cache::Caches;
+use crate::store::{self, Installed, Manifest, Others};
+use crate::verify::Settings;
 use crate::verify::probes::Probes;
-use crate::verify::{Proof, Settings};
 
 pub struct Outcome {
     pub plan: Plan,
-    pub proved: Option<Proved>,
-    /// Whether the proof is an earlier run's, as there was nothing to build.
-    pub proof_is_stored: bool,
+    /// One for each MPI, the worst last. None under `--no-verify`.
+    pub proofs: Vec<Proved>,
+    /// Whether the proofs are an earlier run's, as there was nothing to build.
+    pub proofs_are_stored: bool,
 }
 
-/// `proof` is `None` under `--no-verify`. `announce` is shown the plan before any work, if there is any.
+/// One run of `install`, for one stack.
+struct Install<'a> {
+    context: &'a Context<'a>,
+    order: &'a Order,
+    /// `None` under `--no-verify`.
+    proof: Option<&'a Settings>,
+    locking: &'a Locking<'a>,
+    planner: &'a Planner<'a>,
+    caches: &'a Caches,
+    store_settings: store::Settings,
+}
+
+/// `announce` is shown the plan before any work, if there is any. Where the stack stays as it was,
+/// the modulefiles are left for the caller to refresh, once for all its stacks.
 pub fn run(
     context: &Context,
     order: &Order,
     proof: Option<&Settings>,
     announce: impl FnOnce(&Plan),
 ) -> Result<Outcome> {
-    let Order { layer, request, .. } = order;
+    let (store, layer) = (&context.store, &order.layer);
     if let Some(settings) = proof {
         context.host.set_driver_time_limit(settings.time_limit);
+    }
+    store.check_can_be_store()?;
+    store.check_can_switch()?;
+    if let Some(name) = &layer.default_stack {
+        let own = store.stack();
+        default_stack::check_name(
+            context,
+            name,
+            &Vec::from_iter(order.stacks.iter().chain([&own])),
+        )?;
     }
     let locking = Locking::open(context, order)?;
     let caches = making::open_caches(context, layer)?;
     let if_absent = if layer.fetch_cuda == Some(true) { IfAbsent::Fetch } else { IfAbsent::Refuse };
-    let sharing = sharing::wanted(context, layer)?;
-    context.store.adopt_permissions()?;
+    let store_settings = sharing::wanted(context, layer)?;
+    store.adopt_permissions()?;
     let planner = locking.planner(if_absent, Some(&caches))?;
-    let (mut plan, drift) = locking.plan(&planner)?;
-    check_what_is_installed(context, &plan, layer)?;
-    preview::explain(context, &mut plan, &caches, drift);
-    let (mut probes, mut _hold) = (None, None);
-    if build::to_make(&plan).next().is_some() {
-        let settings = making::build_settings(context, layer)?;
-        let mut obstacles = making::obstacles(context, &plan, layer, &settings.build_root)?;
-        obstacles.extend(proof.and_then(|_| doomed_proof(context, request, &plan)));
+    let install = Install {
+        context,
+        order,
+        proof,
+        locking: &locking,
+        planner: &planner,
+        caches: &caches,
+        store_settings,
+    };
+    let outcome = install.run(announce);
+    if outcome.is_err() {
+        // The error that matters is the install's.
+        let _ = store.unmark_if_unused();
+    }
+    outcome
+}
+
+impl Install<'_> {
+    fn run(&self, announce: impl FnOnce(&Plan)) -> Result<Outcome> {
+        let Self { context, order, .. } = *self;
+        let store = &context.store;
+        let (mut plan, drift) = self.locking.plan(self.planner)?;
+        check_what_is_installed(context, &plan, &order.layer)?;
+        let needed = plan.packages.iter().filter(|package| package.needed);
+        withholding::refuse_withdrawn(
+            context,
+            needed.filter_map(|package| Some(&package.build()?.entry)),
+        )?;
+        preview::explain(context, &mut plan, self.caches, drift)?;
+
+        // The users of a read-only store can still install what it holds.
+        let is_read_only = limits::disk(store.root()).is_some_and(|disk| !disk.can_write);
+        let (mut probes, mut _hold) = (None, None);
+        if build::to_make(&plan).next().is_some() {
+            let made = self.make(plan, announce)?;
+            (plan, probes, _hold) = (made.0, Some(made.1), Some(made.2));
+        } else {
+            plan.notes.iter().for_each(|note| context.observer.note(note.clone()));
+            if store.exists()? && !is_read_only || store.settings()? != self.store_settings {
+                sharing::apply(context, &self.store_settings)?;
+            }
+            // What is current is safe from `gc` as it is, and a read-only store is safe from it altogether.
+            if !is_read_only
+                && !not_current(context, &requested_entries(context, &plan)?)?.is_empty()
+            {
+                _hold = Some(store.hold(making::entries_of(&plan), context.observer)?);
+            }
+        }
+        if self.amend_manifests(&plan)? && probes.is_none() {
+            probes = Some(context.probes()?);
+        }
+
+        let roots = requested_entries(context, &plan)?;
+        if !is_read_only {
+            roots.iter().try_for_each(|root| {
+                store.mark_asked_for(&root.manifest.entry, context.observer)
+            })?;
+        }
+        let covered = match self.proof {
+            Some(settings) => install_proof::run(
+                context,
+                &order.request,
+                &plan,
+                &roots,
+                settings,
+                probes.as_ref(),
+            )?,
+            None => Vec::new(),
+        };
+        if !is_read_only {
+            install_proof::release_or_hold_back(context, &plan, &covered)?;
+        }
+        let failed = install_proof::failed(context, &roots, &covered)?;
+        if !failed.is_empty() {
+            let names = text::list(failed.iter().map(|root| &root.manifest.name));
+            warn_not_current(context, &roots, &format!("the proof of {names} has failed"))?;
+        } else if is_read_only {
+            warn_not_current(context, &roots, "the store cannot be written to")?;
+        } else {
+            self.switch(&roots)?;
+        }
+        if failed.is_empty() {
+            self.save_lock(&plan);
+        }
+        let proofs_are_stored = covered.iter().all(|one| one.is_stored);
+        let mut proofs: Vec<Proved> = covered.into_iter().map(|one| one.proved).collect();
+        proving::sort_worst_last(&mut proofs);
+        Ok(Outcome { plan, proofs, proofs_are_stored })
+    }
+
+    /// Builds or unpacks what the plan lacks. The lease keeps `gc` from all of it.
+    fn make(&self, mut plan: Plan, announce: impl FnOnce(&Plan)) -> Result<(Plan, Probes, Lease)> {
+        let Self { context, order, proof, planner, caches, .. } = *self;
+        let settings = build::Settings {
+            awaits_proof: proof.is_some(),
+            ..making::build_settings(context, &order.layer)?
+        };
+        let mut obstacles = making::obstacles(context, &plan, &order.layer, &settings.build_root)?;
+        obstacles.extend(proof.and_then(|_| doomed_proof(context, &order.request, &plan)));
         preflight::refuse(obstacles)?;
         announce(&plan);
-        context.store.change_settings(&sharing)?;
-        _hold = Some(context.store.hold(making::entries_of(&plan), context.observer)?);
+        sharing::apply(context, &self.store_settings)?;
+        let hold = context.store.hold(making::entries_of(&plan), context.observer)?;
         // `gc` may have taken something since the plan was made.
-        if plan
+        let installed = plan
             .packages
             .iter()
-            .any(|p| p.installed && p.build().is_some_and(|build| !context.store.has(&build.entry)))
-        {
-            plan = locking.plan(&planner)?.0;
+            .filter(|package| package.installed)
+            .filter_map(|package| package.build());
+        let still_there =
+            installed.map(|build| context.store.has(&build.entry)).collect::<Result<Vec<_>>>()?;
+        if still_there.contains(&false) {
+            plan = self.locking.plan(planner)?.0;
         }
-        let (probes, host) = (&*probes.insert(context.probes()?), &context.host);
+        let (probes, host) = (context.probes()?, &context.host);
         // Its error is kept, and reported by the proof.
         let compile_probe = |plan: &Plan| {
-            let cuda =
-                plan.toolchain.cuda.as_ref().filter(|_| proof.is_some() && plan.runs_on_gpus());
-            drop(cuda.map(|cuda| {
-                probes.device_object(&cuda.toolkit, &plan.toolchain.compiler, host.gpus())
-            }))
+            if let Some(cuda) =
+                plan.toolchain.cuda.as_ref().filter(|_| proof.is_some() && plan.runs_on_gpus())
+            {
+                drop(probes.device_object(&cuda.toolkit, &plan.toolchain.compiler, host.gpus()));
+            }
         };
-        plan = Maker { context, planner: &planner, caches: &caches, settings: &settings }.make(
+        let plan = Maker { context, planner, caches, settings: &settings }.make(
             plan,
             None,
             &compile_probe,
         )?;
-    } else {
-        plan.notes.iter().for_each(|note| context.observer.note(note.clone()));
-        context.store.change_settings(&sharing)?;
-        // What is current is safe from `gc` as it is, and a read-only store is safe from it altogether.
-        if !requested_entries(context, &plan)?.iter().all(|root| context.store.is_current(root)) {
-            _hold = context.store.hold(making::entries_of(&plan), context.observer).ok();
-        }
+        Ok((plan, probes, hold))
     }
-    let roots = requested_entries(context, &plan)?;
-    // The users of a read-only store can still install what it holds.
-    let is_read_only = limits::disk(context.store.root()).is_some_and(|disk| !disk.can_write);
-    if !is_read_only {
-        roots.iter().try_for_each(|root| {
-            context.store.mark_asked_for(&root.manifest.entry, context.observer)
-        })?;
-    }
-    let mut outcome = Outcome { plan, proved: None, proof_is_stored: false };
-    if let Some(settings) = proof {
-        outcome.prove(context, request, &roots, settings, probes)?;
-    }
-    let failed: Vec<&Installed> =
-        roots.iter().filter(|root| context.records().has_failed(&root.manifest)).collect();
-    switch(context, order, &roots, &failed, is_read_only)?;
-    super::modules::refresh(context);
-    if failed.is_empty() {
-        match locking.save(&planner, &outcome.plan) {
-            Ok(path) => path
-                .into_iter()
-                .for_each(|path| context.observer.note(format!("wrote {}", path.display()))),
-            Err(error) => context.observer.warn(format!("the lock was not written: {error}")),
-        }
-    }
-    Ok(outcome)
-}
 
-impl Outcome {
-    fn prove(
-        &mut self,
-        context: &Context,
-        request: &Request,
-        roots: &[Installed],
-        settings: &Settings,
-        probes: Option<Probes>,
-    ) -> Result<()> {
-        if roots.is_empty() {
-            return settings.required.first().map_or(Ok(()), |level| {
-                let message = format!(
-                    "level {level} was not proved: the plan holds only the site's own copies"
-                );
-                Err(Error::new(Kind::Unproven, message)
-                    .hint("`buildhpc verify --mpi PREFIX` proves the site's MPI"))
-            });
+    /// A recipe's `role` and `build-only` are not in the hash, so an installed entry may predate them.
+    /// Says whether any manifest was changed.
+    fn amend_manifests(&self, plan: &Plan) -> Result<bool> {
+        let Context { store, observer, .. } = self.context;
+        let mut has_amended = false;
+        for package in plan.packages.iter().filter(|package| package.needed && package.installed) {
+            let Some(build) = package.build() else { continue };
+            let (installed, wanted) =
+                (store.open(&build.entry)?, Manifest::new(plan, package, build));
+            if installed.manifest.has_same_relations(&wanted) {
+                continue;
+            }
+            let entry = &build.entry;
+            let _lease = store.lease(entry.as_str(), |holder| {
+                observer.note(format!("{entry}: waiting for {holder}"))
+            })?;
+            store.amend(&installed, wanted, &self.planner.provenance(plan, package)?)?;
+            observer.note(format!(
+                "a role or a run-time need has changed in the recipes: the manifest of {entry} is updated, and its files are kept"
+            ));
+            has_amended = true;
         }
-        let is_mpi = roots.iter().any(|root| root.manifest.role == Some(Role::Mpi));
-        let settings = Settings {
-            required: proving::required(&settings.required, is_mpi),
-            ..settings.clone()
+        Ok(has_amended)
+    }
+
+    /// All that was asked for, in one step. A need never displaces the build that the user chose.
+    fn switch(&self, roots: &[Installed]) -> Result<()> {
+        let Self { context, order, .. } = *self;
+        let store = &context.store;
+        let default_stack = order.layer.default_stack.as_ref();
+        // A project names its default stack before that stack's own turn has come.
+        let name_default = || match default_stack {
+            Some(name) if name.is_default() || !store.selection(name)?.is_empty() => {
+                store.set_default_stack(name, context.observer)
+            }
+            _ => Ok(()),
         };
-        let stored = stored_proof(context, roots, &settings).filter(|_| probes.is_none());
-        self.proof_is_stored = stored.is_some();
-        let proof = stored.map_or_else(|| prove(context, request, roots, &settings, probes), Ok)?;
-        self.proved = Some(proving::with_next_step(
-            context,
-            proof,
+        name_default()?;
+        let is_whole_stack = order.project.is_some() && !store.stack().is_default();
+        let before = store.current()?;
+        store.switch(
             roots,
-            self.plan.toolchain.cuda.is_some(),
-        ));
+            if is_whole_stack { Others::Drop } else { Others::Keep },
+            context.observer,
+        )?;
+        name_default()?;
+        if store.current()? != before {
+            modules::refresh(context);
+            modules::explain_defaults(context)?;
+        }
         Ok(())
     }
+
+    fn save_lock(&self, plan: &Plan) {
+        let observer = self.context.observer;
+        match self.locking.save(self.planner, plan) {
+            Ok(Some(path)) => observer.note(format!("wrote {}", path.display())),
+            Ok(None) => {}
+            Err(error) => observer.warn(format!("the lock was not written: {error}")),
+        }
+    }
+}
+
+fn not_current<'a>(context: &Context, roots: &'a [Installed]) -> Result<Vec<&'a Installed>> {
+    let current = context.store.current()?;
+    Ok(roots
+        .iter()
+        .filter(|root| current.get(root.manifest.name.as_str()) != Some(&root.manifest.entry))
+        .collect())
+}
+
+fn warn_not_current(context: &Context, roots: &[Installed], why: &str) -> Result<()> {
+    for root in not_current(context, roots)? {
+        context.observer.warn(format!("{} is not made current, as {why}", root.manifest.entry));
+    }
+    Ok(())
 }
 
 /// Why the proof on this machine's GPUs is bound to fail, if it is.
@@ -176,7 +306,7 @@ fn requested_entries(context: &Context, plan: &Plan) -> Result<Vec<Installed>> {
     requested.filter_map(|package| Some(context.store.open(&package.build()?.entry))).collect()
 }
 
-/// It must be where it was built to be.
+/// Fails if the store was moved after an entry was built.
 fn check_what_is_installed(context: &Context, plan: &Plan, layer: &Layer) -> Result<()> {
     let installed = plan.packages.iter().filter(|package| package.needed && package.installed);
     for build in installed.filter_map(|package| package.build()) {
@@ -190,62 +320,6 @@ fn check_what_is_installed(context: &Context, plan: &Plan, layer: &Layer) -> Res
                 build.entry
             ));
         }
-    }
-    Ok(())
-}
-
-/// An earlier proof, if every root has one that passed and is enough.
-fn stored_proof(context: &Context, roots: &[Installed], settings: &Settings) -> Option<Proof> {
-    let latest = |root: &Installed| {
-        context.records().latest(&root.manifest.entry).filter(|proof| !proof.has_failure())
-    };
-    let proofs: Vec<Proof> = roots.iter().map(latest).collect::<Option<_>>()?;
-    let proof = Proof {
-        required: settings.required.clone(),
-        ..proofs.into_iter().max_by_key(|proof| proof.level)?
-    };
-    (proof.missing().is_empty() && !settings.strict && settings.min_busbw.is_none())
-        .then_some(proof)
-}
-
-fn prove(
-    context: &Context,
-    request: &Request,
-    roots: &[Installed],
-    settings: &Settings,
-    probes: Option<Probes>,
-) -> Result<Proof> {
-    context.observer.event(Event::Proving("the files".into()));
-    let cuda = if request.cuda == CudaChoice::None { CudaChoice::None } else { CudaChoice::Auto };
-    let subject = subject::of_installs(context, roots, &cuda)
-        .map_err(|error| error.with_kind(Kind::Failed))?;
-    let probes = probes.map_or_else(|| context.probes(), Ok)?;
-    let proof = proving::prove(context, subject, settings, &probes)?;
-    proving::file(context, roots, &proof);
-    Ok(proof)
-}
-
-/// All that was asked for, or none of it. A need never displaces the build that the user chose.
-fn switch(
-    context: &Context,
-    order: &Order,
-    roots: &[Installed],
-    failed: &[&Installed],
-    is_read_only: bool,
-) -> Result<()> {
-    let why_not = match failed {
-        [] if is_read_only => "the store cannot be written to".into(),
-        [] => {
-            let is_whole_stack = order.project.is_some() && !context.store.stack().is_default();
-            return context.store.switch(roots, is_whole_stack, context.observer);
-        }
-        _ => format!(
-            "the proof of {} has failed",
-            text::list(failed.iter().map(|root| &root.manifest.name))
-        ),
-    };
-    for root in roots.iter().filter(|root| !context.store.is_current(root)) {
-        context.observer.warn(format!("{} is not made current, as {why_not}", root.manifest.entry));
     }
     Ok(())
 }

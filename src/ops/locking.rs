@@ -1,15 +1,16 @@
 //! Plans under `buildhpc.lock`, and keeps that file up to date.
 
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
 use super::Context;
 use super::order::Order;
 use super::planning::{Guidance, IfAbsent, Planner};
 use crate::base::error::{Error, Kind, Result};
-use crate::base::files;
 use crate::base::lease::Lease;
 use crate::base::name::PackageName;
 use crate::base::toml_file::TomlFile;
+use crate::base::{files, parallel};
 use crate::config::project::FILE_NAME;
 use crate::config::{CudaChoice, StackName};
 use crate::host::toolkit::Toolkit;
@@ -22,8 +23,18 @@ pub fn lock_path(project: &Path) -> PathBuf {
     project.with_extension("lock")
 }
 
-pub fn read(path: &Path) -> Result<Lock> {
-    if path.exists() { Lock::parse(&TomlFile::read(path)?) } else { Ok(Lock::default()) }
+/// Every stack of a project reads the one lock, so the last that was parsed is kept.
+pub fn read(path: &Path) -> Result<Arc<Lock>> {
+    static LAST: Mutex<Option<(Arc<str>, Arc<Lock>)>> = Mutex::new(None);
+    if files::if_found(fs_err::metadata(path))?.is_none() {
+        return Ok(Arc::default());
+    }
+    let file = TomlFile::read(path)?;
+    let mut last = parallel::lock(&LAST);
+    match &*last {
+        Some((text, lock)) if *text == file.text => Ok(lock.clone()),
+        _ => Ok(last.insert((file.text.clone(), Arc::new(Lock::parse(&file)?))).1.clone()),
+    }
 }
 
 /// The recipes that hold for a stack of a project.
@@ -51,7 +62,7 @@ pub struct Locking<'a> {
 
 impl<'a> Locking<'a> {
     pub fn open(context: &'a Context<'a>, order: &'a Order) -> Result<Self> {
-        let stack = context.store.stack();
+        let stack = &context.store.stack();
         let path = order.project.as_deref().map(lock_path);
         let locked = path.as_deref().map(read).transpose()?.and_then(|lock| lock.get(stack));
         if order.layer.locked == Some(true) && locked.is_none() {
@@ -169,13 +180,18 @@ impl<'a> Locking<'a> {
             return Ok(None);
         };
         let updated = || {
-            let before = read(&path)?;
-            let mut lock = before.clone();
+            let (before, stack) = (read(&path)?, self.context.store.stack());
             let is_defined = |stack: &StackName| {
                 self.order.stacks.is_empty() || self.order.stacks.contains(stack)
             };
-            lock.set(self.context.store.stack(), self.record(planner, plan), is_defined);
-            Ok::<_, Error>(Some(lock).filter(|lock| *lock != before))
+            let record = self.record(planner, plan);
+            if before.get(&stack).as_ref() == Some(&record) && before.stack_names().all(is_defined)
+            {
+                return Ok(None);
+            }
+            let mut lock = Lock::clone(&before);
+            lock.set(&stack, record, is_defined);
+            Ok::<_, Error>(Some(lock).filter(|lock| *lock != *before))
         };
         if updated()?.is_none() {
             return Ok(None);

@@ -48,6 +48,7 @@ pub fn build_settings(context: &Context, layer: &Layer) -> Result<build::Setting
         plain: layer.plain.unwrap_or_default(),
         compiler_cache: compiler_cache.transpose()?,
         relocatable: layer.relocatable.unwrap_or_default(),
+        awaits_proof: false,
     })
 }
 
@@ -106,11 +107,12 @@ impl Maker<'_> {
             again,
             ..Materials::default()
         };
-        for (package, build) in build::to_make(&plan).filter(|(_, build)| !store.has(&build.entry))
-        {
-            materials
-                .provenance
-                .insert(build.entry.clone(), self.planner.provenance(&plan, package)?);
+        for (package, build) in build::to_make(&plan) {
+            if !store.has(&build.entry)? {
+                materials
+                    .provenance
+                    .insert(build.entry.clone(), self.planner.provenance(&plan, package)?);
+            }
         }
         build::run(&plan, &materials, store, self.settings, *observer, &|| meanwhile(&plan))?;
         Ok(plan)

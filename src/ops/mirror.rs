@@ -9,6 +9,7 @@ use super::order::Order;
 use super::planning::IfAbsent;
 use crate::base::error::{Error, Result};
 use crate::base::name::PackageName;
+use crate::base::output::Overwrite;
 use crate::base::version::Version;
 use crate::plan::Source;
 use crate::plan::lock::LockedStack;
@@ -21,7 +22,13 @@ pub struct Mirrored {
     pub source: Source,
 }
 
-pub fn run(context: &Context, order: &Order, folder: &Path) -> Result<Vec<Mirrored>> {
+pub fn run(
+    context: &Context,
+    order: &Order,
+    folder: &Path,
+    overwrite: Overwrite,
+) -> Result<Vec<Mirrored>> {
+    mirror::index_file(folder, overwrite)?;
     let locking = Locking::open(context, order)?;
     let mirrored = match locking.if_current() {
         Some(locked) => of_lock(context, order, locked)?,
@@ -31,7 +38,11 @@ pub fn run(context: &Context, order: &Order, folder: &Path) -> Result<Vec<Mirror
     let downloads: Vec<_> = mirrored.iter().map(|package| fetcher.fetch(&package.source)).collect();
     Error::gather(downloads.iter().filter_map(|download| download.clone().err()))?;
     let sources = mirrored.iter().map(|package| &package.source);
-    mirror::add(folder, sources.zip(downloads.iter().flatten().map(|path| path.as_path())))?;
+    mirror::add(
+        folder,
+        overwrite,
+        sources.zip(downloads.iter().flatten().map(|path| path.as_path())),
+    )?;
     Ok(mirrored)
 }
 

@@ -4,11 +4,14 @@ pub mod authoring;
 pub mod check;
 pub mod cluster;
 pub mod compat;
+pub mod default_stack;
 pub mod doctor;
 mod fetch_cuda;
 pub mod gc;
 pub mod init;
 pub mod install;
+mod install_proof;
+pub mod list;
 pub mod locking;
 mod making;
 pub mod mirror;
@@ -18,6 +21,7 @@ mod own_source;
 pub mod planning;
 mod preflight;
 pub mod preview;
+mod proof_parts;
 pub mod push;
 mod remake;
 pub mod remove;
@@ -28,7 +32,10 @@ mod site_copies;
 mod subject;
 mod toolchain;
 pub mod verify;
+mod verify_targets;
 mod version_cache;
+pub mod withdraw;
+pub mod withholding;
 
 use std::path::PathBuf;
 
@@ -53,17 +60,21 @@ pub struct Context<'a> {
 impl<'a> Context<'a> {
     pub fn new(
         folders: Folders,
-        stack: StackName,
+        stack: Option<StackName>,
         jobs: Option<usize>,
         observer: &'a dyn Observer,
     ) -> Self {
         Self {
-            store: Store::new(&folders.store).for_stack(stack),
+            store: Store::new(&folders.store, stack),
             host: Host::this(),
             folders,
             observer,
             jobs,
         }
+    }
+
+    pub fn for_stack<'b>(&self, stack: StackName, observer: &'b dyn Observer) -> Context<'b> {
+        Context::new(self.folders.clone(), Some(stack), self.jobs, observer)
     }
 
     pub fn jobs(&self) -> usize {

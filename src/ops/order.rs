@@ -16,7 +16,7 @@ pub struct Order {
     /// The `buildhpc.toml` whose packages these are. Only such an order has a lock.
     pub project: Option<PathBuf>,
     /// All that the project defines.
-    pub stacks: Vec<StackName>,
+    pub stacks: BTreeSet<StackName>,
 }
 
 impl Order {
@@ -38,8 +38,7 @@ impl Order {
                 .mentions
                 .iter()
                 .filter(|m| {
-                    m.setting.is_none()
-                        && from_files.site_choices.iter().all(|own| own.package != m.package)
+                    m.is_table && from_files.site_choices.iter().all(|own| own.package != m.package)
                 })
                 .map(|m| &m.package)
                 .collect();

@@ -9,7 +9,7 @@ use super::{Context, making, preflight};
 use crate::base::error::Result;
 use crate::base::name::PackageName;
 use crate::build;
-use crate::plan::Plan;
+use crate::plan::{Plan, Remark};
 use crate::report::difference;
 use crate::store::cache::Caches;
 
@@ -24,20 +24,30 @@ pub fn plan(context: &Context, order: &Order, with_caches: bool) -> Result<Plan>
     let caches =
         if with_caches { making::open_caches(context, &order.layer)? } else { Caches::default() };
     let (mut plan, drift) = locking.plan(&locking.planner(if_absent, Some(&caches))?)?;
-    explain(context, &mut plan, &caches, drift);
+    explain(context, &mut plan, &caches, drift)?;
     if build::to_make(&plan).next().is_some() {
         plan.obstacles.extend(preflight::store_fault(context.store.root(), 0));
+        for problem in
+            context.store.check_can_be_store().err().into_iter().flat_map(|error| error.problems)
+        {
+            plan.obstacles
+                .push(Remark { text: problem.message, fix: problem.hints.into_iter().next() });
+        }
     }
     Ok(plan)
 }
 
 /// Notes how the plan leaves its lock, and why no installed or cached build will do.
-pub(super) fn explain(context: &Context, plan: &mut Plan, caches: &Caches, drift: Vec<String>) {
+pub(super) fn explain(
+    context: &Context,
+    plan: &mut Plan,
+    caches: &Caches,
+    drift: Vec<String>,
+) -> Result<()> {
     let mut notes: Vec<String> =
         drift.iter().map(|line| format!("the lock is out of date: {line}")).collect();
-    let entries = context.store.prefixes();
     for (package, build) in plan.to_build() {
-        let installed = crate::store::builds_among(&entries, &package.name).unwrap_or_default();
+        let installed = context.store.readable_builds_of(&package.name)?;
         let installed =
             installed.iter().map(|other| (&other.manifest.entry, other.manifest.identity.as_str()));
         notes.extend(difference::nearest(&build.identity, installed).map(|(entry, why)| {
@@ -51,6 +61,7 @@ pub(super) fn explain(context: &Context, plan: &mut Plan, caches: &Caches, drift
         });
     }
     plan.notes.extend(notes);
+    Ok(())
 }
 
 pub struct Locked {

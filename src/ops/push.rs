@@ -1,9 +1,11 @@
 //! `cache push`: signs installs, with all that they need, into a cache's folder.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::{Context, select};
 use crate::base::error::Result;
+use crate::base::output::Overwrite;
+use crate::base::process::Command;
 use crate::store::PADDED_LENGTH;
 use crate::store::cache::{self, Pushed, SigningKey};
 
@@ -12,13 +14,11 @@ pub fn run(
     folder: &Path,
     selectors: &[String],
     key: &Path,
+    overwrite: Overwrite,
 ) -> Result<Vec<Pushed>> {
     let key = SigningKey::read(key)?;
     let entries = select::sound(context, selectors)?;
-    let waiting = |holder| {
-        context.observer.note(format!("waiting for {holder}, which is pushing to this cache"))
-    };
-    let pushed = cache::push(folder, &entries, &key, context.jobs(), waiting)?;
+    let pushed = cache::push(folder, &entries, &key, context.jobs(), overwrite, context.observer)?;
     let tightest = pushed.iter().filter_map(|pushed| pushed.description.room).min();
     if let Some(room) = tightest.filter(|room| *room < PADDED_LENGTH) {
         context.observer.note(format!(
@@ -26,4 +26,23 @@ pub fn run(
         ));
     }
     Ok(pushed)
+}
+
+/// Returns the public key's path.
+pub fn generate_key(context: &Context, secret: &Path) -> Result<PathBuf> {
+    let public = cache::generate_key(secret)?;
+    if let Some(checkout) = secret.ancestors().find(|dir| dir.join(".git").exists()) {
+        let is_ignored = Command::new("git")
+            .args(["check-ignore", "--quiet", "--"])
+            .arg(secret)
+            .in_folder(checkout);
+        if is_ignored.answer().is_none() {
+            context.observer.warn(format!(
+                "the secret key {} is inside the git checkout {}; move it out, or add it to .gitignore, before you commit",
+                secret.display(),
+                checkout.display()
+            ));
+        }
+    }
+    Ok(public)
 }

@@ -34,9 +34,12 @@ pub fn run(
     super::modules::enter(context, &request)?;
 
     // The user's recipes may have changed since.
-    let folders = Folders { recipes: Vec::new(), ..context.folders.clone() };
-    let context =
-        &Context::new(folders, StackName::default(), Some(context.jobs()), context.observer);
+    let mut folders = Folders { recipes: Vec::new(), ..context.folders.clone() };
+    // The files hold the store's path as it was spelled then, perhaps through a link.
+    if let Some(store) = installed.manifest.prefix.parent() {
+        folders.store = store.to_owned();
+    }
+    let context = &Context::new(folders, None, Some(context.jobs()), context.observer);
     let pins = locked.pins(&locked.stack.request);
     let absent = again.as_ref().map(|again| again.entry);
     let guidance = Guidance {

@@ -1,5 +1,7 @@
 //! `remove`: takes entries out of the store, unless one that stays still needs them.
 
+use std::collections::BTreeSet;
+
 use super::{Context, select};
 use crate::base::error::{Error, Result};
 use crate::base::text;
@@ -22,8 +24,13 @@ pub fn run(context: &Context, selectors: &[String], all_matches: bool) -> Result
         (std::cmp::Reverse(build.manifest.needs.len()), build.manifest.entry.clone())
     });
     doomed.dedup_by(|a, b| a.prefix == b.prefix);
-    let mut staying = select::all(context);
-    staying.retain(|other| doomed.iter().all(|build| build.prefix != other.prefix));
+    let staying: Result<Vec<Installed>> = context.store.entries()?.into_iter().collect();
+    let mut staying = staying.map_err(|error| {
+        error.context("nothing is removed, as what this entry needs is not known")
+    })?;
+    let leaving: BTreeSet<&EntryName> = doomed.iter().map(|build| &build.manifest.entry).collect();
+    staying.retain(|other| !leaving.contains(&other.manifest.entry));
+    doomed.iter().try_for_each(Installed::check_is_inside_store)?;
     Error::gather(doomed.iter().filter_map(|build| still_needed(&build.manifest.entry, &staying)))?;
     context.store.with_room_to_remove(|| in_order(context, &doomed, || Ok(())))?;
     Ok(doomed.into_iter().map(|build| build.manifest.entry).collect())
@@ -39,7 +46,8 @@ pub(super) fn in_order(
     let removed =
         builds.iter().try_for_each(|build| may_go_on().and_then(|()| one(context, build)));
     super::modules::refresh(context);
-    removed
+    removed?;
+    context.store.forget_empty_stacks(context.observer)
 }
 
 fn one(context: &Context, build: &Installed) -> Result<()> {
@@ -47,7 +55,7 @@ fn one(context: &Context, build: &Installed) -> Result<()> {
     let _lease = context.store.lease(entry.as_str(), |holder| {
         context.observer.note(format!("{entry}: waiting for {holder}"))
     })?;
-    if context.store.has(entry) { context.store.remove(build, context.observer) } else { Ok(()) }
+    if context.store.has(entry)? { context.store.remove(build, context.observer) } else { Ok(()) }
 }
 
 fn still_needed(entry: &EntryName, staying: &[Installed]) -> Option<Error> {

@@ -1,24 +1,21 @@
-//! `rollback`: undoes a stack's last switch.
+//! `rollback`: undoes a stack's last switch, and the modules' defaults with it.
 
-use super::Context;
+use super::{Context, modules};
 use crate::base::error::Result;
-use crate::store::{Installed, Selection};
+use crate::store::Selection;
 
 /// What was current before, and what is now.
 pub fn run(context: &Context) -> Result<[Selection; 2]> {
     let store = &context.store;
-    let before = store.selection(store.stack());
+    let before = store.current()?;
     store.roll_back(context.observer)?;
-    let now = store.selection(store.stack());
-    for installed in now.values().filter_map(|entry| Installed::open(store.root().join(entry)).ok())
-    {
-        if context.records().has_failed(&installed.manifest) {
-            context.observer.warn(format!(
-                "the proof of {} has failed since it was current",
-                installed.manifest.entry
-            ));
+    let now = store.current()?;
+    for entry in now.values() {
+        if context.records().standing_failure(&store.open(entry)?.manifest)?.is_some() {
+            context.observer.warn(format!("the proof of {entry} has failed since it was current"));
         }
     }
-    super::modules::refresh(context);
+    modules::refresh_after_rollback(context, &before);
+    modules::explain_defaults(context)?;
     Ok([before, now])
 }

@@ -1,18 +1,30 @@
 //! Finds the install that the user means. It reads the store, and never plans.
 
-use super::Context;
-use crate::base::error::{Error, Result};
-use crate::base::{files, text};
-use crate::config::Wanted;
-use crate::store::Installed;
+use std::collections::BTreeSet;
 
-/// The builds that `PKG`, `PKG@VERSION` or an entry's full name matches, newest first. Never empty.
+use super::{Context, withholding};
+use crate::base::error::{Error, Result};
+use crate::base::text;
+use crate::config::{StackName, Wanted};
+use crate::plan::EntryName;
+use crate::store::{Installed, Manifest, Withheld};
+
+/// Whether `PKG`, `PKG@VERSION` or an entry's full name matches a build.
+pub fn is_match(selector: &str, manifest: &Manifest) -> bool {
+    let is_wanted = |wanted: Wanted| {
+        wanted.name == manifest.name
+            && wanted.version.is_none_or(|range| range.contains(&manifest.version))
+    };
+    manifest.entry.as_str() == selector || selector.parse().is_ok_and(is_wanted)
+}
+
+/// The builds that a selector matches, newest first. Never empty.
 pub fn matching(context: &Context, selector: &str) -> Result<Vec<Installed>> {
     let store = &context.store;
-    if let Some(prefix) =
-        store.prefixes().into_iter().find(|prefix| files::file_name(prefix) == selector)
+    if let Ok(entry) = selector.parse::<EntryName>()
+        && store.has(&entry)?
     {
-        return Ok(vec![Installed::open(prefix)?]);
+        return Ok(vec![store.open(&entry)?]);
     }
     let absent =
         Error::refused(format!("{selector} is not installed in {}", store.root().display()));
@@ -34,10 +46,8 @@ pub fn matching(context: &Context, selector: &str) -> Result<Vec<Installed>> {
             )));
         }
     }
-    let is_wanted = |build: &&Installed| {
-        wanted.version.as_ref().is_none_or(|range| range.contains(&build.manifest.version))
-    };
-    let matches: Vec<Installed> = all.iter().filter(is_wanted).cloned().collect();
+    let matches: Vec<Installed> =
+        all.iter().filter(|build| is_match(selector, &build.manifest)).cloned().collect();
     match (&matches[..], &all[..]) {
         ([], []) => {
             Err(absent
@@ -51,90 +61,131 @@ pub fn matching(context: &Context, selector: &str) -> Result<Vec<Installed>> {
     }
 }
 
-/// The current build, else the newest whose proof has not failed.
-fn best(context: &Context, builds: &[Installed]) -> Option<Installed> {
-    let has_failed = |build: &&Installed| context.records().has_failed(&build.manifest);
-    let current = builds.iter().find(|build| context.store.is_current(build));
-    current.or_else(|| builds.iter().find(|build| !has_failed(build))).cloned()
+/// For a command that must not guess. `matches` is not empty.
+pub fn exactly_one(selector: &str, mut matches: Vec<Installed>) -> Result<Installed> {
+    if matches.len() > 1 {
+        return Err(Error::refused(format!("{selector} matches {} installs", matches.len()))
+            .details(matches.iter().map(|build| build.manifest.entry.to_string()))
+            .hint("give one's full name"));
+    }
+    Ok(matches.swap_remove(0))
 }
 
-/// For use. A build that failed its proof is given only to one who asks for it by its full name.
+pub fn is_current(context: &Context, installed: &Installed) -> Result<bool> {
+    Ok(context.store.current()?.get(installed.manifest.name.as_str())
+        == Some(&installed.manifest.entry))
+}
+
+/// The newest build that is neither held back nor withdrawn.
+pub fn newest_usable<'a>(
+    context: &Context,
+    builds: &'a [Installed],
+) -> Result<Option<&'a Installed>> {
+    for build in builds {
+        if !withholding::is_barred(&context.store, &build.manifest)? {
+            return Ok(Some(build));
+        }
+    }
+    Ok(None)
+}
+
+fn current_among<'a>(context: &Context, builds: &'a [Installed]) -> Result<Option<&'a Installed>> {
+    let current = context.store.current()?;
+    Ok(builds
+        .iter()
+        .find(|build| current.get(build.manifest.name.as_str()) == Some(&build.manifest.entry)))
+}
+
+/// For use. A build that is held back or withdrawn is given only to one who asks for it by its full name.
 pub fn to_use(context: &Context, selector: &str) -> Result<Installed> {
     let builds = matching(context, selector)?;
-    let named = builds.iter().find(|build| build.manifest.entry.as_str() == selector).cloned();
-    let chosen =
-        named.map_or_else(|| in_named_stacks(context, &builds), |named| Ok(Some(named)))?;
-    chosen.or_else(|| best(context, &builds)).ok_or_else(|| {
-        let entry = &builds[0].manifest.entry;
-        Error::failed(format!("{entry} is installed, but its proof failed")).hint(format!(
-            "`buildhpc verify {selector}` tries again; to use it anyway, give its full name"
-        ))
+    let named = builds.iter().find(|build| build.manifest.entry.as_str() == selector);
+    if let Some(build) = named.or(current_among(context, &builds)?) {
+        return Ok(build.clone());
+    }
+    if let Some(build) = in_other_stacks(context, &builds)?.or(newest_usable(context, &builds)?) {
+        return Ok(build.clone());
+    }
+    let (manifest, anyway) = (&builds[0].manifest, "to use it anyway, give its full name");
+    let entry = &manifest.entry;
+    Err(match withholding::reason(&context.store, manifest)? {
+        Some(Withheld::Withdrawn { .. }) => Error::failed(format!("{entry} has been withdrawn"))
+            .hint(format!("`buildhpc withdraw --undo {selector}` brings it back; {anyway}")),
+        _ => Error::failed(format!("{entry} is installed, but its proof failed"))
+            .hint(format!("its `buildhpc install` command proves it again; {anyway}")),
     })
 }
 
-/// Where no build is current, the named stacks' choice stands if they agree.
-fn in_named_stacks(context: &Context, builds: &[Installed]) -> Result<Option<Installed>> {
-    let store = &context.store;
-    if builds.iter().any(|build| store.is_current(build)) || !store.stack().is_default() {
+/// Where no build is current, the other stacks' choice stands if they agree.
+fn in_other_stacks<'a>(
+    context: &Context,
+    builds: &'a [Installed],
+) -> Result<Option<&'a Installed>> {
+    if !context.store.stack().is_default() {
         return Ok(None);
     }
-    let choice = |stack| {
-        let selection = store.selection(&stack);
-        let build = builds
-            .iter()
-            .find(|build| selection.values().any(|entry| entry == build.manifest.entry.as_str()))?;
-        Some((stack, build))
-    };
-    let choices: Vec<_> = store.stack_names().into_iter().filter_map(choice).collect();
+    let mut choices: Vec<(StackName, &Installed)> = Vec::new();
+    for (stack, selection) in context.store.selections()? {
+        let chosen = builds.iter().find(|build| {
+            selection.get(build.manifest.name.as_str()) == Some(&build.manifest.entry)
+        });
+        choices.extend(chosen.map(|build| (stack, build)));
+    }
     if choices.windows(2).any(|pair| pair[0].1.prefix != pair[1].1.prefix) {
         return Err(Error::refused(format!(
             "the stacks have different builds of {}",
             builds[0].manifest.name
         ))
         .details(choices.iter().map(|(stack, build)| format!("{stack}: {}", build.manifest.entry)))
-        .hint("name one with `--stack`"));
+        .hint(
+            "name one with `--stack`, or make one the default with `buildhpc default-stack NAME`",
+        ));
     }
-    Ok(choices.first().map(|(_, build)| (*build).clone()))
+    Ok(choices.first().map(|(_, build)| *build))
 }
 
-/// For a proof, which a failed build deserves too.
-pub fn to_verify(context: &Context, selector: &str) -> Result<Installed> {
-    let mut builds = matching(context, selector)?;
-    Ok(best(context, &builds).unwrap_or_else(|| builds.swap_remove(0)))
+/// For a check, which a build that is held back deserves too.
+pub fn to_examine(context: &Context, selector: &str) -> Result<Installed> {
+    let builds = matching(context, selector)?;
+    Ok(current_among(context, &builds)?
+        .or(newest_usable(context, &builds)?)
+        .unwrap_or(&builds[0])
+        .clone())
 }
 
 /// An install, then the entries that it needs.
 pub fn with_needs(context: &Context, installed: Installed) -> Result<Vec<Installed>> {
     installed.check_unmoved()?;
-    let dependant = installed.manifest.entry.clone();
-    let entries: Vec<_> =
-        installed.manifest.needs.iter().filter_map(|need| need.entry.clone()).collect();
-    let open = |entry| match context.store.has(entry) {
-        true => context.store.open(entry),
-        false => {
-            Err(Error::failed(format!("{dependant} needs {entry}, which is gone from the store"))
-                .hint("run its `install` command again"))
+    let mut needs = Vec::new();
+    for entry in installed.manifest.needed_entries() {
+        if !context.store.has(entry)? {
+            let dependant = &installed.manifest.entry;
+            return Err(Error::failed(format!(
+                "{dependant} needs {entry}, which is gone from the store"
+            ))
+            .hint("run its `install` command again"));
         }
-    };
-    [Ok(installed)].into_iter().chain(entries.iter().map(open)).collect()
+        needs.push(context.store.open(entry)?);
+    }
+    needs.insert(0, installed);
+    Ok(needs)
 }
 
 /// Every entry that can be read. The others are warned of.
-pub fn all(context: &Context) -> Vec<Installed> {
+pub fn all(context: &Context) -> Result<Vec<Installed>> {
     let readable = |entry: Result<Installed>| {
         entry.inspect_err(|error| context.observer.warn(error.to_string())).ok()
     };
-    context.store.entries().into_iter().filter_map(readable).collect()
+    Ok(context.store.entries()?.into_iter().filter_map(readable).collect())
 }
 
 /// The builds that are current in the stack, and all that they need.
 fn of_stack(context: &Context) -> Result<Vec<Installed>> {
     let store = &context.store;
-    let entries = store.selection(store.stack()).into_values();
     let roots: Vec<Installed> =
-        entries.map(|entry| Installed::open(store.root().join(entry))).collect::<Result<_>>()?;
+        store.current()?.values().map(|entry| store.open(entry)).collect::<Result<_>>()?;
     if roots.is_empty() {
-        let names = store.stack_names();
+        let names = store.stack_names()?;
         return Err(Error::refused(format!(
             "there is no stack `{}` in {}",
             store.stack(),
@@ -142,19 +193,29 @@ fn of_stack(context: &Context) -> Result<Vec<Installed>> {
         ))
         .hint(text::suggestion(store.stack().as_str(), names.iter().map(|name| name.as_str()))));
     }
-    Ok(and_their_needs(context, roots))
+    and_their_needs(context, roots)
 }
 
 /// Each once, after what it needs. A need that is gone is left out.
-fn and_their_needs(context: &Context, roots: Vec<Installed>) -> Vec<Installed> {
-    let needs =
-        roots.iter().flat_map(|root| &root.manifest.needs).filter_map(|need| need.entry.as_ref());
-    let mut all: Vec<Installed> =
-        needs.filter_map(|entry| context.store.open(entry).ok()).collect();
-    all.extend(roots);
-    all.sort_by_key(|installed| (installed.manifest.needs.len(), installed.manifest.entry.clone()));
+fn and_their_needs(context: &Context, mut all: Vec<Installed>) -> Result<Vec<Installed>> {
+    let mut needs: BTreeSet<EntryName> =
+        all.iter().flat_map(|root| root.manifest.needed_entries()).cloned().collect();
+    for root in &all {
+        needs.remove(&root.manifest.entry);
+    }
+    for need in &needs {
+        if context.store.has(need)? {
+            match context.store.open(need) {
+                Ok(installed) => all.push(installed),
+                Err(error) => context.observer.warn(error.to_string()),
+            }
+        }
+    }
+    all.sort_by_cached_key(|installed| {
+        (installed.manifest.needs.len(), installed.manifest.entry.clone())
+    });
     all.dedup_by(|a, b| a.prefix == b.prefix);
-    all
+    Ok(all)
 }
 
 /// What the selectors match, with all that it needs. With none: the named stack, else the whole store.
@@ -163,29 +224,36 @@ pub fn several(context: &Context, selectors: &[String]) -> Result<Vec<Installed>
         return of_stack(context);
     }
     let roots: Vec<Installed> = match selectors {
-        [] => all(context),
+        [] => all(context)?,
         _ => selectors
             .iter()
             .map(|selector| matching(context, selector))
             .collect::<Result<Vec<_>>>()?
             .concat(),
     };
-    Ok(and_their_needs(context, roots))
+    and_their_needs(context, roots)
 }
 
-/// As `several`, for handing on: never empty, and without the builds whose proof has failed.
+/// As `several`, for handing on: never empty, and without the builds that are held back or withdrawn.
 pub fn sound(context: &Context, selectors: &[String]) -> Result<Vec<Installed>> {
-    let mut entries = several(context, selectors)?;
-    entries.iter().try_for_each(Installed::check_unmoved)?;
-    let failed: Vec<_> =
-        entries.extract_if(.., |entry| context.records().has_failed(&entry.manifest)).collect();
-    let names = text::list(failed.iter().map(|entry| &entry.manifest.entry));
-    if !failed.is_empty() && (entries.is_empty() || !selectors.is_empty()) {
-        return Err(Error::failed(format!("the proof of {names} has failed"))
-            .hint("`buildhpc verify` tries again; to leave it out, name the others in full"));
-    } else if !failed.is_empty() {
-        context.observer.warn(format!("left out, as their proof has failed: {names}"));
+    let (mut entries, mut barred) = (Vec::new(), Vec::new());
+    for installed in several(context, selectors)? {
+        installed.check_unmoved()?;
+        match withholding::reason(&context.store, &installed.manifest)? {
+            Some(Withheld::HeldBack { .. }) => {
+                barred.push(format!("the proof of {} has failed", installed.manifest.entry))
+            }
+            Some(Withheld::Withdrawn { .. }) => {
+                barred.push(format!("{} has been withdrawn", installed.manifest.entry))
+            }
+            Some(Withheld::Unproved) | None => entries.push(installed),
+        }
     }
+    if !barred.is_empty() && (entries.is_empty() || !selectors.is_empty()) {
+        return Err(Error::failed(text::list(barred))
+            .hint("`install` proves a build again, and `withdraw --undo` brings one back; to leave it out, name the others in full"));
+    }
+    barred.into_iter().for_each(|why| context.observer.warn(format!("left out, as {why}")));
     if entries.is_empty() {
         return Err(Error::refused(format!(
             "nothing is installed in {}",

@@ -1,10 +1,11 @@
 //! Works out the store's settings: those that must hold for all its users.
 
-use super::Context;
+use super::{Context, fetch_cuda, withholding};
 use crate::base::error::{Error, Result};
 use crate::base::process::Command;
 use crate::config::Layer;
 use crate::host;
+use crate::site::modulefile::Tree;
 use crate::store::Settings;
 
 /// The store's settings, with the changes that `layer` asks for.
@@ -14,6 +15,19 @@ pub fn wanted(context: &Context, layer: &Layer) -> Result<Settings> {
     settings.permissions = layer.permissions.or(settings.permissions);
     settings.ld_library_path = layer.ld_library_path.unwrap_or(settings.ld_library_path);
     Ok(settings)
+}
+
+/// Marks the store, and gives it these settings.
+pub fn apply(context: &Context, settings: &Settings) -> Result<()> {
+    let store = &context.store;
+    withholding::mark_store(store)?;
+    let modulefiles_and_toolkits = || {
+        let mut paths = Tree::of(store).own_paths()?;
+        paths.extend(fetch_cuda::own_files(store)?);
+        Ok(paths)
+    };
+    let settings = Settings { default_stack: store.default_stack()?, ..settings.clone() };
+    store.change_settings(&settings, modulefiles_and_toolkits, context.observer)
 }
 
 /// Through getent, which also knows the groups of LDAP and its kin.

@@ -3,23 +3,24 @@
 use std::path::PathBuf;
 
 use super::cluster::Nodes;
-use super::{Context, select, site_copies, subject};
+use super::{Context, proof_parts, select, site_copies, subject, verify_targets, withholding};
 use crate::base::error::{Error, Result};
 use crate::base::text;
-use crate::config::{CudaChoice, Level};
+use crate::config::{CudaChoice, Level, Wanted};
 use crate::host;
 use crate::recipe::Catalog;
 use crate::recipe::schema::Role;
 use crate::site::launcher::Mpi;
 use crate::site::runtime::Runtime;
+use crate::site::shell;
 use crate::store::Installed;
 use crate::verify::nodes::{Memory, Request};
 use crate::verify::probes::Probes;
-use crate::verify::{self, Cuda, Nccl, Proof, Settings, Subject};
+use crate::verify::{self, Cuda, Nccl, Proof, Settings, Subject, Verdict};
 
 pub enum Target {
-    /// The store's MPI, else all that is current in it.
-    Default,
+    /// The MPIs that these packages of the project use, else the store's, else all that it holds.
+    Default(Vec<Wanted>),
     Install(String),
     Mpi(PathBuf),
 }
@@ -32,19 +33,48 @@ pub struct Proved {
     pub can_submit: bool,
 }
 
+/// One proof for each MPI, the worst last. It changes nothing that users load.
 pub fn run(
     context: &Context,
     target: &Target,
     cuda: &CudaChoice,
+    settings: &Settings,
+    nodes: &Nodes,
+) -> Result<Vec<Proved>> {
+    context.host.set_driver_time_limit(settings.time_limit);
+    let groups = groups(context, target)?;
+    check_can_prove_together(&groups, settings.baseline.as_ref())?;
+    super::modules::enter_those_of(context, &groups[0])?;
+    let mut proofs = Vec::new();
+    for roots in &groups {
+        let mut settings = settings.clone();
+        if groups.len() > 1 {
+            settings.baseline.take_if(|baseline| baseline.prefix != roots[0].prefix);
+        }
+        proofs.push(prove_group(context, target, roots.clone(), cuda, settings, nodes)?);
+    }
+    sort_worst_last(&mut proofs);
+    Ok(proofs)
+}
+
+pub(super) fn sort_worst_last(proofs: &mut [Proved]) {
+    proofs.sort_by_key(|proved| match proved.proof.verdict() {
+        Verdict::Passed => 0,
+        Verdict::Incomplete => 1,
+        Verdict::Failed => 2,
+    });
+}
+
+fn prove_group(
+    context: &Context,
+    target: &Target,
+    mut roots: Vec<Installed>,
+    cuda: &CudaChoice,
     settings: Settings,
     nodes: &Nodes,
-    baseline: Option<Proof>,
 ) -> Result<Proved> {
-    context.host.set_driver_time_limit(settings.time_limit);
-    let mut roots = roots(context, target)?;
-    super::modules::enter_those_of(context, &roots)?;
     let request = nodes.request(context)?;
-    roots.extend(nccl_tests_built_on(context, &roots));
+    roots.extend(nccl_tests_built_on(context, &roots)?);
     let mut subject = match target {
         Target::Mpi(prefix) => subject::of_prefix(context, prefix, cuda)?,
         _ => subject::of_installs(context, &roots, cuda)?,
@@ -65,11 +95,10 @@ pub fn run(
         nodes.must_be_many || request.as_ref().is_some_and(|request| request.nodes.len() > 1);
     let across = (is_many && is_mpi && settings.required.is_empty()).then_some(Level::MultiNode);
     let required = required(&settings.required, is_mpi).into_iter().chain(across).collect();
-    let settings = Settings { required, baseline, ..settings };
+    let settings = Settings { required, ..settings };
     let probes = context.probes()?;
     let proof = prove_on(context, &mut subject, &settings, request, &probes)?;
     file(context, &roots, &proof);
-    super::modules::refresh(context);
     let mut proved = with_next_step(
         context,
         proof,
@@ -84,19 +113,37 @@ pub fn run(
     Ok(proved)
 }
 
-fn roots(context: &Context, target: &Target) -> Result<Vec<Installed>> {
+/// The installs of each proof. Anybody's MPI has none.
+fn groups(context: &Context, target: &Target) -> Result<Vec<Vec<Installed>>> {
     match target {
-        Target::Mpi(_) => Ok(Vec::new()),
-        Target::Install(selector) => Ok(vec![select::to_verify(context, selector)?]),
-        Target::Default => default_roots(context),
+        Target::Mpi(_) => Ok(vec![Vec::new()]),
+        Target::Install(selector) => verify_targets::named(context, selector),
+        Target::Default(packages) => verify_targets::by_default(context, packages),
     }
+}
+
+fn check_can_prove_together(groups: &[Vec<Installed>], baseline: Option<&Proof>) -> Result<()> {
+    let is_of_none =
+        |baseline: &Proof| groups.iter().all(|roots| roots[0].prefix != baseline.prefix);
+    let why =
+        if groups.windows(2).any(|pair| shell::modules_of(&pair[0]) != shell::modules_of(&pair[1]))
+        {
+            "they need different modules"
+        } else if groups.len() > 1 && baseline.is_some_and(is_of_none) {
+            "the baseline is of none of them"
+        } else {
+            return Ok(());
+        };
+    Err(Error::refused(format!("there are {} builds to prove, and {why}", groups.len()))
+        .details(groups.iter().map(|roots| roots[0].manifest.entry.to_string()))
+        .hint("name one, or give `--stack`"))
 }
 
 /// Whether there is such a thing to prove.
 pub fn check_target(context: &Context, target: &Target) -> Result<()> {
     match target {
         Target::Mpi(prefix) => Mpi::at(prefix, false).map(drop),
-        _ => roots(context, target).map(drop),
+        _ => groups(context, target).map(drop),
     }
 }
 
@@ -137,41 +184,17 @@ pub(super) fn required(asked: &[Level], is_mpi: bool) -> Vec<Level> {
     }
 }
 
-fn default_roots(context: &Context) -> Result<Vec<Installed>> {
-    let all = select::all(context);
-    let mut names: Vec<&str> = all
-        .iter()
-        .filter(|entry| is_mpi(entry))
-        .take(1)
-        .map(|entry| entry.manifest.name.as_str())
-        .collect();
-    if names.is_empty() {
-        names.extend(all.iter().map(|entry| entry.manifest.name.as_str()));
-        names.dedup();
+fn nccl_tests_built_on(context: &Context, roots: &[Installed]) -> Result<Option<Installed>> {
+    let [root] = roots else { return Ok(None) };
+    if !matches!(root.manifest.role, Some(Role::Mpi | Role::Nccl)) {
+        return Ok(None);
     }
-    if names.is_empty() {
-        return Err(Error::refused(format!(
-            "nothing is installed in {}",
-            context.store.root().display()
-        ))
-        .hint("run `buildhpc install openmpi`, or name another MPI with `--mpi PREFIX`"));
-    }
-    names.into_iter().map(|name| select::to_verify(context, name)).collect()
-}
-
-fn nccl_tests_built_on(context: &Context, roots: &[Installed]) -> Option<Installed> {
-    let [root] = roots else { return None };
-    let is_built_on_root = |other: &Installed| {
+    let mut tests = select::all(context)?;
+    tests.retain(|other| {
         other.manifest.role == Some(Role::NcclTests)
             && other.manifest.needs_entry(&root.manifest.entry)
-    };
-    context
-        .store
-        .entries()
-        .into_iter()
-        .flatten()
-        .filter(is_built_on_root)
-        .max_by_key(|tests| tests.since)
+    });
+    Ok(tests.into_iter().max_by_key(|tests| tests.since))
 }
 
 /// An MPI's users want NCCL beside it, so the site's is tried wherever it can run.
@@ -188,8 +211,16 @@ fn nccl_of_site(context: &Context, subject: &Subject) -> Result<Option<Nccl>> {
 
 /// A proof that cannot be filed is still a proof.
 pub(super) fn file(context: &Context, roots: &[Installed], proof: &Proof) {
-    for root in roots {
-        if let Err(error) = context.records().save(&root.manifest.entry, proof) {
+    if roots.is_empty() {
+        return;
+    }
+    // In a store without its marker, a failed proof would still hold a build back.
+    let records = match withholding::mark_store(&context.store) {
+        Ok(()) => context.records(),
+        Err(_) => context.records().private(),
+    };
+    for (root, part) in roots.iter().zip(proof_parts::split(proof, roots)) {
+        if let Err(error) = records.save(&root.manifest.entry, &part) {
             context.observer.warn(format!("the proof was not saved: {error}"));
         }
     }

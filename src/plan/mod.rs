@@ -46,8 +46,12 @@ pub trait Survey {
         Access::Possible
     }
     /// The sources that installed builds of a release were made from, newest first.
-    fn installed_sources(&self, _name: &PackageName, _version: &Version) -> Vec<Digest> {
-        Vec::new()
+    fn installed_sources<'s>(
+        &'s self,
+        _name: &'s PackageName,
+        _version: &'s Version,
+    ) -> Box<dyn Iterator<Item = Digest> + 's> {
+        Box::new(std::iter::empty())
     }
     fn is_installed(&self, _entry: &EntryName) -> bool {
         false

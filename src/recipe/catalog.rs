@@ -75,7 +75,8 @@ impl Catalog {
             .hint("`--recipes` and BUILDHPC_RECIPES take a folder that holds NAME.toml files"));
         }
         // The first folder wins, and within one the name that is in lower case.
-        let paths = folders.iter().rev().flat_map(|folder| files::children(folder));
+        let listings = folders.iter().rev().map(|folder| files::list(folder));
+        let paths = listings.collect::<std::io::Result<Vec<_>>>()?.into_iter().flatten();
         let own = paths.map(|path| (files::file_name(&path).to_ascii_lowercase(), path)).collect();
         Ok(Self { own, locked: BTreeMap::new() })
     }

@@ -4,35 +4,50 @@ use serde_json::{Value, json};
 
 use super::style::{STRONG, columns, header, paint};
 use crate::base::text;
-use crate::config::Level;
+use crate::config::{Level, StackName};
 use crate::recipe::Recipe;
-use crate::store::Installed;
-use crate::verify::Proof;
+use crate::store::{Installed, Withheld};
+use crate::verify::{Blame, Proof};
 
 pub struct Listed {
     pub installed: Installed,
     pub is_current: bool,
-    pub has_failed: bool,
+    /// The stacks in which it is current.
+    pub stacks: Vec<StackName>,
+    pub withheld: Option<Withheld>,
+    /// What a failure that still stands is blamed on.
+    pub failure: Option<Blame>,
     pub proof: Option<Proof>,
 }
 
 impl Listed {
     fn proof_in_brief(&self) -> String {
-        match &self.proof {
-            None => "none".into(),
-            Some(proof) => {
-                let level = if self.has_failed {
-                    "FAILED".into()
-                } else {
-                    proof.level.unwrap_or(Level::Built).to_string()
-                };
-                format!("{level}, {}", proof.date.strftime("%Y-%m-%d"))
+        let Some(proof) = &self.proof else { return "none".into() };
+        let level = match self.failure {
+            Some(Blame::Package) => "FAILED".into(),
+            Some(blame) => format!("FAILED ({blame})"),
+            None => proof.level.unwrap_or(Level::Built).to_string(),
+        };
+        format!("{level}, {}", proof.date.strftime("%Y-%m-%d"))
+    }
+
+    fn stacks_in_brief(&self, default: &StackName) -> String {
+        let name = |stack: &StackName| {
+            if stack == default && !stack.is_default() {
+                format!("{stack} (default)")
+            } else {
+                stack.to_string()
             }
+        };
+        match &self.withheld {
+            Some(withheld) => format!("({})", withheld.name()),
+            None if self.stacks.is_empty() => "-".into(),
+            None => text::list(self.stacks.iter().map(name)),
         }
     }
 }
 
-pub fn entries_text(entries: &[Listed]) -> String {
+pub fn entries_text(entries: &[Listed], default_stack: &StackName) -> String {
     let row = |listed: &Listed| {
         let manifest = &listed.installed.manifest;
         vec![
@@ -43,16 +58,18 @@ pub fn entries_text(entries: &[Listed]) -> String {
                 .as_ref()
                 .map_or_else(|| "-".into(), |cuda| cuda.version.series().to_string()),
             listed.proof_in_brief(),
-            if listed.is_current { "yes" } else { "no" }.into(),
+            listed.stacks_in_brief(default_stack),
             manifest.entry.to_string(),
         ]
     };
-    let titles = header(&["package", "version", "CUDA", "proof", "current", "entry"]);
+    let titles = header(&["package", "version", "CUDA", "proof", "stack", "entry"]);
     columns(&[titles].into_iter().chain(entries.iter().map(row)).collect::<Vec<_>>())
 }
 
 pub fn entries_json(entries: &[Listed]) -> Value {
-    let entry = |Listed { installed, is_current, has_failed, proof }: &Listed| {
+    let entry = |Listed { installed, is_current, stacks, withheld, failure, proof }: &Listed| {
+        let has_failed =
+            *failure == Some(Blame::Package) || matches!(withheld, Some(Withheld::HeldBack { .. }));
         let manifest = &installed.manifest;
         json!({
             "name": manifest.name,
@@ -61,9 +78,11 @@ pub fn entries_json(entries: &[Listed]) -> Value {
             "entry": manifest.entry,
             "prefix": installed.prefix,
             "current": is_current,
+            "stacks": stacks,
+            "withheld": withheld.as_ref().map(Withheld::name),
             "options": manifest.options,
             "cuda": manifest.cuda.as_ref().map(|cuda| &cuda.version),
-            "proof": proof.as_ref().map(|proof| json!({ "level": proof.level, "failed": has_failed, "date": proof.date })),
+            "proof": proof.as_ref().map(|proof| json!({ "level": proof.level, "failed": has_failed, "blame": failure, "date": proof.date })),
         })
     };
     entries.iter().map(entry).collect()
@@ -78,7 +97,7 @@ pub fn recipes_text(recipes: &[Recipe]) -> String {
     )
 }
 
-pub fn recipe_text(recipe: &Recipe, entries: &[Listed]) -> String {
+pub fn recipe_text(recipe: &Recipe, entries: &[Listed], default_stack: &StackName) -> String {
     let mut sections = vec![format!("{}: {}\n", paint(STRONG, recipe.name()), recipe.summary)];
     let mut section = |titles: &[&str], rows: Vec<Vec<String>>| {
         sections
@@ -120,7 +139,7 @@ pub fn recipe_text(recipe: &Recipe, entries: &[Listed]) -> String {
     sections.extend(recipe.upstream.iter().map(|upstream| {
         format!("it is built from your own source: --source {name}=PATH, from {upstream}\n")
     }));
-    sections.extend((!entries.is_empty()).then(|| entries_text(entries)));
+    sections.extend((!entries.is_empty()).then(|| entries_text(entries, default_stack)));
     sections.join("\n")
 }
 

@@ -19,10 +19,14 @@ pub mod style;
 pub mod timings;
 pub mod upkeep;
 
-/// One of the documents that `--json` prints.
-pub fn json_document(mut fields: serde_json::Value) -> String {
+pub fn with_schema(mut fields: serde_json::Value) -> serde_json::Value {
     if let Some(fields) = fields.as_object_mut() {
         fields.insert("schema".into(), 1.into());
     }
-    format!("{fields:#}\n")
+    fields
+}
+
+/// One of the documents that `--json` prints.
+pub fn json_document(fields: serde_json::Value) -> String {
+    format!("{:#}\n", with_schema(fields))
 }

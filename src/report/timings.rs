@@ -10,7 +10,13 @@ use serde::Serialize;
 use super::style::{columns, header};
 use crate::base::error::{Error, Result};
 use crate::base::event::{Event, Observer};
+use crate::base::output::{self, OutputKind};
 use crate::base::parallel::lock;
+
+pub const KIND: OutputKind = OutputKind {
+    name: "a timeline",
+    is_one: |head, _| output::contains(head, "<title>buildhpc timings</title>"),
+};
 
 const PAGE: &str = include_str!("../../data/timings.html");
 /// The lane of what comes before and after the packages.

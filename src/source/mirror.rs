@@ -11,6 +11,7 @@ use url::Url;
 use crate::base::digest::Digest;
 use crate::base::error::Result;
 use crate::base::files;
+use crate::base::output::{self, Output, OutputKind, Overwrite};
 use crate::plan::Source;
 
 const FORMAT: u32 = 1;
@@ -41,16 +42,30 @@ pub fn url_of(base: &Url, path: &str) -> Url {
     url
 }
 
+/// The index of the mirror in `folder`. It is refused if somebody's file has its name.
+pub fn index_file(folder: &Path, overwrite: Overwrite) -> Result<Output> {
+    let kind = OutputKind {
+        name: "a mirror's index",
+        is_one: |head, _| output::is_index_of(head, "files"),
+    };
+    Output::new(folder.join(INDEX), kind, overwrite)
+}
+
 /// Adds checked downloads to the mirror in `folder`, keeping what it holds.
 pub fn add<'a>(
     folder: &Path,
+    overwrite: Overwrite,
     downloads: impl IntoIterator<Item = (&'a Source, &'a Path)>,
 ) -> Result<()> {
-    let index_path = folder.join(INDEX);
-    let mut index = match index_path.exists() {
-        true => files::read_json(&index_path, FORMAT)?,
-        false => Index { format: FORMAT, files: BTreeMap::new() },
-    };
+    let index_file = index_file(folder, overwrite)?;
+    let mut index = Index { format: FORMAT, files: BTreeMap::new() };
+    if files::status(index_file.path())?.is_some_and(|data| data.len() > 0) {
+        match files::read_json(index_file.path(), FORMAT) {
+            Ok(earlier) => index = earlier,
+            Err(_) if overwrite == Overwrite::Anything => {}
+            Err(error) => return Err(error),
+        }
+    }
     for (source, download) in downloads {
         let target = folder.join(path_of(&source.sha256));
         if Digest::of_file(&target).ok() != Some(source.sha256) {
@@ -60,5 +75,5 @@ pub fn add<'a>(
         }
         index.files.insert(source.sha256, source.file_name());
     }
-    files::write_json(&index_path, &index)
+    index_file.write(files::json_text(&index)?)
 }

@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 use super::Installed;
 use super::manifest::FOLDER;
 use crate::base::digest::Digest;
-use crate::base::error::{Error, Result};
-use crate::base::{files, interrupt, parallel};
+use crate::base::error::{Error, Kind, Result};
+use crate::base::{bounds, files, input, interrupt, parallel};
 
 const FORMAT: u32 = 1;
 const FILE: &str = "files.json";
@@ -43,6 +43,9 @@ pub struct Contents {
     #[serde(flatten)]
     pub making: Making,
     files: BTreeMap<String, FileRecord>,
+    /// The directories that hold nothing. The first release did not record them.
+    #[serde(default)]
+    empty_dirs: Option<BTreeSet<String>>,
 }
 
 /// Paths below the prefix.
@@ -90,6 +93,23 @@ impl FileRecord {
     }
 }
 
+pub(super) fn path(prefix: &Path) -> PathBuf {
+    prefix.join(FOLDER).join(FILE)
+}
+
+fn empty_dirs(prefix: &Path) -> Result<BTreeSet<String>> {
+    let mut empty = BTreeSet::new();
+    for entry in walkdir::WalkDir::new(prefix).min_depth(1) {
+        let entry = entry?;
+        let name = entry.path().strip_prefix(prefix).unwrap_or(entry.path());
+        empty.remove(&*name.parent().unwrap_or(name).to_string_lossy());
+        if entry.file_type().is_dir() && !name.starts_with(FOLDER) {
+            empty.insert(name.to_string_lossy().into_owned());
+        }
+    }
+    Ok(empty)
+}
+
 /// The files and links below a prefix, but for our own records.
 pub(super) fn payload(prefix: &Path) -> Result<Vec<PathBuf>> {
     let paths = files::files_and_links(prefix)?.into_iter().map(walkdir::DirEntry::into_path);
@@ -107,11 +127,47 @@ impl Contents {
         };
         let files =
             parallel::map(&payload(folder)?, threads, record).into_iter().collect::<Result<_>>()?;
-        Ok(Self { format: FORMAT, making, files })
+        Ok(Self { format: FORMAT, making, files, empty_dirs: Some(empty_dirs(folder)?) })
     }
 
     pub(super) fn write(&self, prefix: &Path) -> Result<()> {
-        files::write_json(&prefix.join(FOLDER).join(FILE), self)
+        files::write_json(&path(prefix), self)
+    }
+
+    /// `None` if the record is missing or damaged, but not if it cannot be read.
+    pub(super) fn read_if_sound(prefix: &Path) -> Result<Option<Self>> {
+        let path = path(prefix);
+        if !files::is_real_dir(&prefix.join(FOLDER))? || !files::is_real_file(&path)? {
+            return Ok(None);
+        }
+        match files::parse_json(&input::read(&path, bounds::RECORD_BYTES)?, &path, FORMAT) {
+            Err(newer) if newer.kind == Kind::Refused => Err(newer),
+            parsed => Ok(parsed.ok()),
+        }
+    }
+
+    /// The recorded directories, below the prefix. One may come many times.
+    pub(super) fn directories(&self) -> impl Iterator<Item = &Path> {
+        let parents = self.files.keys().flat_map(|name| Path::new(name).ancestors().skip(1));
+        parents.chain(self.empty_dirs.iter().flatten().flat_map(|name| Path::new(name).ancestors()))
+    }
+
+    pub(super) fn lists_empty_dirs(&self) -> bool {
+        self.empty_dirs.is_some()
+    }
+
+    /// Whether a file has its recorded contents, or a link its recorded target.
+    pub(super) fn is_unchanged(&self, name: &str, found: &walkdir::DirEntry) -> Result<bool> {
+        interrupt::check()?;
+        Ok(match self.files.get(name) {
+            Some(FileRecord::File { sha256, .. }) if found.file_type().is_file() => {
+                Digest::of_file(found.path())? == *sha256
+            }
+            Some(FileRecord::Link { link }) => {
+                files::link_target(found.path())?.as_ref() == Some(link)
+            }
+            _ => false,
+        })
     }
 
     /// How `found` differs from this.
@@ -143,7 +199,7 @@ impl Contents {
 
 impl Installed {
     pub fn recorded_contents(&self) -> Result<Contents> {
-        files::read_json(&self.prefix.join(FOLDER).join(FILE), FORMAT)
+        files::read_json(&path(&self.prefix), FORMAT)
     }
 
     /// What `folder`, the entry's own or a fresh copy of it, holds now.

@@ -3,10 +3,10 @@
 //! It is the entries that came in only as needs that are marked, so one with no mark is safe.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use super::publish::STAGING;
-use super::{PROOFS, Store};
+use super::ownership::Inventory;
+use super::{PROOFS, Store, UNASKED, WITHHELD, publish, removal};
 use crate::base::error::Result;
 use crate::base::event::Observer;
 use crate::base::files;
@@ -14,10 +14,23 @@ use crate::base::lease::{self, Holding, Lease};
 use crate::base::run_id::RunId;
 use crate::plan::EntryName;
 
-const UNASKED: &str = "unasked";
 /// Held while collecting, and for a moment by whoever changes what must be kept.
 const COLLECTING: &str = "gc";
 const HOLD: &str = "hold-";
+
+/// Something of ours that no entry uses any more.
+pub struct Leftover {
+    pub path: PathBuf,
+    kind: LeftoverKind,
+}
+
+enum LeftoverKind {
+    /// All of it is ours.
+    Tree,
+    /// An entry's directory that also holds somebody's files.
+    HalfRemoved,
+    Records(EntryName),
+}
 
 impl Store {
     pub fn lease_for_collecting(&self, observer: &dyn Observer) -> Result<Lease> {
@@ -42,10 +55,10 @@ impl Store {
     /// For the holder of the lease for collecting.
     pub fn held(&self) -> Result<BTreeSet<String>> {
         let mut held = BTreeSet::new();
-        for folder in lease::all_in(&self.root, HOLD) {
+        for folder in lease::all_in(&self.root, HOLD)? {
             let hold = Holding::of(&folder)?;
             if !hold.is_abandoned() {
-                held.extend(hold.note().lines().map(String::from));
+                held.extend(hold.note()?.lines().map(String::from));
             }
         }
         Ok(held)
@@ -53,72 +66,132 @@ impl Store {
 
     /// Breaks the leases of runs that are gone, and so ends what those left running.
     pub fn clear_abandoned_leases(&self) -> Result<()> {
-        let leases = lease::all_in(&self.root, "").into_iter();
+        let leases = lease::all_in(&self.root, "")?.into_iter();
         let holdings = leases.filter_map(|folder| Holding::of(&folder).ok());
         holdings.filter(Holding::is_abandoned).try_for_each(|holding| holding.clear())
     }
 
-    pub(super) fn unasked_mark(&self, entry: &EntryName) -> PathBuf {
-        self.root.join(UNASKED).join(entry)
+    fn unasked_mark(&self, entry: &EntryName) -> Result<Option<PathBuf>> {
+        let mark = self.root.join(UNASKED).join(entry);
+        let is_empty_file =
+            files::status(&mark)?.is_some_and(|data| data.is_file() && data.len() == 0);
+        Ok((is_empty_file && files::is_real_dir(&self.root.join(UNASKED))?).then_some(mark))
     }
 
-    pub fn was_asked_for(&self, entry: &EntryName) -> bool {
-        !self.unasked_mark(entry).exists()
+    pub fn was_asked_for(&self, entry: &EntryName) -> Result<bool> {
+        Ok(self.unasked_mark(entry)?.is_none())
     }
 
     /// Before the entry is published.
     pub fn mark_unasked(&self, entry: &EntryName) -> Result<()> {
-        files::write_atomically(&self.unasked_mark(entry), "")
-    }
-
-    pub fn mark_asked_for(&self, entry: &EntryName, observer: &dyn Observer) -> Result<()> {
-        if !self.was_asked_for(entry) {
-            let _collecting = self.lease_for_collecting(observer)?;
-            files::remove_file(&self.unasked_mark(entry))?;
+        let mark = self.create_dir(UNASKED)?.join(entry);
+        if files::status(&mark)?.is_none() {
+            fs_err::File::create_new(mark)?;
         }
         Ok(())
     }
 
-    /// `remove` has the entry's lease, but no hold.
-    fn is_in_use(&self, entry: &str, held: &BTreeSet<String>) -> bool {
-        let holding = || Holding::of(&lease::folder_of(&self.root, entry));
-        held.contains(entry) || !holding().is_ok_and(|holding| holding.is_abandoned())
+    pub fn mark_asked_for(&self, entry: &EntryName, observer: &dyn Observer) -> Result<()> {
+        if let Some(mark) = self.unasked_mark(entry)? {
+            let _collecting = self.lease_for_collecting(observer)?;
+            files::remove_file(&mark)?;
+        }
+        Ok(())
     }
 
-    /// Folders that are named as entries and have no manifest. They may be somebody's work.
-    pub fn strays(&self, held: &BTreeSet<String>) -> Vec<PathBuf> {
-        let is_stray =
-            |entry: EntryName| !self.has(&entry) && !self.is_in_use(entry.as_str(), held);
-        let mut folders = files::children(&self.root);
-        folders.retain(|folder| files::file_name(folder).parse().is_ok_and(is_stray));
-        folders
+    /// The files about an entry that are kept outside it.
+    pub(super) fn records_of(&self, entry: &EntryName) -> Result<Vec<PathBuf>> {
+        let mut records = self.proof_files(entry)?;
+        records.extend(self.unasked_mark(entry)?);
+        // A file that does not read as a record is not ours.
+        if let Ok(Some(_)) = self.withheld(entry) {
+            records.push(self.withheld_record(entry));
+        }
+        Ok(records)
+    }
+
+    pub(super) fn remove_records(&self, entry: &EntryName) -> Result<()> {
+        self.records_of(entry)?.iter().try_for_each(|record| files::remove_file(record))?;
+        if files::is_real_dir(&self.root.join(PROOFS))? {
+            files::remove_if_empty(&self.proofs_folder(entry))?;
+        }
+        Ok(())
+    }
+
+    /// Whether the entry is absent, and no run is working on it. `remove` has its lease, but no hold.
+    fn is_gone(&self, entry: &EntryName, held: &BTreeSet<String>) -> Result<bool> {
+        Ok(!held.contains(entry.as_str()) && !self.has(entry)? && self.is_idle(entry))
+    }
+
+    fn is_idle(&self, entry: &EntryName) -> bool {
+        let holding = Holding::of(&lease::folder_of(&self.root, entry.as_str()));
+        holding.is_ok_and(|holding| holding.is_abandoned())
+    }
+
+    /// The entries that the names in a directory stand for.
+    fn entries_named_in(&self, dir: &str) -> Result<Vec<EntryName>> {
+        let paths = files::list(&self.root.join(dir))?;
+        Ok(paths.iter().filter_map(|path| files::file_name(path).parse().ok()).collect())
+    }
+
+    /// Directories that are named as entries and have no manifest. They may be somebody's work.
+    pub fn strays(&self, held: &BTreeSet<String>) -> Result<Vec<PathBuf>> {
+        let mut strays = Vec::new();
+        for entry in self.entries_named_in("")? {
+            if self.is_gone(&entry, held)? {
+                strays.push(self.prefix(&entry));
+            }
+        }
+        Ok(strays)
     }
 
     /// What killed runs left, and the records of entries that are gone.
-    pub fn leftovers(&self, held: &BTreeSet<String>) -> Vec<PathBuf> {
-        let is_in_use = |entry: &str| self.is_in_use(entry, held);
+    pub fn leftovers(&self, held: &BTreeSet<String>) -> Result<Vec<Leftover>> {
         let mut left = Vec::new();
-        for path in files::matching(&self.root, &format!("{STAGING}*")) {
-            let name = files::file_name(&path);
-            let entry = name[STAGING.len()..].rsplit_once('-').map(|(entry, _)| entry.parse());
-            if let Some(Ok::<EntryName, _>(entry)) = entry
-                && !is_in_use(entry.as_str())
+        let tree = |path| Leftover { path, kind: LeftoverKind::Tree };
+        for path in files::list(&self.root)? {
+            let Some(entry) = publish::staged_entry(&path) else { continue };
+            if held.contains(entry.as_str()) || !self.is_idle(&entry) || !files::is_real_dir(&path)?
             {
-                let prefix = self.prefix(&entry);
-                left.extend((prefix.exists() && !self.has(&entry)).then_some(prefix));
-                left.push(path);
+                continue;
+            }
+            if !self.has(&entry)? && self.is_half_made(&entry)? {
+                left.push(tree(self.prefix(&entry)));
+            }
+            left.push(tree(path));
+        }
+        for entry in self.entries_named_in("")? {
+            if self.is_gone(&entry, held)? && self.is_half_removed(&entry)? {
+                left.push(Leftover { path: self.prefix(&entry), kind: LeftoverKind::HalfRemoved });
             }
         }
-        let is_orphan = |record: &PathBuf| {
-            let entry = files::file_name(record);
-            entry.parse().is_ok_and(|entry| !self.has(&entry)) && !is_in_use(&entry)
-        };
-        left.extend(
-            [PROOFS, UNASKED]
-                .iter()
-                .flat_map(|name| files::children(&self.root.join(name)))
-                .filter(is_orphan),
-        );
-        left
+        for dir in [PROOFS, UNASKED, WITHHELD] {
+            for entry in self.entries_named_in(dir)? {
+                let path = self.root.join(dir).join(&entry);
+                if self.is_gone(&entry, held)? && self.is_record(&path, &entry)? {
+                    left.push(Leftover { path, kind: LeftoverKind::Records(entry) });
+                }
+            }
+        }
+        Ok(left)
+    }
+
+    /// Whether `path` is, or holds, a record of ours.
+    fn is_record(&self, path: &Path, entry: &EntryName) -> Result<bool> {
+        let is_emptied = files::is_real_dir(&self.root.join(PROOFS))?
+            && path == self.proofs_folder(entry)
+            && files::is_real_dir(path)?
+            && files::list(path)?.is_empty();
+        Ok(is_emptied || self.records_of(entry)?.iter().any(|record| record.starts_with(path)))
+    }
+
+    pub fn clear(&self, leftover: &Leftover) -> Result<()> {
+        match &leftover.kind {
+            LeftoverKind::Tree => Ok(files::remove_tree(&leftover.path)?),
+            LeftoverKind::HalfRemoved => {
+                removal::remove_our_files(&leftover.path, &Inventory::of(&leftover.path)?)
+            }
+            LeftoverKind::Records(entry) => self.remove_records(entry),
+        }
     }
 }

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
@@ -78,6 +79,11 @@ pub(super) fn path(prefix: &Path) -> PathBuf {
     prefix.join(FOLDER).join("manifest.json")
 }
 
+/// The manifest's name in an entry that was removed, but for files that are not ours.
+pub(super) fn removed_path(prefix: &Path) -> PathBuf {
+    prefix.join(FOLDER).join("removed.json")
+}
+
 impl Manifest {
     pub fn new(plan: &Plan, package: &Package, build: &Build) -> Self {
         let need = |need: &Package| NeedRecord {
@@ -125,8 +131,32 @@ impl Manifest {
             .chain(self.needs.iter().map(|need| (&need.name, need.role)))
     }
 
+    pub fn uses_gpus(&self) -> bool {
+        self.cuda.is_some() || self.rocm.is_some()
+    }
+
+    /// The entries of all that it needs at run time.
+    pub fn needed_entries(&self) -> impl Iterator<Item = &EntryName> {
+        self.needs.iter().filter_map(|need| need.entry.as_ref())
+    }
+
+    /// The prefix of the MPI that it is, or is built on.
+    pub fn mpi_prefix(&self) -> Option<&Path> {
+        let needed = self.needs.iter().find(|need| need.role == Some(Role::Mpi));
+        if self.role == Some(Role::Mpi) {
+            Some(&self.prefix)
+        } else {
+            needed.map(|need| need.prefix.as_path())
+        }
+    }
+
     pub fn needs_entry(&self, entry: &EntryName) -> bool {
         self.needs.iter().any(|need| need.entry.as_ref() == Some(entry))
+    }
+
+    /// Whether the two agree on what a recipe says outside the hash: its role, and what it needs at run time.
+    pub fn has_same_relations(&self, other: &Self) -> bool {
+        self.with_needs().eq(other.with_needs())
     }
 
     pub(super) fn read(prefix: &Path) -> Result<Self> {
@@ -134,10 +164,16 @@ impl Manifest {
     }
 
     /// This is what makes the entry exist, so it has its final mode from the start.
-    pub(super) fn write(&self, prefix: &Path, permissions: Permissions) -> Result<()> {
+    pub(super) fn write(
+        &self,
+        prefix: &Path,
+        permissions: Permissions,
+        since: Option<SystemTime>,
+    ) -> Result<()> {
         files::replace(&path(prefix), |file| {
             file.set_permissions(PermissionsExt::from_mode(permissions.of_file(0o644)))?;
-            file.write_all((serde_json::to_string_pretty(self)? + "\n").as_bytes())
+            file.write_all((serde_json::to_string_pretty(self)? + "\n").as_bytes())?;
+            since.map_or(Ok(()), |since| file.set_modified(since))
         })
     }
 }

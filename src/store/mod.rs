@@ -1,25 +1,39 @@
-//! The store: one folder for each install, named by its inputs.
+//! The store: one directory for each install, named by its inputs.
 //!
-//! An entry is whole or absent. Its manifest is written last, and a folder without one counts
+//! An entry is whole or absent. Its manifest is written last, and a directory without one counts
 //! for nothing. Only the holder of its lease makes or removes one.
+//!
+//! People keep files of their own in a store. Nothing here deletes, replaces or changes the mode of
+//! a file unless its name, target or checksum shows that buildhpc made it, and nothing is written
+//! through a link.
 
 pub mod cache;
 mod contents;
 mod keeping;
 mod manifest;
+mod marker;
+mod ownership;
+mod proofs;
 mod publish;
 mod relocate;
+mod removal;
 mod repair;
 mod reserve;
 mod settings;
+mod sharing;
+mod stack_links;
 mod stacks;
+mod withheld;
 
 pub use contents::{Differences, Making};
+pub use keeping::Leftover;
 pub use manifest::Manifest;
 pub use publish::Staging;
 pub use relocate::PADDED_LENGTH;
 pub use settings::Settings;
-pub use stacks::Selection;
+pub use stack_links::Selection;
+pub use stacks::Others;
+pub use withheld::Withheld;
 
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -32,13 +46,26 @@ use crate::base::name::PackageName;
 use crate::config::StackName;
 use crate::plan::EntryName;
 
+/// The directories that a store has beside its entries.
+const CURRENT: &str = "current";
+const GENERATIONS: &str = "generations";
+pub const MODULES: &str = "modules";
 const PROOFS: &str = "proofs";
-const TOOLKITS: &str = "toolkits";
+const SET_ASIDE: &str = "set-aside";
+const STACKS: &str = "stacks";
+pub const TOOLKITS: &str = "toolkits";
+const UNASKED: &str = "unasked";
+const WITHHELD: &str = "withheld";
+const SUBDIRS: [&str; 9] =
+    [CURRENT, GENERATIONS, MODULES, PROOFS, SET_ASIDE, STACKS, TOOLKITS, UNASKED, WITHHELD];
+/// A fetched toolkit is complete once it holds this file.
+pub const TOOLKIT_RECEIPT: &str = "buildhpc-toolkit.json";
 
+#[derive(Clone)]
 pub struct Store {
     root: PathBuf,
-    /// The one whose builds count as current.
-    stack: StackName,
+    /// The stack that the command named. With none, it works on the store's default stack.
+    stack: Option<StackName>,
 }
 
 #[derive(Debug, Clone)]
@@ -49,12 +76,8 @@ pub struct Installed {
 }
 
 impl Store {
-    pub fn new(root: &Path) -> Self {
-        Self { root: root.to_owned(), stack: StackName::default() }
-    }
-
-    pub fn for_stack(self, stack: StackName) -> Self {
-        Self { stack, ..self }
+    pub fn new(root: &Path, stack: Option<StackName>) -> Self {
+        Self { root: root.to_owned(), stack }
     }
 
     pub fn root(&self) -> &Path {
@@ -65,8 +88,9 @@ impl Store {
         self.root.join(entry)
     }
 
-    pub fn has(&self, entry: &EntryName) -> bool {
-        manifest::path(&self.prefix(entry)).is_file()
+    pub fn has(&self, entry: impl AsRef<Path>) -> Result<bool> {
+        let manifest = files::if_found(fs_err::metadata(manifest::path(&self.root.join(entry))))?;
+        Ok(manifest.is_some_and(|data| data.is_file()))
     }
 
     /// Waits for the right to make or change `name`, telling `waiting` once who has it.
@@ -85,26 +109,41 @@ impl Store {
         Installed::open(self.prefix(entry))
     }
 
-    /// The folders of all entries, without reading them.
-    pub fn prefixes(&self) -> Vec<PathBuf> {
-        let is_entry = |prefix: &PathBuf| {
-            !files::file_name(prefix).starts_with('.') && manifest::path(prefix).is_file()
-        };
-        files::children(&self.root).into_iter().filter(is_entry).collect()
+    /// The directories of all entries, without reading them. One that cannot be looked into counts,
+    /// and gives its error when it is opened.
+    pub fn prefixes(&self) -> Result<Vec<PathBuf>> {
+        self.prefixes_starting("")
+    }
+
+    fn prefixes_starting(&self, start: &str) -> Result<Vec<PathBuf>> {
+        let mut prefixes = Vec::new();
+        for path in files::list(&self.root)? {
+            let name = files::file_name(&path);
+            if name.starts_with(start)
+                && name.parse::<EntryName>().is_ok()
+                && self.has(&name).unwrap_or(true)
+            {
+                prefixes.push(path);
+            }
+        }
+        Ok(prefixes)
     }
 
     /// Every entry, or why it cannot be read.
-    pub fn entries(&self) -> Vec<Result<Installed>> {
-        self.prefixes().into_iter().map(Installed::open).collect()
+    pub fn entries(&self) -> Result<Vec<Result<Installed>>> {
+        Ok(self.prefixes()?.into_iter().map(Installed::open).collect())
     }
 
     /// The builds of one package, newest first.
     pub fn builds_of(&self, name: &PackageName) -> Result<Vec<Installed>> {
-        builds_among(&self.prefixes(), name)
+        let likely = self.prefixes_starting(&format!("{name}-"))?.into_iter();
+        Ok(newest_first(likely.map(Installed::open).collect::<Result<_>>()?, name))
     }
 
-    pub fn proofs_folder(&self, entry: &EntryName) -> PathBuf {
-        self.root.join(PROOFS).join(entry)
+    /// As `builds_of`, for advice that a damaged manifest need not stop.
+    pub fn readable_builds_of(&self, name: &PackageName) -> Result<Vec<Installed>> {
+        let likely = self.prefixes_starting(&format!("{name}-"))?.into_iter();
+        Ok(newest_first(likely.flat_map(Installed::open).collect(), name))
     }
 
     /// Where fetched CUDA toolkits are kept.
@@ -112,26 +151,23 @@ impl Store {
         self.root.join(TOOLKITS)
     }
 
-    /// It is renamed first, so that an entry is never seen half removed.
-    pub fn remove(&self, installed: &Installed, observer: &dyn Observer) -> Result<()> {
-        self.withdraw(installed, observer)?;
-        let bin = self.passing_folder(&installed.manifest.entry)?;
-        fs_err::rename(&installed.prefix, bin.path().join("removed"))?;
-        files::remove_tree(bin.path())?;
-        files::remove_tree(&self.proofs_folder(&installed.manifest.entry))?;
-        files::remove_file(&self.unasked_mark(&installed.manifest.entry))?;
-        self.forget_empty_stacks(observer)
+    /// Makes a directory of the store, and those above it. A link on the way is refused.
+    pub fn create_dir(&self, below_root: impl AsRef<Path>) -> Result<PathBuf> {
+        let mut dir = self.root.clone();
+        for part in below_root.as_ref() {
+            dir.push(part);
+            if files::create_real_dir(&dir)? {
+                self.share_new(&dir)?;
+            }
+        }
+        Ok(dir)
     }
 }
 
-/// The builds of one package among some entries' folders, newest first.
-pub fn builds_among(prefixes: &[PathBuf], name: &PackageName) -> Result<Vec<Installed>> {
-    let start = format!("{name}-");
-    let likely = prefixes.iter().filter(|prefix| files::file_name(prefix).starts_with(&start));
-    let mut builds: Vec<Installed> = likely.cloned().map(Installed::open).collect::<Result<_>>()?;
+fn newest_first(mut builds: Vec<Installed>, name: &PackageName) -> Vec<Installed> {
     builds.retain(|build| build.manifest.name == *name);
     builds.sort_by_key(|build| std::cmp::Reverse(build.since));
-    Ok(builds)
+    builds
 }
 
 impl Installed {

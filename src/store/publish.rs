@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
 use super::contents::{self, Contents};
-use super::{Making, Manifest, Store, manifest};
+use super::{Installed, Making, Manifest, Store, manifest, ownership};
 use crate::base::error::{Error, Result};
+use crate::base::event::Observer;
 use crate::base::lease::Lease;
 use crate::base::{files, interrupt, parallel};
 use crate::plan::EntryName;
@@ -23,11 +24,32 @@ pub struct Staging<'a> {
 }
 
 pub(super) const STAGING: &str = ".staging-";
+const RANDOM_LETTERS: usize = 6;
+
+/// The entry that a staging directory is for, if that is what `path` is named as.
+pub(super) fn staged_entry(path: &Path) -> Option<EntryName> {
+    let name = files::file_name(path);
+    let (entry, random) = name.strip_prefix(STAGING)?.rsplit_once('-')?;
+    entry.parse().ok().filter(|_| random.len() == RANDOM_LETTERS)
+}
 
 impl Store {
-    /// For an entry on its way in or out. While it exists, the entry's folder is known to be ours.
+    /// For an entry on its way in or out. While it exists, the entry's directory is known to be ours.
     pub(super) fn passing_folder(&self, entry: &EntryName) -> Result<TempDir> {
-        Ok(tempfile::Builder::new().prefix(&format!("{STAGING}{entry}-")).tempdir_in(&self.root)?)
+        let start = format!("{STAGING}{entry}-");
+        let dir = tempfile::Builder::new()
+            .prefix(&start)
+            .rand_bytes(RANDOM_LETTERS)
+            .tempdir_in(&self.root)?;
+        self.share_new(dir.path())?;
+        Ok(dir)
+    }
+
+    /// Whether an entry's directory without a manifest is the work of a run that was killed.
+    pub(super) fn is_half_made(&self, entry: &EntryName) -> Result<bool> {
+        let prefix = self.prefix(entry);
+        Ok(files::is_real_dir(&prefix)?
+            && files::status(&manifest::removed_path(&prefix))?.is_none())
     }
 
     /// Takes a lease because it clears away what an earlier, killed run left of this entry.
@@ -36,14 +58,23 @@ impl Store {
         entry: &EntryName,
         spelled: &Path,
         lease: &'a Lease,
+        observer: &dyn Observer,
     ) -> Result<Staging<'a>> {
         lease.check()?;
+        let mut earlier = files::list(&self.root)?;
+        earlier.retain(|path| staged_entry(path).as_ref() == Some(entry) && !path.is_symlink());
         let prefix = self.prefix(entry);
-        if !self.has(entry) && files::remove_tree(&prefix).is_err() {
-            // Another user's folders cannot be emptied, but can be given another name.
-            fs_err::rename(&prefix, self.passing_folder(entry)?.keep())?;
+        if !self.has(entry)? && files::status(&prefix)?.is_some() {
+            let is_ours = !earlier.is_empty() && self.is_half_made(entry)?;
+            if !is_ours && !ownership::holds_only_dirs(&prefix) {
+                self.set_aside_directory(entry, observer)?;
+            } else if files::remove_tree(&prefix).is_err() {
+                // Another user's directories cannot be emptied, but can be given another name.
+                fs_err::rename(&prefix, self.passing_folder(entry)?.keep())?;
+            }
         }
-        for leftover in files::matching(&self.root, &format!("{STAGING}{entry}-*")) {
+        for leftover in earlier {
+            // Another user's is left for their `gc`.
             let _ = files::remove_tree(&leftover);
         }
         let folder = self.passing_folder(entry)?;
@@ -54,6 +85,19 @@ impl Store {
             spelled: spelled.to_owned(),
             folder,
         })
+    }
+
+    /// Takes over a recipe's new role or run-time needs, which do not change the entry's hash.
+    pub fn amend(&self, installed: &Installed, wanted: Manifest, provenance: &str) -> Result<()> {
+        installed.check_is_inside_store()?;
+        let mut manifest = installed.manifest.clone();
+        (manifest.role, manifest.needs) = (wanted.role, wanted.needs);
+        files::write_atomically(&installed.provenance(), provenance)?;
+        manifest.write(
+            &installed.prefix,
+            self.settings()?.permissions.unwrap_or_default(),
+            Some(installed.since),
+        )
     }
 }
 
@@ -71,7 +115,7 @@ impl Staging<'_> {
     pub fn move_into_place(&self) -> Result<()> {
         let (staged, prefix) = (self.staged(), self.store.prefix(&self.entry));
         self.lease.check()?;
-        if self.store.has(&self.entry) {
+        if self.store.has(&self.entry)? {
             return Err(Error::failed(format!("another run installed {} meanwhile", self.entry))
                 .hint("run the command again"));
         }
@@ -112,16 +156,19 @@ impl Staging<'_> {
     ) -> Result<()> {
         let prefix = self.store.prefix(&self.entry);
         self.lease.check()?;
-        self.store.share(&prefix)?;
+        self.store.share_tree(&prefix)?;
         Contents::of(&prefix, &self.store.root, making, threads)?.write(&prefix)?;
         files::write_atomically(&provenance_path(&prefix), provenance)?;
-        self.store.share(&prefix.join(manifest::FOLDER))?;
-        // What came from a cache is quickly had again, and flushing would double its time.
-        if !making.unpacked {
+        self.store.share_tree(&prefix.join(manifest::FOLDER))?;
+        if making.unpacked {
+            // Nothing of an unpacked tree has reached the disk yet, and one call is cheaper than thousands.
+            rustix::fs::syncfs(fs_err::File::open(&prefix)?.file())
+                .map_err(std::io::Error::from)?;
+        } else {
             flush_to_disk(&prefix)?;
         }
         self.lease.check()?;
-        manifest.write(&prefix, self.store.settings()?.permissions.unwrap_or_default())?;
+        manifest.write(&prefix, self.store.settings()?.permissions.unwrap_or_default(), None)?;
         self.store.keep_reserve();
         Ok(())
     }
@@ -148,7 +195,7 @@ pub(super) fn provenance_path(prefix: &Path) -> PathBuf {
 impl Drop for Staging<'_> {
     fn drop(&mut self) {
         // Without the lease, what is at the prefix is the next holder's.
-        if !self.store.has(&self.entry) && self.lease.check().is_ok() {
+        if matches!(self.store.has(&self.entry), Ok(false)) && self.lease.check().is_ok() {
             let _ = files::remove_tree(&self.store.prefix(&self.entry));
         }
         let _ = files::remove_tree(self.folder.path());

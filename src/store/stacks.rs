@@ -1,212 +1,272 @@
 //! Which builds a stack's bare package names stand for, and which they stood for before.
 //!
-//! A generation is a folder of links, one for each package. `stacks/NAME` is a link to one of
+//! A generation is a directory of links, one for each package. `stacks/NAME` is a link to one of
 //! them, so a single rename switches every package at once. `current/PKG` leads through the
-//! default stack; a store from before generations has its links there, and nowhere else.
+//! default stack.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use super::{Installed, Store};
+use super::stack_links::{Generation, Selection, current_target};
+use super::{CURRENT, Installed, STACKS, Settings, Store, Withheld};
 use crate::base::error::{Error, Result};
 use crate::base::event::Observer;
-use crate::base::files;
+use crate::base::lease::Lease;
+use crate::base::{files, text};
 use crate::config::StackName;
 
-const CURRENT: &str = "current";
-const STACKS: &str = "stacks";
-const GENERATIONS: &str = "generations";
-const PREVIOUS: &str = ".previous";
-
-/// Each package's name, and its entry's.
-pub type Selection = BTreeMap<String, String>;
-
-fn selection_in(folder: &Path) -> Selection {
-    let link =
-        |path: PathBuf| Some((files::file_name(&path), files::file_name(&path.read_link().ok()?)));
-    files::children(folder)
-        .into_iter()
-        .filter_map(link)
-        .filter(|(name, _)| !name.starts_with('.'))
-        .collect()
+/// What a switch does with the packages of the stack that it does not name.
+#[derive(Clone, Copy)]
+pub enum Others {
+    Keep,
+    Drop,
 }
 
 impl Store {
-    pub fn stack(&self) -> &StackName {
-        &self.stack
+    /// The name under which `buildhpc.toml` and the lock know this command's stack.
+    pub fn stack(&self) -> StackName {
+        self.stack.clone().unwrap_or_default()
     }
 
-    fn active(&self, stack: &StackName) -> PathBuf {
-        let link = self.root.join(STACKS).join(stack.as_str());
-        if stack.is_default() && !link.is_symlink() { self.root.join(CURRENT) } else { link }
+    pub fn default_stack(&self) -> Result<StackName> {
+        Ok(self.settings()?.default_stack)
     }
 
-    pub fn stack_names(&self) -> Vec<StackName> {
-        let named = files::children(&self.root.join(STACKS)).into_iter();
-        let mut names: Vec<StackName> =
-            named.filter_map(|link| files::file_name(&link).parse().ok()).collect();
-        if !names.contains(&StackName::default())
-            && !self.selection(&StackName::default()).is_empty()
-        {
+    /// The stack that this command reads and changes.
+    pub fn target_stack(&self) -> Result<StackName> {
+        self.stack.clone().map_or_else(|| self.default_stack(), Ok)
+    }
+
+    pub fn stack_names(&self) -> Result<Vec<StackName>> {
+        let mut names = self.linked_stacks()?;
+        if !names.contains(&StackName::default()) && !self.selection_in_current()?.is_empty() {
             names.push(StackName::default());
         }
-        names
+        Ok(names)
     }
 
-    pub fn selection(&self, stack: &StackName) -> Selection {
-        selection_in(&self.active(stack))
+    pub fn selection(&self, stack: &StackName) -> Result<Selection> {
+        match self.active_generation(stack)? {
+            Some(generation) => generation.selection(),
+            None if stack.is_default() => self.selection_in_current(),
+            None => Ok(Selection::new()),
+        }
+    }
+
+    /// Every stack's selection.
+    pub fn selections(&self) -> Result<BTreeMap<StackName, Selection>> {
+        let with_selection = |stack| self.selection(&stack).map(|selection| (stack, selection));
+        self.stack_names()?.into_iter().map(with_selection).collect()
     }
 
     /// What `roll_back` would bring back.
-    pub fn previous_selection(&self, stack: &StackName) -> Selection {
-        selection_in(&self.active(stack).join(PREVIOUS))
+    pub fn previous_selection(&self, stack: &StackName) -> Result<Selection> {
+        let Some(active) = self.active_generation(stack)? else { return Ok(Selection::new()) };
+        active.previous()?.map_or_else(|| Ok(Selection::new()), |previous| previous.selection())
     }
 
-    /// The build that a bare package name stands for.
-    pub fn is_current(&self, installed: &Installed) -> bool {
-        let link = self.active(&self.stack).join(installed.manifest.name.as_str()).read_link();
-        link.is_ok_and(|target| target.ends_with(&installed.manifest.entry))
+    /// What the stack held before, latest first.
+    pub fn earlier_selections(&self, stack: &StackName) -> Result<Vec<Selection>> {
+        let (mut selections, mut later) = (Vec::new(), self.active_generation(stack)?);
+        while let Some(generation) = later {
+            later = generation.previous()?.filter(|earlier| earlier.number < generation.number);
+            selections.extend(later.as_ref().map(Generation::selection).transpose()?);
+        }
+        Ok(selections)
     }
 
-    /// Makes these builds current together. With `alone`, the stack then holds nothing else.
-    pub fn switch(&self, builds: &[Installed], alone: bool, observer: &dyn Observer) -> Result<()> {
-        let wanted = || {
-            let mut selection = if alone { Selection::new() } else { self.selection(&self.stack) };
-            selection.extend(
-                builds.iter().map(|b| (b.manifest.name.to_string(), b.manifest.entry.to_string())),
-            );
-            Some(selection).filter(|selection| *selection != self.selection(&self.stack))
+    /// The builds that bare package names stand for.
+    pub fn current(&self) -> Result<Selection> {
+        self.selection(&self.target_stack()?)
+    }
+
+    /// Fails now if the switch at the end of an install would.
+    pub fn check_can_switch(&self) -> Result<()> {
+        self.check_stack_is_ours(&self.target_stack()?)
+    }
+
+    /// Every change to a stack starts here. A store from before generations gets its first.
+    fn lease_stacks(&self, observer: &dyn Observer) -> Result<Lease> {
+        let lease = self.brief_lease(STACKS, observer)?;
+        let (default, old) = (StackName::default(), self.selection_in_current()?);
+        if !old.is_empty() && self.active_generation(&default)?.is_none() {
+            self.add_generation(&default, &old)?;
+        }
+        Ok(lease)
+    }
+
+    /// Makes these builds current together.
+    pub fn switch(
+        &self,
+        builds: &[Installed],
+        others: Others,
+        observer: &dyn Observer,
+    ) -> Result<()> {
+        self.change_stack(&self.target_stack()?, observer, |selection| {
+            if let Others::Drop = others {
+                selection.clear();
+            }
+            for Installed { manifest, .. } in builds {
+                selection.insert(manifest.name.to_string(), manifest.entry.clone());
+            }
+        })
+    }
+
+    /// Gives the stack a new generation, unless `change` changes nothing.
+    pub fn change_stack(
+        &self,
+        stack: &StackName,
+        observer: &dyn Observer,
+        change: impl Fn(&mut Selection),
+    ) -> Result<()> {
+        let changed = || -> Result<Option<Selection>> {
+            let before = self.selection(stack)?;
+            let mut after = before.clone();
+            change(&mut after);
+            Ok((after != before).then_some(after))
         };
-        if wanted().is_none() && self.lagging_links().is_empty() {
+        if changed()?.is_none() && self.current_links()? == self.wanted_current_links()? {
             return Ok(());
         }
-        let _lease = self.brief_lease(STACKS, observer)?;
-        let Some(selection) = wanted() else { return self.update_current() };
-        let (active, before) = (self.active(&self.stack), self.selection(&self.stack));
-        let previous = match active.read_link() {
-            Ok(generation) => Some(files::file_name(&generation)),
-            Err(_) if before.is_empty() => None,
-            Err(_) => Some(self.new_generation(&before, None)?),
-        };
-        self.activate(&self.new_generation(&selection, previous)?)
+        let _lease = self.lease_stacks(observer)?;
+        if let Some(selection) = changed()? {
+            self.add_generation(stack, &selection)?;
+        }
+        self.update_current(observer)
+    }
+
+    pub fn set_default_stack(&self, stack: &StackName, observer: &dyn Observer) -> Result<()> {
+        if self.default_stack()? == *stack {
+            return Ok(());
+        }
+        let _lease = self.lease_stacks(observer)?;
+        self.write_settings(&Settings { default_stack: stack.clone(), ..self.settings()? })?;
+        self.update_current(observer)
     }
 
     /// Undoes the stack's last switch.
     pub fn roll_back(&self, observer: &dyn Observer) -> Result<()> {
-        let nothing = || {
-            Error::refused(format!("the stack `{}` has no earlier state to go back to", self.stack))
-                .hint(
-                    match self
-                        .stack_names()
-                        .iter()
-                        .filter(|name| **name != self.stack)
-                        .collect::<Vec<_>>()
-                    {
-                        others if others.is_empty() => {
-                            "`buildhpc list` shows the builds, and `install` makes one current"
-                                .into()
-                        }
-                        others => format!(
-                            "name a stack with `--stack`: {}",
-                            crate::base::text::list(others)
-                        ),
-                    },
-                )
+        let stack = self.target_stack()?;
+        let previous = || {
+            let active = self.active_generation(&stack)?;
+            match active.map(|active| active.previous()).transpose()?.flatten() {
+                Some(previous) => Ok(previous),
+                None => Err(self.no_earlier_state(&stack)?),
+            }
         };
-        let previous =
-            || self.active(&self.stack).join(PREVIOUS).read_link().map_err(|_| nothing());
         previous()?;
-        let _lease = self.brief_lease(STACKS, observer)?;
-        let now = self.selection(&self.stack);
-        for (package, entry) in self.previous_selection(&self.stack) {
-            if now.contains_key(&package) && !self.holds(&entry) {
-                return Err(Error::refused(format!(
-                    "{entry}, which it would go back to, has been removed"
-                ))
-                .hint("install that build again, from its lock or with its flags"));
+        let _lease = self.lease_stacks(observer)?;
+        let (now, previous) = (self.selection(&stack)?, previous()?);
+        for (package, entry) in previous.selection()? {
+            let refuse =
+                |why| Error::refused(format!("{entry}, which it would go back to, has been {why}"));
+            if now.contains_key(&package) && !self.has(&entry)? {
+                return Err(refuse("removed")
+                    .hint("install that build again, from its lock or with its flags"));
+            }
+            if let Some(Withheld::Withdrawn { .. }) = self.withheld(&entry)? {
+                return Err(refuse("withdrawn")
+                    .hint(format!("`buildhpc withdraw --undo {entry}` brings it back")));
             }
         }
-        self.activate(&files::file_name(&previous()?))
+        self.activate(&stack, &previous)?;
+        self.update_current(observer)
     }
 
-    pub fn holds(&self, entry: &str) -> bool {
-        super::manifest::path(&self.root.join(entry)).is_file()
+    fn no_earlier_state(&self, stack: &StackName) -> Result<Error> {
+        let mut others = self.stack_names()?;
+        others.retain(|other| other != stack);
+        let error =
+            Error::refused(format!("the stack `{stack}` has no earlier state to go back to"));
+        Ok(if others.is_empty() {
+            error.hint("`buildhpc list` shows the builds, and `install` makes one current")
+        } else {
+            error.hint(format!("name a stack with `--stack`: {}", text::list(others)))
+        })
     }
 
-    fn new_generation(&self, selection: &Selection, previous: Option<String>) -> Result<String> {
-        let all = self.root.join(GENERATIONS).join(self.stack.as_str());
-        let numbers = files::children(&all)
-            .into_iter()
-            .filter_map(|path| files::file_name(&path).parse::<u64>().ok());
-        let number = numbers.max().unwrap_or(0).saturating_add(1).to_string();
-        let folder = all.join(&number);
-        fs_err::create_dir_all(&folder)?;
-        for (package, entry) in selection {
-            fs_err::os::unix::fs::symlink(Path::new("../../..").join(entry), folder.join(package))?;
-        }
-        if let Some(previous) = previous {
-            fs_err::os::unix::fs::symlink(Path::new("..").join(previous), folder.join(PREVIOUS))?;
-        }
-        Ok(number)
-    }
-
-    fn activate(&self, generation: &str) -> Result<()> {
-        let stack = self.stack.as_str();
-        let target = Path::new("..").join(GENERATIONS).join(stack).join(generation);
-        files::replace_link(&self.root.join(STACKS).join(stack), &target)?;
-        self.drop_dead_links(&self.root.join(STACKS).join(stack))?;
-        self.update_current()
-    }
-
-    /// The links in `current` that do not lead through the default stack yet, and where they should.
-    fn lagging_links(&self) -> Vec<(PathBuf, PathBuf)> {
-        let default = Path::new(STACKS).join(StackName::default().as_str());
-        let link = |package: String| {
-            (self.root.join(CURRENT).join(&package), Path::new("..").join(&default).join(package))
+    fn wanted_current_links(&self) -> Result<BTreeMap<String, PathBuf>> {
+        let stack = self.default_stack()?;
+        let Some(generation) = self.active_generation(&stack)? else {
+            return if stack.is_default() { self.old_current_links() } else { Ok(BTreeMap::new()) };
         };
-        let links = selection_in(&self.root.join(&default)).into_keys().map(link);
-        links.filter(|(link, target)| link.read_link().ok().as_ref() != Some(target)).collect()
+        let packages = generation.selection()?.into_keys();
+        Ok(packages.map(|package| (package.clone(), current_target(&stack, &package))).collect())
     }
 
-    fn update_current(&self) -> Result<()> {
-        for (link, target) in self.lagging_links() {
-            files::replace_link(&link, &target)?;
-        }
-        self.drop_dead_links(&self.root.join(CURRENT))
+    fn old_current_links(&self) -> Result<BTreeMap<String, PathBuf>> {
+        let link = |(package, entry)| (package, PathBuf::from(format!("../{entry}")));
+        Ok(self.selection_in_current()?.into_iter().map(link).collect())
     }
 
-    fn drop_dead_links(&self, folder: &Path) -> Result<()> {
-        let links = selection_in(folder).into_keys().map(|package| folder.join(package));
-        Ok(links.filter(|link| !link.exists()).try_for_each(fs_err::remove_file)?)
-    }
-
-    /// Takes a build out of every stack.
-    pub(super) fn withdraw(&self, installed: &Installed, observer: &dyn Observer) -> Result<()> {
-        let (package, entry) =
-            (installed.manifest.name.as_str(), installed.manifest.entry.as_str());
-        let _lease = self.brief_lease(STACKS, observer)?;
-        for stack in self.stack_names() {
-            if self.selection(&stack).get(package).is_some_and(|current| current == entry) {
-                fs_err::remove_file(self.active(&stack).join(package))?;
+    /// Somebody's file in `current` costs that package its link, and nothing more.
+    fn update_current(&self, observer: &dyn Observer) -> Result<()> {
+        let (dir, ours, wanted) =
+            (self.root.join(CURRENT), self.current_links()?, self.wanted_current_links()?);
+        for (package, target) in &wanted {
+            let link = dir.join(package);
+            let dir_is_taken = files::status(&dir)?.is_some_and(|data| !data.is_dir());
+            if dir_is_taken || (!ours.contains_key(package) && files::status(&link)?.is_some()) {
+                observer.warn(format!(
+                    "{} does not lead to {package}: a file or link that buildhpc did not make is in the way",
+                    link.display()
+                ));
+            } else {
+                self.create_dir(CURRENT)?;
+                files::replace_link(&link, target)?;
             }
         }
-        self.drop_dead_links(&self.root.join(CURRENT))
+        for package in ours.keys().filter(|package| !wanted.contains_key(*package)) {
+            files::remove_file(&dir.join(package))?;
+        }
+        Ok(())
+    }
+
+    /// Takes a build out of every stack, so that no link outlives it, then lets `end` remove or withdraw it.
+    /// If that fails, the links come back.
+    pub fn unlink_while(
+        &self,
+        installed: &Installed,
+        observer: &dyn Observer,
+        end: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let (package, entry) = (installed.manifest.name.as_str(), &installed.manifest.entry);
+        let _lease = self.lease_stacks(observer)?;
+        let mut generations = Vec::new();
+        for stack in self.linked_stacks()? {
+            if self.selection(&stack)?.get(package) == Some(entry) {
+                generations.extend(self.active_generation(&stack)?);
+            }
+        }
+        let unlinked = generations.iter().try_for_each(|generation| generation.unlink(package));
+        let ended = unlinked.and_then(|()| self.update_current(observer)).and_then(|()| end());
+        if ended.is_err() {
+            // A link that was not reached is still there.
+            generations.iter().for_each(|generation| drop(generation.link(package, entry)));
+            self.update_current(observer)?;
+        }
+        ended
     }
 
     /// Forgets the stacks of which no build is left, now or to go back to.
-    pub(super) fn forget_empty_stacks(&self, observer: &dyn Observer) -> Result<()> {
-        let _lease = self.brief_lease(STACKS, observer)?;
-        for all in files::children(&self.root.join(GENERATIONS)) {
-            let generations = files::children(&all);
-            if !generations
-                .iter()
-                .flat_map(|folder| selection_in(folder).into_values())
-                .any(|entry| self.holds(&entry))
-            {
-                let _ = std::fs::remove_file(self.root.join(STACKS).join(files::file_name(&all)));
-                files::remove_tree(&all)?;
+    pub fn forget_empty_stacks(&self, observer: &dyn Observer) -> Result<()> {
+        let _lease = self.lease_stacks(observer)?;
+        for stack in self.linked_stacks()? {
+            if !self.has_any_build(&stack)? {
+                self.remove_stack(&stack)?;
             }
         }
-        Ok(())
+        self.update_current(observer)
+    }
+
+    fn has_any_build(&self, stack: &StackName) -> Result<bool> {
+        for generation in self.generations(stack)? {
+            for entry in generation.selection()?.values() {
+                if self.has(entry)? {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
     }
 }

@@ -5,14 +5,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use super::nodes::Cluster;
 use super::tables::Table;
-use crate::base::error::Result;
-use crate::base::files;
 use crate::base::name::PackageName;
 use crate::config::Level;
 
@@ -135,10 +133,6 @@ pub enum Verdict {
 }
 
 impl Proof {
-    pub fn read(path: &Path) -> Result<Self> {
-        files::read_json(path, FORMAT)
-    }
-
     pub fn has_failure(&self) -> bool {
         self.checks.iter().any(|check| check.status == Status::Failed)
     }

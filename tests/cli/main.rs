@@ -16,6 +16,7 @@ mod proofs;
 mod provisioning;
 mod recipes;
 mod resolving;
+mod safety;
 mod sites;
 mod store;
 mod support;

@@ -7,6 +7,7 @@ use clap::{Args, Subcommand, ValueEnum};
 
 use crate::base::name::PackageName;
 use crate::base::version::Version;
+use crate::cli::args::Force;
 use crate::config::{CudaChoice, GpuArch, Origin};
 use crate::site::shell::Shell;
 
@@ -34,7 +35,7 @@ pub enum Command {
         #[arg(last = true, required = true)]
         command: Vec<OsString>,
     },
-    /// List the store's installs and their proofs
+    /// List the store's installs, with their stacks and proofs
     #[command(after_help = "Example: buildhpc list --json")]
     List,
     /// Show a recipe's releases, options and installs, or list the recipes
@@ -81,14 +82,8 @@ pub struct DraftArgs {
     /// Write the draft into this folder of recipes [default: print it]
     #[arg(long, value_name = "DIR")]
     pub into: Option<PathBuf>,
-    /// The origins that may be contacted
-    #[arg(
-        long = "origin",
-        env = "BUILDHPC_ORIGIN",
-        default_value = "upstream",
-        value_delimiter = ',',
-        value_name = "LIST"
-    )]
+    /// The origins that may be contacted [default: upstream]
+    #[arg(long = "origin", env = "BUILDHPC_ORIGIN", value_delimiter = ',', value_name = "LIST")]
     pub origins: Vec<Origin>,
 }
 
@@ -137,12 +132,14 @@ pub struct MatrixArgs {
 
 #[derive(Args)]
 pub struct DoctorArgs {
-    /// The one toolkit to judge: a version, a path or none; auto judges all that are found
-    #[arg(long, default_value = "auto", value_name = "TOOLKIT")]
-    pub cuda: CudaChoice,
+    /// The one toolkit to judge: a version, a path or none; auto judges all that are found [default: auto]
+    #[arg(long, value_name = "TOOLKIT")]
+    pub cuda: Option<CudaChoice>,
     /// Also write a .tar.gz for a support ticket, without secrets
     #[arg(long, value_name = "FILE")]
     pub bundle: Option<PathBuf>,
+    #[command(flatten)]
+    pub force: Force,
     #[command(flatten)]
     pub site: MatrixArgs,
 }

@@ -6,25 +6,37 @@ use super::Console;
 use super::args::{DraftArgs, RecipeCommand};
 use crate::base::error::{Error, Result};
 use crate::base::text;
+use crate::cli::args::listed;
+use crate::config::{Layer, Network, Origin};
 use crate::ops::Context;
 use crate::ops::authoring::draft::{self, Order};
 use crate::ops::authoring::lint::{self, Verdict};
 
-pub fn run(context: &Context, console: &Console, command: &RecipeCommand) -> Result<()> {
+pub fn run(
+    context: &Context,
+    console: &Console,
+    command: &RecipeCommand,
+    file: &Layer,
+) -> Result<()> {
     match command {
-        RecipeCommand::New(args) => new(context, console, args),
+        RecipeCommand::New(args) => new(context, console, args, file),
         RecipeCommand::Lint { recipes } => lint(context, console, recipes),
     }
 }
 
-fn new(context: &Context, console: &Console, args: &DraftArgs) -> Result<()> {
+fn new(context: &Context, console: &Console, args: &DraftArgs, file: &Layer) -> Result<()> {
+    let origins = listed(&args.origins).or(file.origins.clone()).unwrap_or(vec![Origin::Upstream]);
     let order = Order {
         archive: &args.archive,
         name: args.name.as_ref(),
         version: args.version.as_ref(),
         is_release: args.release,
         folder: args.into.as_deref(),
-        origins: &args.origins,
+        network: Network {
+            origins,
+            offline: file.offline.unwrap_or_default(),
+            ..Network::default()
+        },
     };
     let draft = draft::run(context, &order)?;
     let text = || match &draft.file {

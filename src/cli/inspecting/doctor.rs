@@ -7,21 +7,35 @@ use serde_json::json;
 use super::Console;
 use super::args::DoctorArgs;
 use crate::base::error::{Kind, Result};
-use crate::config;
+use crate::config::{Layer, Request};
 use crate::host::finding::{self, Status};
-use crate::ops::{Context, compat, doctor};
+use crate::ops::{Context, compat, doctor, modules};
 use crate::report;
 
-pub fn run(context: &Context, console: &Console, args: &DoctorArgs) -> Result<ExitCode> {
-    let bundle = args.bundle.as_deref().map(config::absolute).transpose()?;
-    let findings =
-        doctor::examine(context, &args.cuda, &compat::matrix::read(&args.site.matrices)?)?;
+pub fn run(
+    context: &Context,
+    console: &Console,
+    args: &DoctorArgs,
+    file: &Layer,
+) -> Result<ExitCode> {
+    let bundle = args
+        .bundle
+        .as_deref()
+        .map(|path| args.force.output(path, doctor::bundle::KIND))
+        .transpose()?;
+    // A toolkit that `install` is to fetch need not be here yet.
+    let files_cuda = file.cuda.clone().filter(|_| file.fetch_cuda != Some(true));
+    let cuda = args.cuda.clone().or(files_cuda).unwrap_or_default();
+    if args.cuda.is_none() {
+        modules::enter_or_warn(context, &Request { cuda: cuda.clone(), ..file.request() })?;
+    }
+    let findings = doctor::examine(context, &cuda, &compat::matrix::read(&args.site.matrices)?)?;
     console.answer(|| report::doctor::text(&findings), || json!({ "findings": findings }))?;
     if let Some(file) = bundle {
         doctor::bundle::write(context, &findings, &file)?;
         context.observer.note(format!(
             "wrote {}; it names this host and its paths, so read it before you send it",
-            file.display()
+            file.path().display()
         ));
     }
     Ok(match finding::worst(&findings) {

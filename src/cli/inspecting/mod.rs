@@ -12,25 +12,27 @@ use std::process::ExitCode;
 
 use serde_json::json;
 
-use super::Console;
+use super::{Console, Session};
 use crate::base::error::{Error, Result};
 use crate::base::name::PackageName;
+use crate::config::{CudaChoice, GpuArch, Layer};
 use crate::ops::compat::{self, Question};
 use crate::ops::modules::{self, horovod};
-use crate::ops::{Context, select};
+use crate::ops::{Context, list, select};
 use crate::recipe::Catalog;
-use crate::report::catalog::{self, Listed};
+use crate::report::catalog;
 use crate::site::shell::Variables;
 use crate::store::Installed;
 use args::{CompatArgs, Consumer, EnvArgs};
 
-pub fn run(command: &Command, context: &Context, console: &Console) -> Result<ExitCode> {
+pub fn run(command: &Command, session: &Session, console: &Console) -> Result<ExitCode> {
+    let (context, file) = (&session.context, &session.layer()?);
     match command {
-        Command::Doctor(args) => return doctor::run(context, console, args),
+        Command::Doctor(args) => return doctor::run(context, console, args, file),
         Command::Prefix { package } => prefix(context, console, package)?,
         Command::Env(args) => env(context, console, args)?,
-        Command::Compat(args) => compat(context, console, args)?,
-        Command::Recipe(command) => authoring::run(context, console, command)?,
+        Command::Compat(args) => compat(context, console, args, file)?,
+        Command::Recipe(command) => authoring::run(context, console, command, file)?,
         Command::Exec { package, command } => exec(context, package, command)?,
         Command::List => list(context, console)?,
         Command::Info { package } => info(context, console, package.as_ref())?,
@@ -71,38 +73,40 @@ pub fn exec(context: &Context, selector: &str, words: &[OsString]) -> Result<()>
         .hint("the command follows `--`, and is looked for on PATH"))
 }
 
-fn compat(context: &Context, console: &Console, args: &CompatArgs) -> Result<()> {
+fn compat(context: &Context, console: &Console, args: &CompatArgs, file: &Layer) -> Result<()> {
+    let files_cuda = match &file.cuda {
+        Some(CudaChoice::Version(version)) if args.cuda.is_none() => Some(version),
+        _ => None,
+    };
+    if let Some(version) = files_cuda {
+        context.observer.note(format!("only CUDA {version} is shown, as your settings name it; `--file /dev/null` sets buildhpc.toml aside"));
+    }
+    // AMD's targets and `native` say nothing about CUDA's toolkits.
+    let files_gpus = file.gpu_arch.clone().filter(|gpus| matches!(gpus, GpuArch::Listed(_)));
     let question = Question {
         names: &args.packages,
-        cuda: args.cuda.as_ref(),
-        gpu_arch: args.gpu_arch.clone().unwrap_or_default(),
+        cuda: args.cuda.as_ref().or(files_cuda),
+        gpu_arch: args.gpu_arch.clone().or(files_gpus).unwrap_or_default(),
         driver: args.driver.as_ref(),
     };
     let answer = compat::run(context, &question, compat::matrix::read(&args.site.matrices)?)?;
     console.answer(|| answer.text(), || json!(answer))
 }
 
-fn listed(context: &Context, entries: Vec<Installed>) -> Vec<Listed> {
-    let describe = |installed: Installed| Listed {
-        is_current: context.store.is_current(&installed),
-        has_failed: context.records().has_failed(&installed.manifest),
-        proof: context.records().latest(&installed.manifest.entry),
-        installed,
-    };
-    entries.into_iter().map(describe).collect()
-}
-
 pub fn list(context: &Context, console: &Console) -> Result<()> {
-    let entries = listed(context, select::all(context));
+    let entries = list::describe(context, select::all(context)?)?;
+    let default = context.store.default_stack()?;
     if entries.is_empty() {
         context
             .observer
             .note(format!("nothing is installed in {}", context.store.root().display()));
     }
-    let text = || if entries.is_empty() { String::new() } else { catalog::entries_text(&entries) };
+    let text = || {
+        if entries.is_empty() { String::new() } else { catalog::entries_text(&entries, &default) }
+    };
     console.answer(
         text,
-        || json!({ "store": context.store.root(), "packages": catalog::entries_json(&entries) }),
+        || json!({ "store": context.store.root(), "default_stack": default, "packages": catalog::entries_json(&entries) }),
     )
 }
 
@@ -116,11 +120,12 @@ pub fn info(context: &Context, console: &Console, name: Option<&PackageName>) ->
             || json!({ "recipes": all.iter().map(catalog::recipe_json).collect::<Vec<_>>() }),
         );
     };
-    let entries = listed(context, context.store.builds_of(name)?);
+    let entries = list::describe(context, context.store.builds_of(name)?)?;
+    let default = context.store.default_stack()?;
     let installed = || catalog::entries_json(&entries);
     if !entries.is_empty() && !recipes.names().contains(name.as_str()) {
         return console.answer(
-            || catalog::entries_text(&entries),
+            || catalog::entries_text(&entries, &default),
             || json!({ "name": name, "installed": installed() }),
         );
     }
@@ -130,5 +135,5 @@ pub fn info(context: &Context, console: &Console, name: Option<&PackageName>) ->
         document["installed"] = installed();
         document
     };
-    console.answer(|| catalog::recipe_text(&recipe, &entries), json)
+    console.answer(|| catalog::recipe_text(&recipe, &entries, &default), json)
 }

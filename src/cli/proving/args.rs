@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand};
 
 use super::cluster_args::{JobArgs, NodeArgs, SubmitArgs};
+use super::outputs::ReportFiles;
 use crate::cli::args::{ProofArgs, bandwidth};
 use crate::config::{CudaChoice, SchedulerName};
 
@@ -33,14 +34,14 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct VerifyArgs {
-    /// PKG, PKG@VERSION, or an entry's full name [default: the store's MPI]
+    /// PKG, PKG@VERSION, or an entry's full name [default: the store's MPIs]
     pub package: Option<String>,
     /// Prove the MPI in this folder; it needs no store
     #[arg(long, value_name = "PREFIX", conflicts_with = "package")]
     pub mpi: Option<PathBuf>,
-    /// The toolkit for the probes: a version, a path, auto or none
-    #[arg(long, default_value = "auto", value_name = "TOOLKIT")]
-    pub cuda: CudaChoice,
+    /// The toolkit for the probes: a version, a path, auto or none [default: auto]
+    #[arg(long, value_name = "TOOLKIT")]
+    pub cuda: Option<CudaChoice>,
     /// Say what has changed since this proof, and fail on a regression
     #[arg(long, value_name = "FILE", help_heading = "Proof")]
     pub baseline: Option<PathBuf>,
@@ -67,14 +68,4 @@ pub struct ReportArgs {
     pub min_busbw: Option<f64>,
     #[command(flatten)]
     pub files: ReportFiles,
-}
-
-#[derive(Args)]
-pub struct ReportFiles {
-    /// Also write one self-contained page
-    #[arg(long, value_name = "FILE")]
-    pub html: Option<PathBuf>,
-    /// Also write JUnit XML
-    #[arg(long, value_name = "FILE")]
-    pub junit: Option<PathBuf>,
 }

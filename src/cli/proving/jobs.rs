@@ -6,13 +6,14 @@ use serde_json::{Value, json};
 
 use super::cluster_args::{JobArgs, SubmitArgs};
 use crate::base::error::Result;
-use crate::cli::Console;
+use crate::cli::{Console, Session};
 use crate::config::{Level, SchedulerName};
 use crate::ops::Context;
 use crate::ops::cluster::{self, Submission};
 
-pub fn job(context: &Context, console: &Console, args: &JobArgs) -> Result<()> {
-    let scheduler = cluster::scheduler(context, args.scheduler)?;
+pub fn job(session: &Session, console: &Console, args: &JobArgs) -> Result<()> {
+    let context = &session.context;
+    let scheduler = cluster::scheduler(context, args.scheduler.or(session.layer()?.scheduler))?;
     let resources = args.resources.or(1, 0);
     let script = cluster::script(
         context,

@@ -3,6 +3,7 @@
 mod args;
 mod cluster_args;
 mod jobs;
+mod outputs;
 
 pub use args::Command;
 pub use cluster_args::SubmitArgs;
@@ -13,75 +14,125 @@ use std::process::ExitCode;
 
 use serde_json::json;
 
-use super::Console;
+use super::args::{Cli, proof_settings};
+use super::{Console, Session};
 use crate::base::error::{Error, Kind, Result};
 use crate::base::files;
-use crate::config;
+use crate::config::project::Project;
+use crate::config::{self, CudaChoice, Layer, Level, Request};
 use crate::diagnose::{self, Diagnosis};
 use crate::ops::cluster::{self, Submission};
 use crate::ops::verify::{Proved, Target};
 use crate::ops::{self, Context};
+use crate::report;
 use crate::report::findings::{self, Finding, Standing};
 use crate::report::style::{STRONG, paint};
-use crate::report::{self, html, junit};
-use crate::verify::{Proof, Verdict};
-use args::{ReportArgs, ReportFiles, VerifyArgs};
+use crate::verify::{Proof, Settings, Verdict};
+use args::{ReportArgs, VerifyArgs};
+use outputs::Outputs;
 
-pub fn run<'a>(
-    command: &Command,
-    context: impl Fn() -> Result<Context<'a>>,
-    console: &Console,
-) -> Result<ExitCode> {
+pub fn run(command: &Command, cli: &Cli, console: &Console) -> Result<ExitCode> {
     match command {
-        Command::Verify(args) => verify(&context()?, console, args),
-        Command::Job(args) => jobs::job(&context()?, console, args).map(|()| ExitCode::SUCCESS),
-        Command::Report(args) => report(console, args),
+        Command::Verify(args) => verify(&Session::open(cli, console)?, console, args),
+        Command::Job(args) => {
+            jobs::job(&Session::open(cli, console)?, console, args).map(|()| ExitCode::SUCCESS)
+        }
+        Command::Report(args) => {
+            let project = Project::find(cli.project_file.as_deref())?;
+            let layer = project.layer_or_common(&cli.stack.clone().unwrap_or_default())?;
+            report(console, args, args.min_busbw.or(layer.min_busbw))
+        }
         Command::Explain { log } => explain(console, log).map(|()| ExitCode::SUCCESS),
     }
 }
 
-pub fn exit_code(proof: &Proof) -> ExitCode {
-    match proof.verdict() {
-        Verdict::Passed => ExitCode::SUCCESS,
-        Verdict::Failed => Kind::Failed.exit_code().into(),
-        Verdict::Incomplete => Kind::Unproven.exit_code().into(),
+/// Of the worst proof, which is the last.
+pub fn exit_code(proofs: &[Proved]) -> u8 {
+    match proofs.last().map(|worst| worst.proof.verdict()) {
+        None | Some(Verdict::Passed) => 0,
+        Some(Verdict::Failed) => Kind::Failed.exit_code(),
+        Some(Verdict::Incomplete) => Kind::Unproven.exit_code(),
     }
 }
 
-pub fn text(proved: &Proved) -> String {
-    let submit =
-        if proved.can_submit { "or add `--submit` to run it there as a job.\n" } else { "" };
-    let next = proved.on_a_gpu_node.iter().map(|command| {
-        format!("GPU memory is not proved yet. On a GPU node, run:\n  {command}\n{submit}")
-    });
-    report::proof::text(&proved.proof) + &next.collect::<String>()
+/// The worst proof's keys; and where there are several, all of them under `proofs`.
+pub fn json(proofs: &[Proved]) -> serde_json::Value {
+    let of_one = |proved: &Proved| report::proof::json(&proved.proof);
+    let mut document = proofs.last().map_or_else(|| json!({}), of_one);
+    if proofs.len() > 1 {
+        document["proofs"] = proofs.iter().map(of_one).collect();
+    }
+    document
 }
 
-pub fn verify(context: &Context, console: &Console, args: &VerifyArgs) -> Result<ExitCode> {
+/// The verdict stays the last line.
+pub fn text(proved: &Proved) -> String {
+    let mut text = report::proof::text(&proved.proof);
+    if let Some(command) = &proved.on_a_gpu_node {
+        let submit =
+            if proved.can_submit { "or add `--submit` to run it there as a job.\n" } else { "" };
+        let last_line = text.trim_end().rfind('\n').map_or(0, |end| end + 1);
+        text.insert_str(
+            last_line,
+            &format!("GPU memory is not proved yet. On a GPU node, run:\n  {command}\n{submit}"),
+        );
+    }
+    text
+}
+
+fn verify(session: &Session, console: &Console, args: &VerifyArgs) -> Result<ExitCode> {
+    let context = &session.context;
+    // A proof is filed in the store.
+    if context.store.exists()? {
+        context.store.adopt_permissions()?;
+    }
+    let layer = Layer { scheduler: args.scheduler, ..args.proof.layer() }.over(&session.layer()?);
     let target = match (&args.mpi, &args.package) {
         (Some(prefix), _) => Target::Mpi(config::absolute(prefix)?),
         (None, Some(selector)) => Target::Install(selector.clone()),
-        (None, None) => Target::Default,
+        (None, None) => Target::Default(layer.request().packages),
     };
-    if jobs::is_to_be_submitted(&args.submit)? {
-        return verify_in_a_job(context, console, args, &target);
-    }
     let job = cluster::enclosing_job();
+    let outputs = job.is_none().then(|| args.files.check(args.baseline.as_slice())).transpose()?;
+    if let Some(outputs) = &outputs
+        && jobs::is_to_be_submitted(&args.submit)?
+    {
+        return verify_in_a_job(context, console, args, &layer, &target, outputs);
+    }
+    // An install of ours is proved with the toolkit that it was built with.
+    let files_cuda =
+        layer.cuda.clone().filter(|cuda| args.mpi.is_some() || *cuda == CudaChoice::None);
+    let cuda = args.cuda.clone().or(files_cuda).unwrap_or_default();
+    if args.mpi.is_some() && args.cuda.is_none() {
+        ops::modules::enter_or_warn(context, &Request { cuda: cuda.clone(), ..layer.request() })?;
+    }
     let baseline = args
         .baseline
         .as_ref()
         .map(|own| job.as_ref().map_or(own.clone(), |job| job.join(cluster::BASELINE)));
     let baseline = baseline.as_deref().map(read_baseline).transpose()?;
+    let settings = Settings { baseline, ..proof_settings(&layer) };
     let nodes = args.nodes.nodes(&args.submit.resources)?;
-    let proved =
-        ops::verify::run(context, &target, &args.cuda, args.proof.settings(), &nodes, baseline)?;
-    console.answer(|| text(&proved), || report::proof::json(&proved.proof))?;
-    let code = exit_code(&proved.proof);
-    match job {
-        Some(job) => files::write_json(&job.join(cluster::PROOF), &proved.proof)?,
-        None => write_files(&args.files, &[Finding::Proof(Box::new(proved.proof))], None)?,
+    let proofs = ops::verify::run(context, &target, &cuda, &settings, &nodes)?;
+    console.answer(|| proofs.iter().map(text).collect::<Vec<_>>().join("\n"), || json(&proofs))?;
+    let code = exit_code(&proofs);
+    if let Some(job) = job {
+        for (number, proved) in proofs.iter().enumerate() {
+            files::write_json(
+                &job.join(cluster::PROOFS).join(format!("{number:04}.json")),
+                &proved.proof,
+            )?;
+        }
     }
-    Ok(code)
+    if let Some(outputs) = outputs {
+        outputs.write(
+            &Vec::from_iter(
+                proofs.into_iter().map(|proved| Finding::Proof(Box::new(proved.proof))),
+            ),
+            None,
+        )?;
+    }
+    Ok(code.into())
 }
 
 /// What can be refused is refused before the wait, and the user's files are read and written here.
@@ -89,24 +140,29 @@ fn verify_in_a_job(
     context: &Context,
     console: &Console,
     args: &VerifyArgs,
+    layer: &Layer,
     target: &Target,
+    outputs: &Outputs,
 ) -> Result<ExitCode> {
     ops::verify::check_target(context, target)?;
     let mut submission = Submission::new(context)?;
     if let Some(file) = &args.baseline {
         files::write_json(&submission.file(cluster::BASELINE), &read_baseline(file)?)?;
     }
-    let mut required = args.proof.settings().required;
+    let mut required = proof_settings(layer).required;
     let nodes = args.nodes.nodes(&args.submit.resources)?;
-    // So that the job gets two nodes.
-    required.extend(
-        (nodes.all_pairs || nodes.floor.is_some()).then_some(crate::config::Level::MultiNode),
-    );
+    if nodes.all_pairs || nodes.floor.is_some() {
+        // So that the job gets two nodes.
+        required.push(Level::MultiNode);
+    }
     let code =
-        jobs::submit(context, console, &args.submit, args.scheduler, &required, &mut submission)?;
-    let proof = submission.file(cluster::PROOF);
-    if proof.exists() {
-        write_files(&args.files, &[Finding::read(&proof)?], None)?;
+        jobs::submit(context, console, &args.submit, layer.scheduler, &required, &mut submission)?;
+    let proofs = files::list(&submission.file(cluster::PROOFS))?;
+    if !proofs.is_empty() {
+        outputs.write(
+            &proofs.iter().map(|proof| Finding::read(proof)).collect::<Result<Vec<_>>>()?,
+            None,
+        )?;
     }
     Ok(code)
 }
@@ -123,39 +179,30 @@ fn read_baseline(file: &Path) -> Result<Proof> {
     }
 }
 
-pub fn report(console: &Console, args: &ReportArgs) -> Result<ExitCode> {
+fn report(console: &Console, args: &ReportArgs, min_busbw: Option<f64>) -> Result<ExitCode> {
+    let outputs = args.files.check(&args.inputs)?;
     let read: Vec<Result<Finding>> = args.inputs.iter().map(|input| Finding::read(input)).collect();
     Error::gather(read.iter().filter_map(|finding| finding.as_ref().err().cloned()))?;
     let all: Vec<Finding> = read.into_iter().flatten().collect();
     let text = |finding: &Finding| match finding {
-        Finding::Proof(proof) if finding.failed(args.min_busbw) && !proof.has_failure() => {
-            format!("{}{}\n", report::proof::text(proof), finding.headline(args.min_busbw))
+        Finding::Proof(proof) if finding.failed(min_busbw) && !proof.has_failure() => {
+            format!("{}{}\n", report::proof::text(proof), finding.headline(min_busbw))
         }
         Finding::Proof(proof) => report::proof::text(proof),
-        Finding::Log { name, tables } => findings::log_text(name, tables, args.min_busbw),
+        Finding::Log { name, tables } => findings::log_text(name, tables, min_busbw),
     };
     console.answer(
         || all.iter().map(text).collect::<Vec<_>>().join("\n"),
-        || findings::json(&all, args.min_busbw),
+        || findings::json(&all, min_busbw),
     )?;
-    write_files(&args.files, &all, args.min_busbw)?;
+    outputs.write(&all, min_busbw)?;
     let any =
-        |standing: Standing| all.iter().any(|finding| finding.standing(args.min_busbw) == standing);
+        |standing: Standing| all.iter().any(|finding| finding.standing(min_busbw) == standing);
     Ok(match (any(Standing::Failed), any(Standing::Incomplete)) {
         (true, _) => Kind::Failed.exit_code().into(),
         (false, true) => Kind::Unproven.exit_code().into(),
         (false, false) => ExitCode::SUCCESS,
     })
-}
-
-fn write_files(wanted: &ReportFiles, findings: &[Finding], min_busbw: Option<f64>) -> Result<()> {
-    if let Some(file) = &wanted.html {
-        files::write_output(&config::absolute(file)?, html::render(findings, min_busbw)?)?;
-    }
-    if let Some(file) = &wanted.junit {
-        files::write_output(&config::absolute(file)?, junit::render(findings, min_busbw)?)?;
-    }
-    Ok(())
 }
 
 pub fn explain(console: &Console, log: &Path) -> Result<()> {

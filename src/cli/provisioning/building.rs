@@ -10,8 +10,9 @@ use super::each_stack;
 use super::flags::{CacheArgs, ChoiceArgs, InstallArgs};
 use crate::base::error::{Error, Result};
 use crate::base::name::PackageName;
-use crate::base::{files, text};
-use crate::cli::args::{proof_settings, said};
+use crate::base::output::Output;
+use crate::base::text;
+use crate::cli::args::{Force, proof_settings, said};
 use crate::cli::{Console, Session, proving};
 use crate::config::project::FILE_NAME;
 use crate::config::{self, Layer, Mirror, Wanted};
@@ -74,6 +75,8 @@ pub enum Building {
         locked: bool,
         #[command(flatten)]
         choices: ChoiceArgs,
+        #[command(flatten)]
+        force: Force,
     },
 }
 
@@ -96,11 +99,10 @@ impl Building {
     pub fn run(&self, session: &Session, console: &Console) -> Result<ExitCode> {
         let (context, project, flags) = (&session.context, &session.project, self.layer());
         if let Self::Install(args) = self {
-            let scheduler = flags.scheduler.or(project.common.scheduler);
-            let required =
-                flags.require.as_deref().or(project.common.require.as_deref()).unwrap_or_default();
+            let layer = flags.clone().over(&session.layer()?);
+            let required = layer.require.as_deref().unwrap_or_default();
             if let Some(code) =
-                proving::submit_if_asked(context, console, &args.submit, scheduler, required)?
+                proving::submit_if_asked(context, console, &args.submit, layer.scheduler, required)?
             {
                 return Ok(code);
             }
@@ -109,12 +111,29 @@ impl Building {
             return Err(Error::refused(format!("there is no {FILE_NAME} here to lock"))
                 .hint("`buildhpc init` writes one, and `--file` names another"));
         }
-        if flags.packages.is_none()
-            && let Some(code) = each_stack::run(session, console)?
-        {
-            return Ok(code);
+        let work = |context: &Context, console: &Console| {
+            self.run_for_one_stack(session, context, console)
+        };
+        let of_all = if flags.packages.is_none() {
+            each_stack::run(session, console, &flags, work)?
+        } else {
+            None
+        };
+        let code = of_all.map_or_else(|| work(context, console).map(ExitCode::from), Ok)?;
+        if let Self::Install(_) = self {
+            ops::modules::refresh(context);
         }
-        let mut order = Order::new(context, project, context.store.stack(), flags)?;
+        Ok(code)
+    }
+
+    fn run_for_one_stack(
+        &self,
+        session: &Session,
+        context: &Context,
+        console: &Console,
+    ) -> Result<u8> {
+        let mut order =
+            Order::new(context, &session.project, &context.store.stack(), self.layer())?;
         if let Self::Lock { .. } | Self::Mirror { .. } | Self::Init { .. } = self {
             // It may be the one that is about to be made.
             order
@@ -128,14 +147,20 @@ impl Building {
         }
         match self {
             Self::Install(args) => {
-                return install(context, console, &order, args.timings.as_deref());
+                let output = |path| args.force.output(path, report::timings::KIND);
+                return install(
+                    context,
+                    console,
+                    &order,
+                    args.timings.as_deref().map(output).transpose()?,
+                );
             }
             Self::Plan { script, .. } => plan(context, console, &order, *script)?,
             Self::Init { .. } => init(context, console, &order, &session.project_to_be)?,
             Self::Lock { update, .. } => lock(context, console, &order, update.as_deref())?,
-            Self::Mirror { dir, .. } => mirror(context, console, &order, dir)?,
+            Self::Mirror { dir, force, .. } => mirror(context, console, &order, dir, force)?,
         }
-        Ok(ExitCode::SUCCESS)
+        Ok(0)
     }
 }
 
@@ -156,8 +181,8 @@ fn install(
     context: &Context,
     console: &Console,
     order: &Order,
-    timings: Option<&Path>,
-) -> Result<ExitCode> {
+    timings: Option<Output>,
+) -> Result<u8> {
     let announce = |plan: &Plan| {
         console.progress.print(&format!(
             "{}{}\n",
@@ -171,8 +196,10 @@ fn install(
     if let Some(file) = timings {
         let timings = console.recorder.finish(context.jobs());
         console.progress.print(&timings.text());
-        match timings.html().and_then(|page| files::write_output(&config::absolute(file)?, page)) {
-            Ok(()) => context.observer.note(format!("the timeline is in {}", file.display())),
+        match timings.html().and_then(|page| file.write(page)) {
+            Ok(()) => {
+                context.observer.note(format!("the timeline is in {}", file.path().display()))
+            }
             Err(error) => context.observer.warn(error.to_string()),
         }
     }
@@ -183,18 +210,14 @@ fn install(
     });
     outcome.plan.packages.iter_mut().for_each(|package| package.installed |= package.needed);
     let json = || {
-        let proof = outcome.proved.as_ref().map(|proved| report::proof::json(&proved.proof));
-        let mut document = proof.unwrap_or_else(|| json!({}));
+        let mut document = proving::json(&outcome.proofs);
         document["packages"] = report::plan::json(&outcome.plan)["packages"].take();
         document["built"] = json!(built);
         document["unpacked"] = json!(unpacked);
         document
     };
     console.answer(|| install_text(&outcome, built.is_empty() && unpacked.is_empty()), json)?;
-    Ok(outcome
-        .proved
-        .as_ref()
-        .map_or(ExitCode::SUCCESS, |proved| proving::exit_code(&proved.proof)))
+    Ok(proving::exit_code(&outcome.proofs))
 }
 
 fn install_text(outcome: &Outcome, was_installed: bool) -> String {
@@ -203,14 +226,14 @@ fn install_text(outcome: &Outcome, was_installed: bool) -> String {
     let mut text: String = requested
         .map(|package| format!("{package} {state} in {}\n", package.prefix.display()))
         .collect();
-    match &outcome.proved {
-        Some(proved) if outcome.proof_is_stored => {
+    for proved in &outcome.proofs {
+        text.push('\n');
+        if outcome.proofs_are_stored {
             let (date, host) =
                 (proved.proof.date.strftime("%Y-%m-%d %H:%M UTC"), &proved.proof.machine.name);
-            text += &format!("\nThe stored proof, of {date} on {host}:\n{}", proving::text(proved));
+            text += &format!("The stored proof, of {date} on {host}:\n");
         }
-        Some(proved) => text += &format!("\n{}", proving::text(proved)),
-        None => {}
+        text += &proving::text(proved);
     }
     text
 }
@@ -243,9 +266,15 @@ fn lock(
     console.answer(text, || json!({ "written": written, "changes": changes, "packages": report::plan::json(&plan)["packages"] }))
 }
 
-fn mirror(context: &Context, console: &Console, order: &Order, folder: &Path) -> Result<()> {
+fn mirror(
+    context: &Context,
+    console: &Console,
+    order: &Order,
+    folder: &Path,
+    force: &Force,
+) -> Result<()> {
     let folder = config::absolute(folder)?;
-    let mirrored = ops::mirror::run(context, order, &folder)?;
+    let mirrored = ops::mirror::run(context, order, &folder, force.overwrite())?;
     let names =
         text::list(mirrored.iter().map(|package| format!("{} {}", package.name, package.version)));
     let entries = mirrored.iter().map(|package| json!({ "name": package.name, "version": package.version, "sha256": package.source.sha256 }));

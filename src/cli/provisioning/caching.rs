@@ -7,6 +7,7 @@ use serde_json::json;
 
 use crate::base::error::{Error, Result};
 use crate::cli::Console;
+use crate::cli::args::Force;
 use crate::config;
 use crate::ops::{self, Context};
 use crate::store::cache;
@@ -14,10 +15,10 @@ use crate::store::cache;
 #[derive(Subcommand)]
 pub enum CacheCommand {
     /// Write a secret key to FILE, and its public half to FILE.pub
-    #[command(after_help = "Example: buildhpc cache keygen site.key")]
+    #[command(after_help = "Example: buildhpc cache keygen ~/keys/site.key")]
     Keygen { file: PathBuf },
     /// Sign installs, with all that they need, into a folder
-    #[command(after_help = "Example: buildhpc cache push /srv/cache openmpi --key site.key")]
+    #[command(after_help = "Example: buildhpc cache push /srv/cache openmpi --key ~/keys/site.key")]
     Push {
         dir: PathBuf,
         /// PKG, PKG@VERSION, or an entry's full name [default: all]
@@ -25,6 +26,8 @@ pub enum CacheCommand {
         /// The secret key
         #[arg(long, value_name = "FILE")]
         key: PathBuf,
+        #[command(flatten)]
+        force: Force,
     },
 }
 
@@ -32,7 +35,7 @@ pub fn run(context: &Context, console: &Console, command: &CacheCommand) -> Resu
     match command {
         CacheCommand::Keygen { file } => {
             let secret = config::absolute(file)?;
-            let public = cache::generate_key(&secret)?;
+            let public = ops::push::generate_key(context, &secret)?;
             console.answer(
                 || {
                     format!(
@@ -44,14 +47,20 @@ pub fn run(context: &Context, console: &Console, command: &CacheCommand) -> Resu
                 || json!({ "secret_key": secret, "public_key": public }),
             )
         }
-        CacheCommand::Push { dir, packages, key } => {
+        CacheCommand::Push { dir, packages, key, force } => {
             if dir.to_string_lossy().contains("://") {
                 return Err(Error::refused("a cache is pushed to a folder, not to a URL").hint(
                     "push to the folder that the web server serves, or copy the folder there",
                 ));
             }
             let folder = config::absolute(dir)?;
-            let pushed = ops::push::run(context, &folder, packages, &config::absolute(key)?)?;
+            let pushed = ops::push::run(
+                context,
+                &folder,
+                packages,
+                &config::absolute(key)?,
+                force.overwrite(),
+            )?;
             let line = |pushed: &cache::Pushed| {
                 format!(
                     "{} {}\n",

@@ -1,40 +1,56 @@
-//! Runs this very command once for each of a project's stacks.
+//! Runs a command once for each of a project's stacks.
 //!
-//! Each has a process of its own, as each may load other modules.
+//! A stack that may load modules has a process of its own. The others share this one, and with it
+//! one reading of the project and its lock.
 
 use std::io::{Read, Seek};
 use std::process::{Child, Command, ExitCode, ExitStatus};
+use std::sync::Mutex;
 
 use serde_json::{Map, Value, json};
 
 use crate::base::error::{Kind, Result};
-use crate::base::interrupt;
+use crate::base::{interrupt, parallel};
 use crate::cli::args::STACK_VARIABLE;
 use crate::cli::{Console, Session};
+use crate::config::{Layer, StackName};
+use crate::ops::{Context, modules};
 use crate::report::style::{STRONG, paint};
 
 /// `None` if there is only one stack to work on. One stack's failure does not stop the rest.
-pub fn run(session: &Session, console: &Console) -> Result<Option<ExitCode>> {
+pub fn run(
+    session: &Session,
+    console: &Console,
+    flags: &Layer,
+    work: impl Fn(&Context, &Console) -> Result<u8>,
+) -> Result<Option<ExitCode>> {
     if session.names_a_stack || session.project.stacks.is_empty() {
         return Ok(None);
     }
     let (mut codes, mut documents) = (Vec::new(), Map::new());
     for stack in session.project.stacks.keys() {
         console.progress.print(&format!("{}\n", paint(STRONG, format!("stack {stack}"))));
-        let mut command = Command::new(std::env::current_exe()?);
-        command.args(std::env::args_os().skip(1)).env(STACK_VARIABLE, stack.as_str());
-        let mut output = tempfile::tempfile()?;
-        if console.json {
-            command.stdout(output.try_clone()?);
-        }
-        let code = wait(command.spawn()?)?.code();
-        codes.push(
-            code.and_then(|code| u8::try_from(code).ok()).unwrap_or(Kind::Failed.exit_code()),
-        );
-        let mut text = Vec::new();
-        output.rewind()?;
-        output.read_to_end(&mut text)?;
-        documents.insert(stack.to_string(), serde_json::from_slice(&text).unwrap_or(Value::Null));
+        let (code, document) =
+            if modules::may_start_again(&flags.clone().over(&session.project.layer_of(stack)?)) {
+                in_a_child(stack, console)?
+            } else {
+                let console =
+                    Console { kept: Some(Mutex::default()), ..Console::new(console.json) };
+                let outcome = work(&session.context.for_stack(stack.clone(), &console), &console);
+                console.progress.close();
+                interrupt::check()?;
+                let code = outcome.unwrap_or_else(|error| console.report(&error));
+                (
+                    code,
+                    console
+                        .kept
+                        .as_ref()
+                        .map(|kept| parallel::lock(kept).take())
+                        .unwrap_or_default(),
+                )
+            };
+        codes.push(code);
+        documents.insert(stack.to_string(), document);
     }
     let mut packages = Vec::new();
     for (stack, document) in &documents {
@@ -46,6 +62,25 @@ pub fn run(session: &Session, console: &Console) -> Result<Option<ExitCode>> {
     console.answer(String::new, || json!({ "packages": packages, "stacks": documents }))?;
     // A failure outranks a refusal, and that a skipped check.
     Ok(Some(codes.into_iter().filter(|code| *code != 0).min().unwrap_or(0).into()))
+}
+
+/// The exit code and the JSON document of this very command, for one stack.
+fn in_a_child(stack: &StackName, console: &Console) -> Result<(u8, Value)> {
+    let mut command = Command::new(std::env::current_exe()?);
+    command.args(std::env::args_os().skip(1)).env(STACK_VARIABLE, stack.as_str());
+    let mut output = tempfile::tempfile()?;
+    if console.json {
+        command.stdout(output.try_clone()?);
+    }
+    let code = wait(command.spawn()?)?.code().and_then(|code| u8::try_from(code).ok());
+    let mut text = Vec::new();
+    output.rewind()?;
+    output.read_to_end(&mut text)?;
+    // A command that was refused prints no document.
+    Ok((
+        code.unwrap_or(Kind::Failed.exit_code()),
+        serde_json::from_slice(&text).unwrap_or(Value::Null),
+    ))
 }
 
 fn wait(mut child: Child) -> Result<ExitStatus> {

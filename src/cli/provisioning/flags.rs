@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use crate::cli::args::{ProofArgs, listed, said};
+use crate::cli::args::{Force, ProofArgs, listed, said};
 use crate::cli::proving::SubmitArgs;
 use crate::config::{
     CompilerCacheName, CompilerChoice, CudaChoice, GpuArch, Layer, Mirror, ModuleChoice, Origin,
-    Permissions, RocmChoice, SchedulerName, Setting, SiteChoice, SourceChoice, Wanted,
+    Permissions, RocmChoice, SchedulerName, Setting, SiteChoice, SourceChoice, StackName, Wanted,
 };
 
 /// What to build.
@@ -145,6 +145,8 @@ pub struct InstallArgs {
     #[arg(long, value_name = "FILE", num_args = 0..=1, require_equals = true, help_heading = "Building")]
     #[arg(default_missing_value = "buildhpc-timings.html")]
     pub timings: Option<PathBuf>,
+    #[command(flatten)]
+    pub force: Force,
     /// The group that owns the store's files
     #[arg(long, value_name = "NAME", help_heading = "Kept by the store")]
     group: Option<String>,
@@ -155,6 +157,9 @@ pub struct InstallArgs {
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     #[arg(help_heading = "Kept by the store")]
     ld_library_path: Option<bool>,
+    /// The stack that modules and bare package names follow
+    #[arg(long, value_name = "NAME", help_heading = "Kept by the store")]
+    default_stack: Option<StackName>,
     #[command(flatten)]
     proof: ProofArgs,
     /// Run only the recipes' checks, and no proof
@@ -176,6 +181,7 @@ impl InstallArgs {
             group: self.group.clone(),
             permissions: self.permissions,
             ld_library_path: self.ld_library_path,
+            default_stack: self.default_stack.clone(),
             // Asking for a level overrules a file's `no-verify`.
             no_verify: said(self.no_verify).or(proof.require.as_ref().map(|_| false)),
             ..proof

@@ -11,7 +11,7 @@ use super::flags::{CacheArgs, NetworkArgs};
 use crate::base::error::{Error, Kind, Result};
 use crate::base::text;
 use crate::cli::{Console, Session};
-use crate::config;
+use crate::config::{self, StackName};
 use crate::ops::{self, Context};
 
 #[derive(Subcommand)]
@@ -42,8 +42,24 @@ pub enum Keeping {
     /// Make current what was current before the last install
     #[command(after_help = "Example: buildhpc rollback --stack cuda12")]
     Rollback,
+    /// Take builds away from users, modules and all, without deleting them
+    #[command(after_help = "Example: buildhpc withdraw openmpi@5.0.7")]
+    Withdraw {
+        /// PKG, PKG@VERSION, or an entry's full name
+        #[arg(required = true)]
+        packages: Vec<String>,
+        /// Give withdrawn builds back
+        #[arg(long)]
+        undo: bool,
+    },
+    /// Show or name the stack that modules and bare package names follow
+    #[command(after_help = "Example: buildhpc default-stack prod")]
+    DefaultStack { name: Option<StackName> },
     /// Make keys, and sign installs into a binary cache
-    #[command(subcommand, after_help = "Example: buildhpc cache push /srv/cache --key site.key")]
+    #[command(
+        subcommand,
+        after_help = "Example: buildhpc cache push /srv/cache --key ~/keys/site.key"
+    )]
     Cache(CacheCommand),
     /// Print installs as a CycloneDX SBOM, or as Spack externals
     #[command(after_help = "Example: buildhpc export openmpi --format spack > packages.yaml")]
@@ -77,7 +93,9 @@ pub struct CheckArgs {
 impl Keeping {
     pub fn run(&self, session: &Session, console: &Console) -> Result<ExitCode> {
         let context = &session.context;
-        if matches!(self, Self::Check(_) | Self::Remove { .. } | Self::Gc { .. } | Self::Rollback) {
+        if !matches!(self, Self::Cache(_) | Self::Export { .. } | Self::Schema { .. })
+            && context.store.exists()?
+        {
             context.store.adopt_permissions()?;
         }
         match self {
@@ -91,6 +109,21 @@ impl Keeping {
             }
             Self::Gc { dry_run, old } => gc(context, console, *old, *dry_run)?,
             Self::Rollback => rollback(context, console)?,
+            Self::Withdraw { packages, undo: false } => {
+                let withdrawn = ops::withdraw::run(context, packages)?;
+                let text = || withdrawn.iter().map(|entry| format!("withdrew {entry}\n")).collect();
+                console.answer(text, || json!({ "withdrawn": withdrawn }))?
+            }
+            Self::Withdraw { packages, undo: true } => {
+                let restored = ops::withdraw::undo(context, packages)?;
+                let text = || restored.iter().map(|entry| format!("restored {entry}\n")).collect();
+                console.answer(text, || json!({ "restored": restored }))?
+            }
+            Self::DefaultStack { name } => {
+                name.iter().try_for_each(|name| ops::default_stack::set(context, name))?;
+                let default = context.store.default_stack()?;
+                console.answer(|| format!("{default}\n"), || json!({ "default_stack": default }))?
+            }
             Self::Cache(command) => caching::run(context, console, command)?,
             Self::Export { packages, format } => {
                 exporting::export(context, console, packages, *format)?
@@ -103,14 +136,8 @@ impl Keeping {
 
 fn check(session: &Session, console: &Console, args: &CheckArgs) -> Result<ExitCode> {
     let context = &session.context;
-    let layer = || {
-        Ok::<_, Error>(
-            args.network
-                .layer()
-                .over(&args.cache.layer())
-                .over(&session.project.layer_of(context.store.stack())?),
-        )
-    };
+    let layer =
+        || Ok::<_, Error>(args.network.layer().over(&args.cache.layer()).over(&session.layer()?));
     let (found, words) = match (args.repair, args.rebuild) {
         (true, _) => {
             (ops::check::repair(context, &args.packages, &layer()?)?, ["intact", "not repaired"])
@@ -159,8 +186,9 @@ fn rollback(context: &Context, console: &Console) -> Result<()> {
     let back = back.map(|(package, entry)| format!("{package} is {entry} again\n"));
     let gone = before.keys().filter(|package| !now.contains_key(*package));
     let gone = gone.map(|package| format!("{package} is no longer in the stack\n"));
+    let stack = context.store.target_stack()?;
     console.answer(
         || back.chain(gone).collect(),
-        || json!({ "stack": context.store.stack(), "before": before, "current": now }),
+        || json!({ "stack": stack, "before": before, "current": now }),
     )
 }

@@ -112,4 +112,6 @@ pub const KEYS: &[Key] = &[
         |l, v| put(&mut l.permissions, v.parse()))),
     top_level(key("ld-library-path", Flag, "Let modulefiles and env set LD_LIBRARY_PATH",
         |l, v| put(&mut l.ld_library_path, v.flag()))),
+    top_level(key("default-stack", Text, "The stack that modules and bare package names follow",
+        |l, v| put(&mut l.default_stack, v.parse()))),
 ];

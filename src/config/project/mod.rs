@@ -58,6 +58,11 @@ impl Project {
         reader::read(file, folder)
     }
 
+    /// As `layer_of`, for a command on a stack of the store, which this file need not define.
+    pub fn layer_or_common(&self, stack: &StackName) -> Result<Layer> {
+        if self.stacks.contains_key(stack) { self.layer_of(stack) } else { Ok(self.common.clone()) }
+    }
+
     /// All that holds for one stack.
     pub fn layer_of(&self, stack: &StackName) -> Result<Layer> {
         match self.stacks.get(stack) {

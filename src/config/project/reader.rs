@@ -94,13 +94,15 @@ fn read_entry(layer: &mut Layer, entry: &Entry, is_top_level: bool) -> Result<()
 }
 
 fn mention(package: &PackageName, setting: Option<&Setting>, location: Location) -> Mention {
-    Mention { package: package.clone(), setting: setting.cloned(), location }
+    Mention { package: package.clone(), setting: setting.cloned(), location, is_table: false }
 }
 
 /// `[ucx]`: its `version`, and its recipe's options.
 fn package_table(layer: &mut Layer, table: &Entry) -> Result<()> {
     let package: PackageName = table.parse_key()?;
-    layer.mentions.push(mention(&package, None, table.location.clone()));
+    layer
+        .mentions
+        .push(Mention { is_table: true, ..mention(&package, None, table.location.clone()) });
     for Entry { key, location, value } in inside(table.value, "PKG.OPTION = VALUE")? {
         if key == "version" {
             if layer

@@ -14,7 +14,7 @@ use crate::base::name::PackageName;
 use crate::base::secrets::public_part;
 use crate::base::version::Version;
 use crate::build::workspace;
-use crate::config::{self, Network, Origin};
+use crate::config::{self, Network};
 use crate::ops::Context;
 use crate::recipe::Catalog;
 use crate::source::{Fetcher, Unpacker};
@@ -42,7 +42,7 @@ pub struct Order<'a> {
     /// Only a release, for a recipe that exists.
     pub is_release: bool,
     pub folder: Option<&'a Path>,
-    pub origins: &'a [Origin],
+    pub network: Network,
 }
 
 #[derive(Serialize)]
@@ -65,8 +65,7 @@ pub fn run(context: &Context, order: &Order) -> Result<Draft> {
     let version = order.version.cloned().or(version).ok_or_else(|| unnamed("version", "1.0"))?;
     let file = destination(context, order, &name)?;
 
-    let network = Network { origins: order.origins.to_vec(), ..Network::default() };
-    let (archive, sha256) = Fetcher::new(&context.folders.cache, &network, context.observer)
+    let (archive, sha256) = Fetcher::new(&context.folders.cache, &order.network, context.observer)
         .fetch_unchecked(&url)
         .map_err(|error| error.context(format!("cannot fetch {}", public_part(&url))))?;
     let scratch = workspace::scratch(&context.build_root()?)?;

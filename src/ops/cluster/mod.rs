@@ -6,7 +6,7 @@ mod submit;
 
 pub use job::script;
 pub use nodes::Nodes;
-pub use submit::{BASELINE, PROOF, Submission, enclosing_job};
+pub use submit::{BASELINE, PROOFS, Submission, enclosing_job};
 
 use super::Context;
 use crate::base::error::{Error, Result};

@@ -13,7 +13,7 @@ use crate::site::scheduler::{self, Ended, Job, Resources, Script};
 const JOB_VARIABLE: &str = "BUILDHPC_JOB";
 /// Files in the job's folder, as the user's own may be on a disk that the node lacks.
 pub const BASELINE: &str = "baseline.json";
-pub const PROOF: &str = "proof.json";
+pub const PROOFS: &str = "proofs";
 /// What decides which programs, store and settings we use. A site may pass on no variable at all.
 const CARRIED: [&str; 5] = ["PATH", "LD_LIBRARY_PATH", "HOME", "XDG_", "BUILDHPC_"];
 

@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
+use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use serde_json::{Value, json};
 
 use super::secrets::Secrets;
 use crate::base::error::Result;
 use crate::base::files;
+use crate::base::output::{Output, OutputKind};
 use crate::host::finding::Finding;
 use crate::host::{self, fabric, limits, topology};
 use crate::ops::{Context, select, toolchain};
@@ -26,7 +28,15 @@ const ALLOWED_VARIABLES: &str = "PATH LD_LIBRARY_PATH LD_PRELOAD LIBRARY_PATH CP
     SLURM_JOB_ID SLURM_JOB_NUM_NODES SLURM_NTASKS SLURM_MPI_TYPE SLURM_GPUS_ PBS_JOBID LSB_JOBID SGE_ROOT \
     SSL_CERT_FILE SSL_CERT_DIR HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY";
 
-pub fn write(context: &Context, findings: &[Finding], file: &Path) -> Result<()> {
+pub const KIND: OutputKind = OutputKind { name: "a support bundle", is_one: is_bundle };
+
+/// A tar archive starts with its first member's name.
+fn is_bundle(head: &[u8], _: &[u8]) -> bool {
+    let mut name = [0; TOP_FOLDER.len()];
+    GzDecoder::new(head).read_exact(&mut name).is_ok() && name == TOP_FOLDER.as_bytes()
+}
+
+pub fn write(context: &Context, findings: &[Finding], file: &Output) -> Result<()> {
     let variables: Vec<(String, String)> = std::env::vars_os()
         .map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()))
         .collect();
@@ -57,7 +67,7 @@ pub fn write(context: &Context, findings: &[Finding], file: &Path) -> Result<()>
         let name = log.strip_prefix(&logs).unwrap_or(&log);
         add(&Path::new("logs").join(name), secrets.remove_from(&text))?;
     }
-    files::write_output(file, archive.into_inner()?.finish()?)
+    file.write(archive.into_inner()?.finish()?)
 }
 
 fn allowed(variables: &[(String, String)]) -> BTreeMap<&str, &str> {
@@ -94,11 +104,12 @@ fn host_facts(context: &Context) -> Value {
 
 fn store_documents(context: &Context) -> Vec<(PathBuf, Value)> {
     let mut documents = Vec::new();
-    for installed in select::all(context) {
+    // The findings say why a store or a proof cannot be read.
+    for installed in select::all(context).unwrap_or_default() {
         let folder = Path::new("store").join(files::file_name(&installed.prefix));
         let manifest = serde_json::to_value(&installed.manifest).unwrap_or_default();
         documents.push((folder.join("manifest.json"), manifest));
-        let proof = context.records().latest(&installed.manifest.entry);
+        let proof = context.records().latest(&installed.manifest.entry).unwrap_or_default();
         documents.extend(
             proof.map(|proof| (folder.join("proof.json"), crate::report::proof::json(&proof))),
         );

@@ -27,7 +27,7 @@ pub fn store(context: &Context) -> Finding {
         return try_out(name, root, ROOM_TO_INSTALL, "--store");
     };
     // A site's shared store is read-only to its users by design.
-    let is_shared = !context.store.prefixes().is_empty()
+    let is_shared = context.store.prefixes().is_ok_and(|entries| !entries.is_empty())
         && limits::disk(root).is_some_and(|disk| !disk.can_write && disk.can_execute);
     Finding::new(if is_shared { Note } else { Problem }, name, text, fix.unwrap_or_default())
 }

@@ -7,7 +7,7 @@ use crate::base::process::Environment;
 use crate::base::range::VersionRange;
 use crate::base::version::Version;
 use crate::base::{interrupt, text};
-use crate::config::{CudaChoice, ModuleChoice, Request};
+use crate::config::{CudaChoice, Layer, ModuleChoice, Request};
 use crate::host::modules::{self, Loaded, Session, Tool};
 use crate::host::toolkit::{HOME_VARIABLES, Toolkit};
 use crate::ops::{Context, toolchain};
@@ -37,6 +37,24 @@ pub fn enter(context: &Context, request: &Request) -> Result<()> {
         }
         _ => Ok(()),
     }
+}
+
+/// As `enter`, for a command that looks at the machine and builds nothing.
+pub fn enter_or_warn(context: &Context, request: &Request) -> Result<()> {
+    match enter(context, request) {
+        Err(error) if error.kind != Kind::Interrupted => {
+            context.observer.warn(format!("going on without the site's modules: {error}"));
+            Ok(())
+        }
+        other => other,
+    }
+}
+
+/// Whether `enter` might start the process again for this layer.
+pub fn may_start_again(layer: &Layer) -> bool {
+    let may_find_toolkit = matches!(layer.cuda, Some(CudaChoice::Version(_)))
+        && std::env::var_os("MODULEPATH").is_some();
+    may_find_toolkit || layer.modules.as_ref().is_some_and(|modules| !modules.is_empty())
 }
 
 /// As `enter`, for the modules that some installs were built with.

@@ -1,11 +1,12 @@
 //! The variables that Horovod's build reads, to put it on one of our MPIs and on NCCL or RCCL.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use crate::base::error::{Error, Result};
 use crate::base::text;
 use crate::host::toolkit::Toolkit;
-use crate::ops::{Context, select, site_copies};
+use crate::ops::{Context, select, site_copies, withholding};
 use crate::recipe::Catalog;
 use crate::recipe::schema::Role;
 use crate::site::shell::Variables;
@@ -16,11 +17,22 @@ type Collectives = (PathBuf, PathBuf);
 
 /// The name of the store's MPI, for a user who named none.
 pub fn default_package(context: &Context) -> Result<String> {
-    let mpi = select::all(context).into_iter().find(|entry| entry.manifest.role == Some(Role::Mpi));
-    mpi.map(|mpi| mpi.manifest.name.to_string()).ok_or_else(|| {
-        Error::refused(format!("there is no MPI in {}", context.store.root().display()))
-            .hint("run `buildhpc install openmpi`")
-    })
+    let mut mpis = select::several(context, &[])?;
+    mpis.retain(|entry| entry.manifest.role == Some(Role::Mpi));
+    let current = context.store.current()?;
+    let mut names: BTreeSet<&str> = mpis.iter().map(|mpi| mpi.manifest.name.as_str()).collect();
+    if names.iter().any(|name| current.contains_key(*name)) {
+        names.retain(|name| current.contains_key(*name));
+    }
+    match Vec::from_iter(names)[..] {
+        [name] => Ok(name.into()),
+        [] => Err(Error::refused(format!("there is no MPI in {}", context.store.root().display()))
+            .hint("run `buildhpc install openmpi`")),
+        ref several => {
+            Err(Error::refused(format!("the store has several MPIs: {}", text::list(several)))
+                .hint("name the one that Horovod is to use"))
+        }
+    }
 }
 
 pub fn add(context: &Context, stack: &[Installed], variables: &mut Variables) -> Result<()> {
@@ -98,10 +110,16 @@ fn nccl(
                 .cuda
                 .as_ref()
                 .is_some_and(|cuda| cuda.version.major() == toolkit.version.major())
-            && !context.records().has_failed(manifest)
     };
-    let ours = context.store.entries().into_iter().flatten().filter(fits);
-    if let Some(ours) = ours.max_by_key(|entry| (context.store.is_current(entry), entry.since)) {
+    let mut builds = Vec::new();
+    for build in select::all(context)?.into_iter().filter(fits) {
+        if !withholding::is_barred(&context.store, &build.manifest)? {
+            builds.push((select::is_current(context, &build)?, build));
+        }
+    }
+    if let Some((_, ours)) =
+        builds.into_iter().max_by_key(|(is_current, build)| (*is_current, build.since))
+    {
         return Ok(Some((ours.prefix.clone(), ours.prefix.join("lib"))));
     }
     let recipe = recipe(context, "nccl")?;

@@ -4,5 +4,5 @@ mod entering;
 pub mod horovod;
 mod refreshing;
 
-pub use entering::{enter, enter_those_of, variables};
-pub use refreshing::{refresh, refresh_without};
+pub use entering::{enter, enter_or_warn, enter_those_of, may_start_again, variables};
+pub use refreshing::{explain_defaults, refresh, refresh_after_rollback, refresh_without, update};

@@ -52,7 +52,6 @@ pub struct Planner<'a> {
     fetcher: Fetcher<'a>,
     /// The plan is for a host that has nothing installed, and none of the tools that we can build.
     for_another_host: bool,
-    entries: Vec<PathBuf>,
     site_copies: RefCell<BTreeMap<PackageName, Vec<SiteCopy>>>,
     access: RefCell<BTreeMap<Digest, Access>>,
 }
@@ -84,7 +83,6 @@ impl<'a> Planner<'a> {
             hardware,
             fetcher: Fetcher::new(&context.folders.cache, &request.network, context.observer),
             for_another_host,
-            entries: if for_another_host { Vec::new() } else { context.store.prefixes() },
             site_copies: RefCell::default(),
             access: RefCell::default(),
         })

@@ -11,7 +11,6 @@ use crate::config::SourceChoice;
 use crate::ops::{own_source, site_copies};
 use crate::plan::{Access, EntryName, Pin, SiteCopy, Source, Survey};
 use crate::recipe::Recipe;
-use crate::store;
 
 impl Survey for Planner<'_> {
     fn site_copies(&self, recipe: &Recipe) -> Result<Vec<SiteCopy>> {
@@ -56,20 +55,23 @@ impl Survey for Planner<'_> {
     }
 
     /// The lock's comes first. A cache's count too, so that a node with no sources chooses those.
-    fn installed_sources(&self, name: &PackageName, version: &Version) -> Vec<Digest> {
-        let builds = store::builds_among(&self.entries, name).unwrap_or_default();
-        let sources = builds
-            .into_iter()
+    /// The store is read only if the lock's will not do.
+    fn installed_sources<'s>(
+        &'s self,
+        name: &'s PackageName,
+        version: &'s Version,
+    ) -> Box<dyn Iterator<Item = Digest> + 's> {
+        let pin = self.pin(name).filter(|pin| pin.version.as_ref() == Some(version));
+        let store = (!self.for_another_host).then_some(&self.context.store).into_iter();
+        // A store that cannot be read stops the install later, with its error.
+        let builds = store.flat_map(|store| store.readable_builds_of(name)).flatten();
+        let installed = builds
             .filter(|build| build.manifest.version == *version)
             .map(|build| build.manifest.source);
         let cached = self.guidance.caches.iter().flat_map(|caches| caches.builds_of(name));
-        let pin = self.pin(name).filter(|pin| pin.version.as_ref() == Some(version));
-        pin.and_then(|pin| pin.source)
-            .into_iter()
-            .chain(sources)
-            .chain(cached.filter(|build| build.version == *version).map(|build| build.source))
-            .filter(|digest| self.access.borrow().get(digest) != Some(&Access::Impossible))
-            .collect()
+        let cached = cached.filter(|build| build.version == *version).map(|build| build.source);
+        let all = pin.and_then(|pin| pin.source).into_iter().chain(installed).chain(cached);
+        Box::new(all.filter(|digest| self.access.borrow().get(digest) != Some(&Access::Impossible)))
     }
 
     fn pin(&self, name: &PackageName) -> Option<&Pin> {
@@ -83,6 +85,7 @@ impl Survey for Planner<'_> {
     fn is_installed(&self, entry: &EntryName) -> bool {
         !self.for_another_host
             && self.guidance.absent != Some(entry)
-            && self.context.store.has(entry)
+            // An entry that cannot be looked into gives its error when it is opened.
+            && self.context.store.has(entry).unwrap_or(true)
     }
 }

@@ -122,6 +122,10 @@ impl Lock {
         Some(LockedStack { recipes: stack.recipes.iter().filter_map(texts).collect(), stack })
     }
 
+    pub fn stack_names(&self) -> impl Iterator<Item = &StackName> {
+        self.stack.keys()
+    }
+
     /// Sets one stack, and forgets the others that `keep` turns down.
     pub fn set(
         &mut self,

@@ -2,8 +2,10 @@
 
 mod render;
 mod tree;
+mod written;
 
 pub use tree::{Changes, Tree};
+pub use written::Written;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -16,9 +18,10 @@ use crate::recipe::schema::Role;
 use crate::store::{Installed, Manifest, Store};
 use render::{Language, Module};
 
-/// Every file of ours holds this, and no other is ever changed or removed.
+/// Every file of ours holds this. So does a user's copy of one, which `written` tells apart by its name.
 const SIGNATURE: &str = "Written by buildhpc, which will overwrite any change";
 const SCRIPT: &str = "node-settings.sh";
+const DEFAULT_FILE: &str = ".version";
 const HASH_DIGITS: usize = 7;
 
 /// An install that deserves a module.
@@ -33,7 +36,35 @@ pub struct Offer {
 pub enum Standing {
     Current,
     NeededByCurrent,
+    /// It has the name now. Only the default stack, a rollback or its removal takes that from it.
+    Holder,
+    RolledBackTo,
+    PreviouslyCurrent,
+    InOtherStack,
     Other,
+    RolledBackFrom,
+}
+
+impl Offer {
+    fn manifest(&self) -> &Manifest {
+        &self.stack[0].manifest
+    }
+
+    /// The stronger claim sorts first. Among other stacks the oldest build wins, else the newest.
+    fn claim(&self, is_holder: bool) -> impl Ord + use<> {
+        let standing = match self.standing {
+            Standing::RolledBackFrom => Standing::RolledBackFrom,
+            standing if is_holder => standing.min(Standing::Holder),
+            standing => standing,
+        };
+        let since = self.stack[0].since;
+        (standing, (standing == Standing::InOtherStack).then_some(since), std::cmp::Reverse(since))
+    }
+}
+
+/// Both tools read this form, whatever their age.
+fn default_text(version: &str) -> String {
+    format!("#%Module1.0\n# {SIGNATURE}.\nset ModulesVersion \"{version}\"\n")
 }
 
 pub struct File {
@@ -55,16 +86,26 @@ fn toolkit_of(manifest: &Manifest) -> Option<(&str, &Version)> {
 }
 
 /// Every file that belongs below the store's folder of modules, by its path there.
-pub fn files_for(store: &Store, mut offers: Vec<Offer>) -> Result<BTreeMap<PathBuf, File>> {
-    // The first build of a package is its default, and the first of a version gets the short name.
-    offers.sort_by_key(|offer| (offer.standing, std::cmp::Reverse(offer.stack[0].since)));
-    let manifests = || offers.iter().map(|offer| &offer.stack[0].manifest);
-    let mpis = manifests().filter(|manifest| manifest.role == Some(Role::Mpi));
+pub fn files_for(
+    store: &Store,
+    mut offers: Vec<Offer>,
+    written: &Written,
+) -> Result<BTreeMap<PathBuf, File>> {
+    // The first build of a version gets the short name.
+    offers.sort_by_cached_key(|offer| {
+        let manifest = offer.manifest();
+        let short_name = format!("{}/{}", manifest.name, readable_version(manifest));
+        offer.claim(written.module_of(&manifest.entry) == Some(&short_name))
+    });
+    let mpis =
+        offers.iter().map(Offer::manifest).filter(|manifest| manifest.role == Some(Role::Mpi));
     let mpis: BTreeSet<&str> = mpis.map(|manifest| manifest.name.as_str()).collect();
     let script = Tree::of(store).folder.join(SCRIPT);
     let plain = |text: String| File { text, warnings: Vec::new() };
-    let (mut files, mut taken) = (BTreeMap::new(), BTreeSet::new());
-    for (offer, manifest) in offers.iter().zip(manifests()) {
+
+    let (mut files, mut taken, mut named) = (BTreeMap::new(), BTreeSet::new(), Vec::new());
+    for offer in &offers {
+        let manifest = offer.manifest();
         let mut version = readable_version(manifest);
         if !taken.insert((&manifest.name, version.clone())) {
             version += &format!("-{}", &manifest.hash.short()[..HASH_DIGITS]);
@@ -74,14 +115,23 @@ pub fn files_for(store: &Store, mut offers: Vec<Offer>) -> Result<BTreeMap<PathB
             files.insert(SCRIPT.into(), plain(format!("{}# {SIGNATURE}.\n", runtime::SCRIPT)));
         }
         let module = Module::new(&offer.stack, &variables, &mpis, &script);
-        for language in [Language::Tcl, Language::Lua] {
+        for language in Language::ALL {
             let folder = PathBuf::from(language.name()).join(manifest.name.as_str());
-            // Both tools read this form, whatever their age.
-            let default =
-                format!("#%Module1.0\n# {SIGNATURE}.\nset ModulesVersion \"{version}\"\n");
-            files.entry(folder.join(".version")).or_insert_with(|| plain(default));
             let file = File { text: module.render(language)?, warnings: module.warnings() };
             files.insert(folder.join(format!("{version}{}", language.suffix())), file);
+        }
+        named.push((offer, version));
+    }
+
+    // The first build of a package is its default.
+    named.sort_by_cached_key(|(offer, _)| {
+        let manifest = offer.manifest();
+        offer.claim(written.default_of(manifest.name.as_str()) == Some(&manifest.entry))
+    });
+    for (offer, version) in named {
+        for language in Language::ALL {
+            let folder = PathBuf::from(language.name()).join(offer.manifest().name.as_str());
+            files.entry(folder.join(DEFAULT_FILE)).or_insert_with(|| plain(default_text(&version)));
         }
     }
     Ok(files)

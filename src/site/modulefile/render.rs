@@ -46,6 +46,8 @@ pub(super) enum Language {
 }
 
 impl Language {
+    pub const ALL: [Self; 2] = [Self::Tcl, Self::Lua];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Tcl => "tcl",

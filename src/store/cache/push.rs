@@ -1,5 +1,6 @@
 //! Adds entries to a cache's folder.
 
+use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
@@ -7,9 +8,29 @@ use super::{
     Archive, Description, FORMAT, INDEX, Index, SigningKey, archive, archive_name, signature_name,
 };
 use crate::base::error::{Error, Kind, Result};
+use crate::base::event::Observer;
 use crate::base::lease::Lease;
+use crate::base::output::{self, Output, OutputKind, Overwrite};
 use crate::base::{files, parallel};
 use crate::store::Installed;
+
+const INDEX_KIND: OutputKind =
+    OutputKind { name: "a cache's index", is_one: |head, _| output::is_index_of(head, "entries") };
+/// Beside signed archives, a file of this name that was cut short is the index too.
+const INDEX_IN_CACHE: OutputKind = OutputKind {
+    is_one: |head, tail| {
+        let is_cut_short =
+            serde_json::from_slice::<serde_json::Value>(head).is_err_and(|error| error.is_eof());
+        (INDEX_KIND.is_one)(head, tail) || (is_cut_short && head == tail)
+    },
+    ..INDEX_KIND
+};
+const ARCHIVE_KIND: OutputKind = OutputKind {
+    name: "a cache's archive",
+    is_one: |head, _| head.starts_with(&zstd::zstd_safe::MAGICNUMBER.to_le_bytes()),
+};
+const SIGNATURE_KIND: OutputKind =
+    OutputKind { name: "a signature", is_one: |head, _| head.starts_with(b"untrusted comment:") };
 
 pub struct Pushed {
     pub description: Description,
@@ -22,10 +43,23 @@ pub fn push(
     entries: &[Installed],
     key: &SigningKey,
     threads: usize,
-    waiting: impl FnOnce(String),
+    overwrite: Overwrite,
+    observer: &dyn Observer,
 ) -> Result<Vec<Pushed>> {
-    let _lease = Lease::take(folder, "push", waiting)?;
     let index_path = folder.join(INDEX);
+    let is_cache = !files::matching(folder, "*.tar.zst.minisig").is_empty();
+    let index_file = Output::new(
+        index_path.clone(),
+        if is_cache { INDEX_IN_CACHE } else { INDEX_KIND },
+        overwrite,
+    )?;
+    for entry in entries.iter().map(|installed| &installed.manifest.entry) {
+        Output::new(folder.join(archive_name(entry)), ARCHIVE_KIND, overwrite)?;
+        Output::new(folder.join(signature_name(entry)), SIGNATURE_KIND, overwrite)?;
+    }
+    let _lease = Lease::take(folder, "push", |holder| {
+        observer.note(format!("waiting for {holder}, which is pushing to this cache"))
+    })?;
     if let Err(newer) = files::read_json::<Index>(&index_path, FORMAT)
         && newer.kind == Kind::Refused
     {
@@ -36,12 +70,21 @@ pub fn push(
     };
     let results = parallel::map(entries, threads, push);
     // From the archives, so that those copied in by hand count too.
-    let archives = files::matching(folder, "*.tar.zst")
-        .into_iter()
-        .filter_map(|file| Archive::open(file).ok());
-    let entries = archives.map(|archive| (archive.description.entry.clone(), archive.description));
-    let index = Index { format: FORMAT, entries: entries.collect() };
-    files::write_json(&index_path, &index)?;
+    let mut entries = BTreeMap::new();
+    for file in
+        files::list(folder)?.into_iter().filter(|file| files::file_name(file).ends_with(".tar.zst"))
+    {
+        match Archive::open(file.clone()) {
+            Ok(archive) => {
+                drop(entries.insert(archive.description.entry.clone(), archive.description))
+            }
+            Err(error) => {
+                observer.warn(format!("{} is left out of the index: {error}", file.display()))
+            }
+        }
+    }
+    let index = Index { format: FORMAT, entries };
+    index_file.write(files::json_text(&index)?)?;
     Error::gather(results.iter().filter_map(|result| result.as_ref().err().cloned()))?;
     Ok(results.into_iter().flatten().collect())
 }

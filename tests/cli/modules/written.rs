@@ -69,23 +69,6 @@ fn two_mpis_are_never_loaded_together() {
 }
 
 #[test]
-fn a_build_has_no_module_while_its_proof_has_failed() {
-    if !have(&["mpicc.openmpi"]) {
-        return;
-    }
-    let site = Site::new();
-    mpi_recipe(&site, &mpi_release(&site, "1.0", false));
-    // The second run finds nothing to change, and remembers that.
-    site.run("install mympi --no-verify").code(0);
-    site.run("install mympi --no-verify").code(0);
-    assert_eq!(site.listing("store/modules/lua/mympi"), [".version", "1.0.lua"]);
-    site.run("verify mympi").code(1);
-    assert_eq!(site.listing("store/modules"), [""; 0]);
-    site.run("install mympi").code(1);
-    assert_eq!(site.listing("store/modules"), [""; 0]);
-}
-
-#[test]
 fn the_folder_follows_the_store_and_keeps_what_is_not_ours() {
     let site = Site::new();
     install_labelled(&site, "first");

@@ -33,7 +33,7 @@ install:
 
 /// `app` finds `core` by RPATH, and `core` finds a file through a path in its code and a link.
 /// So `app` prints `prefix=` and core's prefix only if every kind of path is right.
-fn app_on_a_library() -> Site {
+pub fn app_on_a_library() -> Site {
     let site = Site::new();
     site.package("core", "1.0")
         .file("Makefile", LIBRARY_MAKEFILE)
@@ -47,7 +47,7 @@ fn app_on_a_library() -> Site {
 }
 
 /// `demo` 1.0 and 2.0, with an option, on `dep`.
-fn two_releases() -> Site {
+pub fn two_releases() -> Site {
     let site = Site::new();
     site.package("dep", "1.0").publish("");
     let releases = site.package("demo", "1.0").release() + &site.package("demo", "2.0").release();
@@ -62,7 +62,7 @@ fn two_releases() -> Site {
 }
 
 /// Writes `./nobody`, which runs buildhpc as another user. Only root can.
-fn can_be_another_user(site: &Site) -> bool {
+pub fn can_be_another_user(site: &Site) -> bool {
     if !rustix::process::geteuid().is_root() {
         return have(&["/the/rights/of/root"]);
     }

@@ -23,10 +23,9 @@ fn a_group_can_share_a_store_whatever_its_members_umasks() {
     if !can_be_another_user(&site) {
         return;
     }
-    site.shell("mkdir store; install -m 600 /dev/null store/not-ours");
     site.run("install core --group no-such-group").code(2).says("there is no group");
     site.run("install core --permissions 777").code(2).says("775");
-    site.shell("$BUILDHPC install core; umask 077; $BUILDHPC install core --group $(id -gn nobody) --permissions 770");
+    site.shell("$BUILDHPC install core; install -m 600 /dev/null store/not-ours; umask 077; $BUILDHPC install core --group $(id -gn nobody) --permissions 770");
     site.shell("umask 077; $BUILDHPC install app; $BUILDHPC verify app");
     assert_eq!(
         site.shell(
@@ -76,7 +75,7 @@ fn what_another_users_killed_run_left_blocks_nobody() {
         site.run("plan demo --json").package("demo")["prefix"].as_str().unwrap().to_owned();
     let stray = "store/stray-1.0-0123456789ab";
     site.shell(&format!(
-        "umask 22; mkdir -p {prefix}/bin {stray}; touch {prefix}/bin/half; chmod 777 store"
+        "umask 22; mkdir -p {prefix}/bin {stray} store/.staging-$(basename {prefix})-Ab12Cd; touch {prefix}/bin/half; chmod 777 store"
     ));
     let said = site.shell("./nobody install demo; ./nobody check; ./nobody gc 2>&1");
     assert!(
