@@ -287,7 +287,7 @@ fn a_huge_log_fits_in_little_memory_and_its_page_keeps_every_failure() {
     let with_rows = |rows: String| run.replace("# Out of", &(rows + "# Out of"));
     let long_run = with_rows(row(0).repeat(30_000) + &row(777));
     folder.write("huge.log", run.repeat(3000) + &long_run + &with_rows(row(888)));
-    folder.report_within(200, "huge.log --html report.html --junit report.xml").code(1);
+    folder.report_within(200, "huge.log --html report.html --junit report.xml --json").code(1);
 
     let page = folder.read("report.html");
     let (top, runs) = page.split_once("<main>").unwrap();

@@ -63,15 +63,19 @@ impl Console {
         text: impl FnOnce() -> String,
         json: impl FnOnce() -> serde_json::Value,
     ) -> Result<()> {
-        self.progress.close();
-        let output = match &self.kept {
+        match &self.kept {
             Some(kept) if self.json => {
                 *parallel::lock(kept) = report::with_schema(json());
-                return Ok(());
+                Ok(())
             }
-            _ if self.json => json_document(json()),
-            _ => text(),
-        };
+            _ if self.json => self.print(&json_document(json())),
+            _ => self.print(&text()),
+        }
+    }
+
+    /// Prints a result that is already in its form.
+    fn print(&self, output: &str) -> Result<()> {
+        self.progress.close();
         match anstream::stdout().write_all(output.as_bytes()) {
             // The reader has seen all that it wants.
             Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),

@@ -110,7 +110,7 @@ pub fn report(input: &[u8]) {
         Finding::Log { name, tables } => findings::log_text(name, tables, Some(1.0)),
     };
     let all = [finding];
-    findings::json(&all, Some(1.0));
+    findings::json(&all, Some(1.0)).unwrap();
     report::html::render(&all, Some(1.0)).unwrap();
     report::junit::render(&all, Some(1.0)).unwrap();
 }

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::Value;
 
 use crate::base::error::{Error, Result};
 use crate::base::{bounds, input};
@@ -197,32 +198,63 @@ pub fn peak(table: &Table) -> Option<String> {
     Some(format!("peak bus bandwidth {} GB/s, at {}", figure(rate), tables::size(bytes)))
 }
 
-pub fn json(findings: &[Finding], min_busbw: Option<f64>) -> Value {
-    let reports: Vec<Value> = findings.iter().map(|one| finding_json(one, min_busbw)).collect();
-    json!({ "schema": SCHEMA, "min_busbw": min_busbw, "reports": reports })
+// These borrow the rows. As a `Value`, each row would take kilobytes.
+#[derive(Serialize)]
+struct Document<'a> {
+    schema: u32,
+    min_busbw: Option<f64>,
+    reports: Vec<ReportJson<'a>>,
 }
 
-fn finding_json(finding: &Finding, min_busbw: Option<f64>) -> Value {
-    let tables: Vec<Value> = finding.tables().iter().map(|t| table_json(t, min_busbw)).collect();
-    let mut report = json!({
-        "kind": "log",
-        "name": finding.name(),
-        "verdict": finding.standing(min_busbw).name(),
-        "headline": finding.headline(min_busbw),
-        "tables": tables,
-    });
-    if let Finding::Proof(proof) = finding {
-        report["kind"] = json!("proof");
-        report["proof"] = serde_json::to_value(proof).unwrap_or_default();
+#[derive(Serialize)]
+struct ReportJson<'a> {
+    kind: &'static str,
+    name: &'a str,
+    verdict: &'static str,
+    headline: String,
+    tables: Vec<TableJson<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    proof: Option<&'a Proof>,
+}
+
+#[derive(Serialize)]
+struct TableJson<'a> {
+    verdict: Outcome,
+    fault: Option<String>,
+    validated: bool,
+    summary: String,
+    #[serde(flatten)]
+    table: &'a Table,
+}
+
+/// The text that `report --json` prints.
+pub fn json(findings: &[Finding], min_busbw: Option<f64>) -> Result<String> {
+    let reports = findings.iter().map(|one| finding_json(one, min_busbw)).collect();
+    let document = Document { schema: SCHEMA, min_busbw, reports };
+    Ok(serde_json::to_string_pretty(&document).map_err(std::io::Error::from)? + "\n")
+}
+
+fn finding_json(finding: &Finding, min_busbw: Option<f64>) -> ReportJson<'_> {
+    let (kind, proof) = match finding {
+        Finding::Proof(proof) => ("proof", Some(&**proof)),
+        Finding::Log { .. } => ("log", None),
+    };
+    ReportJson {
+        kind,
+        name: finding.name(),
+        verdict: finding.standing(min_busbw).name(),
+        headline: finding.headline(min_busbw),
+        tables: finding.tables().iter().map(|table| table_json(table, min_busbw)).collect(),
+        proof,
     }
-    report
 }
 
-fn table_json(table: &Table, min_busbw: Option<f64>) -> Value {
-    let mut value = json!(table);
-    value["verdict"] = json!(table.outcome(min_busbw));
-    value["fault"] = json!(table.fault(min_busbw));
-    value["validated"] = json!(table.is_validated());
-    value["summary"] = json!(table.summary());
-    value
+fn table_json(table: &Table, min_busbw: Option<f64>) -> TableJson<'_> {
+    TableJson {
+        verdict: table.outcome(min_busbw),
+        fault: table.fault(min_busbw),
+        validated: table.is_validated(),
+        summary: table.summary(),
+        table,
+    }
 }

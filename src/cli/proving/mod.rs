@@ -191,10 +191,11 @@ fn report(console: &Console, args: &ReportArgs, min_busbw: Option<f64>) -> Resul
         Finding::Proof(proof) => report::proof::text(proof),
         Finding::Log { name, tables } => findings::log_text(name, tables, min_busbw),
     };
-    console.answer(
-        || all.iter().map(text).collect::<Vec<_>>().join("\n"),
-        || findings::json(&all, min_busbw),
-    )?;
+    if console.json {
+        console.print(&findings::json(&all, min_busbw)?)?;
+    } else {
+        console.print(&all.iter().map(text).collect::<Vec<_>>().join("\n"))?;
+    }
     outputs.write(&all, min_busbw)?;
     let any =
         |standing: Standing| all.iter().any(|finding| finding.standing(min_busbw) == standing);
