@@ -21,17 +21,29 @@ mod diagnose;
 
 mod build;
 
-mod site;
+mod scheduler;
+
+mod fabric;
+
+mod mpi;
+
+mod environment;
+
+mod launch;
+
+mod benchlog;
+
+mod checks;
 
 mod verify;
 
-mod report;
+mod install;
 
-mod ops;
+mod output;
 
-mod cli;
+mod commands;
 
 #[cfg(any(test, feature = "fuzzing"))]
 mod fuzz;
 
-pub use cli::main;
+pub use commands::main;

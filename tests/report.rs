@@ -8,7 +8,7 @@ use snapbox::str;
 
 const MARKUP: &str = "</pre></title><script>alert(1)</script><img src=x>&amp;\"'";
 
-/// A working folder that holds a copy of `tests/tables`.
+/// A working directory that holds a copy of `tests/tables`.
 struct Folder(tempfile::TempDir);
 
 impl Folder {

@@ -20,13 +20,13 @@ const STACK: [&str; 2] = ["openmpi@5.0.7", "ucx@1.13.1"];
 
 #[derive(Parser)]
 struct Bench {
-    /// The parts to run now [default: all]. Times are kept in the work folder between runs
+    /// The parts to run now [default: all]. Times are kept in the work directory between runs
     parts: Vec<Part>,
     #[arg(long, default_value = concat!(env!("CARGO_TARGET_TMPDIR"), "/stack"))]
     work: PathBuf,
     #[arg(long, default_value = "auto")]
     cuda: String,
-    /// Holds the sources [default: one that is made in the work folder]
+    /// Holds the sources [default: one that is made in the work directory]
     #[arg(long)]
     mirror: Option<PathBuf>,
     #[arg(long, default_value_t = std::thread::available_parallelism().map_or(1, usize::from))]

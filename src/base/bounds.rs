@@ -16,7 +16,7 @@ pub const ARCHIVE_DEPTH: usize = 100;
 pub const HOSTS: u64 = 100_000;
 pub const RANGE_BYTES: usize = 1024;
 /// It bounds the depth of every walk over the graph.
-pub const CHAIN_OF_NEEDS: usize = 1000;
+pub const DEPENDENCY_DEPTH: usize = 1000;
 /// Besides one for each recipe. Each dead end makes the later steps slower.
 pub const RESOLVER_STEPS: usize = 500;
 

@@ -36,8 +36,8 @@ pub fn linkage(path: &Path) -> Option<Linkage> {
             if entry.tag == elf::DT_NEEDED {
                 linkage.needed.push(text()?);
             } else if entry.tag == elf::DT_RPATH || entry.tag == elf::DT_RUNPATH {
-                let folders = text()?.replace("${ORIGIN}", &origin).replace("$ORIGIN", &origin);
-                linkage.search_path = std::env::split_paths(&folders).collect();
+                let dirs = text()?.replace("${ORIGIN}", &origin).replace("$ORIGIN", &origin);
+                linkage.search_path = std::env::split_paths(&dirs).collect();
             }
             if entry.tag == elf::DT_RUNPATH {
                 let tag = elf::DT_RPATH.0;

@@ -1,6 +1,6 @@
 //! What is happening, as one stream. The live view, plain lines and timings all consume it.
 
-use super::name::PackageName;
+use super::types::name::PackageName;
 
 #[derive(Debug, Clone)]
 pub enum Event {
@@ -33,14 +33,14 @@ pub enum Event {
     /// A package's last step has ended.
     Finished {
         package: PackageName,
-        outcome: Outcome,
+        outcome: BuildOutcome,
     },
     /// A proof has come to the check of this name.
     Proving(String),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Outcome {
+pub enum BuildOutcome {
     Installed,
     Failed,
     /// Given up, as something it needs has failed.

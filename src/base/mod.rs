@@ -2,27 +2,14 @@
 
 pub mod assets;
 pub mod bounds;
-pub mod descendants;
-pub mod digest;
 pub mod elf;
 pub mod error;
 pub mod event;
-pub mod files;
-pub mod input;
-pub mod interrupt;
-pub mod lease;
-pub mod name;
-pub mod output;
+pub mod fs;
 pub mod parallel;
 pub mod process;
-pub mod range;
-pub mod run_id;
-pub mod secrets;
-pub mod temporary;
-pub mod terminal;
 pub mod text;
-pub mod toml_file;
-pub mod version;
+pub mod types;
 
 /// Property tests draw the same cases on every run, unless PROPTEST_RNG_SEED names another seed.
 #[cfg(test)]

@@ -2,44 +2,44 @@
 
 use std::path::Path;
 
-use super::flat::FlatBuild;
 use super::package::{Job, step_failure};
-use super::pauses::Pauses;
+use super::speedups::configure_overlap::ConfigureOverlap;
+use super::speedups::parallel_automake::ParallelAutomake;
 use super::workspace::Workspace;
 use super::{dates, environment, finish};
 use crate::base::error::{Error, Kind, Result};
-use crate::base::lease::Lease;
-use crate::base::process::{Command, Ending, Environment};
+use crate::base::fs::lease::Lease;
+use crate::base::process::{Command, Environment, ExitStatus};
 use crate::base::text;
 use crate::plan::{DESTDIR, Phase, Step};
 use crate::recipe::schema::System;
 use crate::source;
-use crate::store::{Making, Staging};
+use crate::store::{BuildOrigin, Staging};
 
 pub(super) struct Attempt<'a> {
     job: &'a Job<'a>,
     workspace: &'a mut Workspace,
     environment: Environment,
-    with_tricks: bool,
+    with_speedups: bool,
     /// Whether a failure could be the fault of a speed-up.
-    pub used_a_trick: bool,
-    flat: Option<FlatBuild<'a>>,
+    pub used_speedups: bool,
+    automake: Option<ParallelAutomake<'a>>,
 }
 
 impl<'a> Attempt<'a> {
-    pub fn new(job: &'a Job<'a>, workspace: &'a mut Workspace, with_tricks: bool) -> Self {
+    pub fn new(job: &'a Job<'a>, workspace: &'a mut Workspace, with_speedups: bool) -> Self {
         let environment =
             environment::for_build(job.run.plan, job.package, job.build, workspace.root());
-        let environment = job.run.spelling.environment(environment);
+        let environment = job.run.padding.environment(environment);
         // A resumed tree has already failed without them.
-        let with_tricks = with_tricks && workspace.steps_done == 0;
-        Self { job, workspace, environment, with_tricks, used_a_trick: false, flat: None }
+        let with_speedups = with_speedups && workspace.steps_done == 0;
+        Self { job, workspace, environment, with_speedups, used_speedups: false, automake: None }
     }
 
     pub fn run(&mut self, lease: &Lease) -> Result<()> {
         let job = self.job;
-        if !self.with_tricks {
-            self.wait_for_all_needs()?;
+        if !self.with_speedups {
+            self.wait_for_all_dependencies()?;
         }
         if self.workspace.steps_done == 0 {
             self.unpack()?;
@@ -68,8 +68,8 @@ impl<'a> Attempt<'a> {
         Err(Error::failed("the plan has no install step"))
     }
 
-    fn wait_for_all_needs(&self) -> Result<()> {
-        self.job.wait_for(self.job.package.needs.iter().map(|need| &need.name))
+    fn wait_for_all_dependencies(&self) -> Result<()> {
+        self.job.wait_for(self.job.package.dependencies.iter().map(|dependency| &dependency.name))
     }
 
     fn unpack(&self) -> Result<()> {
@@ -78,7 +78,7 @@ impl<'a> Attempt<'a> {
         job.begin("unpack")?;
         let archive = job
             .run
-            .materials
+            .inputs
             .downloads
             .get(&source.sha256)
             .ok_or_else(|| Error::failed("its source was not fetched"))?;
@@ -112,8 +112,8 @@ impl<'a> Attempt<'a> {
     }
 
     fn command(&self, words: &[String]) -> Command {
-        let words = self.job.run.spelling.words(words);
-        Command::from_words(words, self.environment.clone()).in_folder(self.workspace.tree())
+        let words = self.job.run.padding.words(words);
+        Command::from_argv(words, self.environment.clone()).in_dir(self.workspace.tree())
     }
 
     fn run_step(&self, phase: Phase, command: &Command) -> Result<()> {
@@ -123,37 +123,39 @@ impl<'a> Attempt<'a> {
     }
 
     fn prepare(&self, step: &Step) -> Result<()> {
-        self.wait_for_all_needs()?;
+        self.wait_for_all_dependencies()?;
         self.run_step(step.phase, &self.command(&step.words))
     }
 
     fn configure(&mut self, step: &Step) -> Result<()> {
         let (job, command) = (self.job, self.command(&step.words));
-        let may_start_early = self.with_tricks && job.build.shortcuts && self.is_automake();
-        let pauses =
-            may_start_early.then(|| Pauses::insert(job, self.workspace)).transpose()?.flatten();
-        let Some(mut pauses) = pauses else {
-            self.wait_for_all_needs()?;
+        let may_start_early = self.with_speedups && job.build.speedups && self.is_automake();
+        let overlap = may_start_early
+            .then(|| ConfigureOverlap::insert(job, self.workspace))
+            .transpose()?
+            .flatten();
+        let Some(mut overlap) = overlap else {
+            self.wait_for_all_dependencies()?;
             return self.run_step(step.phase, &command);
         };
-        self.used_a_trick = true;
-        job.wait_for(pauses.needed_from_the_start())?;
+        self.used_speedups = true;
+        job.wait_for(overlap.needed_from_the_start())?;
         job.begin(step.phase.name())?;
         let log = job.log(step.phase.name());
-        judge(step.phase, command.run_attended(&log, &mut || pauses.attend()), &log)
+        judge(step.phase, command.run_attended(&log, &mut || overlap.attend()), &log)
     }
 
     fn compile(&mut self, step: &Step) -> Result<()> {
         let job = self.job;
-        self.wait_for_all_needs()?;
-        if self.with_tricks && self.is_automake() {
-            self.used_a_trick = true;
+        self.wait_for_all_dependencies()?;
+        if self.with_speedups && self.is_automake() {
+            self.used_speedups = true;
             job.begin(step.phase.name())?;
-            let flat = FlatBuild::survey(job, self.workspace, &self.environment)?;
-            if let Some(flat) = flat
-                && flat.compile()?
+            let automake = ParallelAutomake::scan(job, self.workspace, &self.environment)?;
+            if let Some(automake) = automake
+                && automake.compile()?
             {
-                self.flat = Some(flat);
+                self.automake = Some(automake);
                 return Ok(());
             }
         }
@@ -181,19 +183,24 @@ impl<'a> Attempt<'a> {
             .iter()
             .map(|word| word.replace(DESTDIR, &destdir.to_string_lossy()))
             .collect();
-        match self.flat.as_ref().filter(|_| words.starts_with(&["make".into(), "install".into()])) {
-            Some(flat) => flat.install(&job.run.spelling.words(&words[1..]))?,
+        match self
+            .automake
+            .as_ref()
+            .filter(|_| words.starts_with(&["make".into(), "install".into()]))
+        {
+            Some(automake) => automake.install(&job.run.padding.words(&words[1..]))?,
             // With no job slots: few install rules are safe to run at once.
             None => self.run_step(step.phase, &self.command(&words))?,
         }
-        let making = Making { padded: job.run.spelling.is_padded(), ..Making::default() };
-        job.admit(staging, making, |folder| {
-            finish::tidy(folder, self.workspace.root(), &destdir, job.run.settings.jobs)
+        let build_origin =
+            BuildOrigin { padded: job.run.padding.is_padded(), ..BuildOrigin::default() };
+        job.finalize(staging, build_origin, |dir| {
+            finish::tidy(dir, self.workspace.root(), &destdir, job.run.settings.jobs)
         })
     }
 }
 
-fn judge(phase: Phase, ending: Result<Ending>, log: &Path) -> Result<()> {
+fn judge(phase: Phase, ending: Result<ExitStatus>, log: &Path) -> Result<()> {
     match ending.map_err(|error| error.context(format!("{} failed", phase.name())))? {
         ending if ending.succeeded() => Ok(()),
         ending => Err(step_failure(phase.name(), ending, log)),

@@ -6,9 +6,10 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use crate::base::elf;
 use crate::base::error::{Error, Result};
+use crate::base::fs::files;
 use crate::base::process::Command;
-use crate::base::{elf, files};
 use crate::host::installation::library_in;
 use crate::store::Manifest;
 
@@ -19,7 +20,7 @@ const FAULTS_SHOWN: usize = 8;
 static LOADER_CACHE: LazyLock<BTreeSet<String>> = LazyLock::new(|| {
     let listing = ["/sbin/ldconfig", "/usr/sbin/ldconfig"]
         .iter()
-        .find_map(|program| Command::new(program).arg("-p").answer());
+        .find_map(|program| Command::new(program).arg("-p").output());
     listing
         .unwrap_or_default()
         .lines()
@@ -44,10 +45,10 @@ pub fn linkage(prefix: &Path, manifest: &Manifest) -> Result<usize> {
         let Some(linkage) = elf::linkage(path) else { continue };
         count += 1;
         let name = path.strip_prefix(prefix).unwrap_or(path).display();
-        for folder in linkage.search_path.iter().filter(|folder| folder.ends_with("stubs")) {
+        for dir in linkage.search_path.iter().filter(|dir| dir.ends_with("stubs")) {
             faults.push(format!(
                 "{name} searches {}, whose stubs would hide the driver",
-                folder.display()
+                dir.display()
             ));
         }
         for library in &linkage.needed {
@@ -71,12 +72,14 @@ pub fn linkage(prefix: &Path, manifest: &Manifest) -> Result<usize> {
 
 /// The prefix of the package, built by us, that is meant to provide a library.
 fn provider<'a>(library: &str, manifest: &'a Manifest) -> Option<&'a Path> {
-    let mut built = manifest.needs.iter().filter(|need| need.entry.is_some());
-    built.find(|need| library_in(&need.prefix, library).is_some()).map(|need| need.prefix.as_path())
+    let mut built = manifest.dependencies.iter().filter(|dependency| dependency.entry.is_some());
+    built
+        .find(|dependency| library_in(&dependency.prefix, library).is_some())
+        .map(|dependency| dependency.prefix.as_path())
 }
 
 fn fault(library: &str, search_path: &[PathBuf], intended: Option<&Path>) -> Option<String> {
-    let found = search_path.iter().map(|folder| folder.join(library)).find(|file| file.is_file());
+    let found = search_path.iter().map(|dir| dir.join(library)).find(|file| file.is_file());
     let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
     match (found, intended) {
         (Some(found), Some(prefix)) if !real(&found).starts_with(real(prefix)) => Some(format!(

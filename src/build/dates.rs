@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, utimensat};
 
 use crate::base::error::Result;
-use crate::base::files;
+use crate::base::fs::files;
 
 /// Gives all such files one date, now, so that none is out of date. Returns the latest that it met.
 pub(super) fn bring_back(tree: &Path) -> Result<Option<SystemTime>> {

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use super::workspace::{self, NEUTRAL_PATH, Workspace};
 use crate::base::process::Environment;
+use crate::host;
 use crate::host::compiler::{Compiler, Family};
-use crate::host::{self, installation::is_system_folder};
+use crate::host::installation::is_system_dir;
 use crate::plan::{Build, Package, Plan};
 
 /// Inherited by name or, ending in `_`, by prefix. They cannot change what is built.
@@ -19,13 +20,13 @@ const BUILD_DATE: &str = "1577836800";
 #[derive(Debug, Clone)]
 pub struct CompilerCache {
     pub program: PathBuf,
-    /// The user's own cache folder, as builds have a home of their own.
+    /// The user's own cache directory, as builds have a home of their own.
     pub user_cache: PathBuf,
 }
 
 /// Enough to run a program, with `first` at the head of `PATH`.
 pub fn base_environment(first: impl IntoIterator<Item = PathBuf>) -> Environment {
-    let path = without_system_folders(first).into_iter().chain(SYSTEM_PATH.map(PathBuf::from));
+    let path = without_system_dirs(first).into_iter().chain(SYSTEM_PATH.map(PathBuf::from));
     let mut environment = Environment::from([("PATH".into(), joined(path))]);
     let pinned = [
         ("LC_ALL", "C"),
@@ -44,22 +45,22 @@ pub fn for_build(plan: &Plan, package: &Package, build: &Build, workspace: &Path
     let toolkit =
         plan.toolchain.cuda.as_ref().filter(|_| build.uses_cuda).map(|cuda| &cuda.toolkit);
     let rocm = plan.toolchain.rocm.as_ref().filter(|_| build.uses_rocm).map(|rocm| &rocm.toolkit);
-    let linked = plan.needs_of(package, false);
-    let libs = without_system_folders(
+    let linked = plan.dependencies_of(package, false);
+    let libs = without_system_dirs(
         linked
             .iter()
-            .filter_map(|need| need.lib())
+            .filter_map(|dependency| dependency.lib())
             .chain(toolkit.map(|t| t.lib.clone()))
             .chain(rocm.map(|rocm| rocm.lib.clone())),
     );
     let run_path: Vec<PathBuf> = [package.prefix.join("lib")]
         .into_iter()
         .chain(libs.clone())
-        .chain(plan.toolchain.runtime_folders(build.uses_fortran))
+        .chain(plan.toolchain.runtime_dirs(build.uses_fortran))
         .collect();
 
-    let with_tools = plan.needs_of(package, true);
-    let bins = with_tools.iter().filter_map(|need| need.bin());
+    let with_tools = plan.dependencies_of(package, true);
+    let bins = with_tools.iter().filter_map(|dependency| dependency.bin());
     let tools = [Some(compiler.cc.clone()), host::find_program("make")];
     let mut environment = base_environment(
         bins.chain(tools.into_iter().filter_map(|tool| Some(tool?.parent()?.to_owned()))),
@@ -117,9 +118,9 @@ pub fn for_build(plan: &Plan, package: &Package, build: &Build, workspace: &Path
         joined(libs.iter().cloned().chain(toolkit.map(|toolkit| toolkit.stubs.clone()))),
     );
     set("PKG_CONFIG_PATH", joined(libs.iter().map(|lib| lib.join("pkgconfig"))));
-    set("CMAKE_PREFIX_PATH", joined(linked.iter().map(|need| need.prefix.clone())));
-    let macros = with_tools.iter().filter(|need| need.build().is_some());
-    set("ACLOCAL_PATH", joined(macros.map(|need| need.prefix.join("share/aclocal"))));
+    set("CMAKE_PREFIX_PATH", joined(linked.iter().map(|dependency| dependency.prefix.clone())));
+    let macros = with_tools.iter().filter(|dependency| dependency.build().is_some());
+    set("ACLOCAL_PATH", joined(macros.map(|dependency| dependency.prefix.join("share/aclocal"))));
     plan.toolchain.modules.apply(&mut environment);
     for (name, value) in &build.procedure.build_env {
         environment.insert(name.into(), value.into());
@@ -128,14 +129,14 @@ pub fn for_build(plan: &Plan, package: &Package, build: &Build, workspace: &Path
 }
 
 impl CompilerCache {
-    /// Lets the cache match compilations across build folders.
+    /// Lets the cache match compilations across build directories.
     pub(super) fn configure(&self, environment: &mut Environment, workspace: &Workspace) {
         let defaults = [
             ("CCACHE_DIR", self.user_cache.join("ccache")),
             ("SCCACHE_DIR", self.user_cache.join("sccache")),
         ];
-        for (name, folder) in defaults {
-            environment.entry(name.into()).or_insert_with(|| folder.into());
+        for (name, dir) in defaults {
+            environment.entry(name.into()).or_insert_with(|| dir.into());
         }
         environment.insert("CCACHE_BASEDIR".into(), workspace.root().into());
         environment.insert("CCACHE_NOHASHDIR".into(), "1".into());
@@ -165,17 +166,17 @@ fn prefix_map_flag(compiler: &Compiler) -> Option<&'static str> {
     }
 }
 
-/// The system's folders are searched last anyway; naming them would put them before ours.
-fn without_system_folders(folders: impl IntoIterator<Item = PathBuf>) -> Vec<PathBuf> {
+/// The system's directories are searched last anyway; naming them would put them before ours.
+fn without_system_dirs(dirs: impl IntoIterator<Item = PathBuf>) -> Vec<PathBuf> {
     let mut kept = Vec::new();
-    for folder in folders {
-        if !is_system_folder(&folder) && !kept.contains(&folder) {
-            kept.push(folder);
+    for dir in dirs {
+        if !is_system_dir(&dir) && !kept.contains(&dir) {
+            kept.push(dir);
         }
     }
     kept
 }
 
-fn joined(folders: impl IntoIterator<Item = PathBuf>) -> OsString {
-    folders.into_iter().map(PathBuf::into_os_string).collect::<Vec<_>>().join(":".as_ref())
+fn joined(dirs: impl IntoIterator<Item = PathBuf>) -> OsString {
+    dirs.into_iter().map(PathBuf::into_os_string).collect::<Vec<_>>().join(":".as_ref())
 }

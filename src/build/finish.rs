@@ -6,9 +6,10 @@ use std::path::Path;
 use aho_corasick::AhoCorasick;
 
 use super::workspace::NEUTRAL_PATH;
-use crate::base::digest::Digest;
 use crate::base::error::{Error, Result};
-use crate::base::{elf, files, parallel};
+use crate::base::fs::files;
+use crate::base::types::digest::Digest;
+use crate::base::{elf, parallel};
 
 pub(super) fn tidy(prefix: &Path, workspace: &Path, destdir: &Path, threads: usize) -> Result<()> {
     let passing_paths = [workspace, destdir].map(|path| path.as_os_str().as_encoded_bytes());
@@ -65,7 +66,7 @@ fn mend_link(link: &Path, workspace: &Path, destdir: &Path) -> Result<()> {
     let target = fs_err::read_link(link)?;
     if target.starts_with(workspace) {
         return Err(Error::failed(format!(
-            "{} is a link into the build folder, which is about to go",
+            "{} is a link into the build directory, which is about to go",
             link.display()
         ))
         .hint("make the install step copy that file"));

@@ -3,19 +3,18 @@
 //! A failure stops only the packages that need the failed one, so what a run leaves in the
 //! store does not depend on timing.
 
-mod admit;
 mod attempt;
 pub mod audit;
-mod board;
+mod build_states;
 pub mod checks;
 mod dates;
 mod environment;
+mod finalize;
 mod finish;
-mod flat;
 mod package;
-mod pauses;
+mod prefix_padding;
 mod slots;
-mod spelling;
+pub mod speedups;
 pub mod workspace;
 
 pub use environment::{CompilerCache, base_environment, for_build};
@@ -23,20 +22,20 @@ pub use environment::{CompilerCache, base_environment, for_build};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::base::digest::Digest;
 use crate::base::error::{Error, Result};
 use crate::base::event::Observer;
 use crate::base::parallel;
+use crate::base::types::digest::Digest;
 use crate::plan::{Build, EntryName, Package, Plan};
 use crate::source::Unpacker;
 use crate::store::cache::Archive;
-use crate::store::{Making, Store};
-use board::Board;
+use crate::store::{BuildOrigin, Store};
+use build_states::BuildStates;
+use prefix_padding::PrefixPadding;
 use slots::{Slots, Urgency};
-use spelling::Spelling;
 
 /// How to build. None of it changes what is built, so none of it is hashed.
-pub struct Settings {
+pub struct BuildOptions {
     pub jobs: usize,
     /// Holds the source trees while they are built.
     pub build_root: PathBuf,
@@ -51,36 +50,36 @@ pub struct Settings {
 
 /// What a plan's entries are made from.
 #[derive(Default)]
-pub struct Materials<'a> {
+pub struct BuildInputs<'a> {
     pub downloads: BTreeMap<Digest, PathBuf>,
     pub archives: BTreeMap<EntryName, Archive>,
     /// The lock that each entry keeps.
     pub provenance: BTreeMap<EntryName, String>,
-    pub again: Option<Again<'a>>,
+    pub rebuild: Option<Rebuild<'a>>,
 }
 
 /// An entry to make once more beside the installed one, which is left alone.
-pub struct Again<'a> {
+pub struct Rebuild<'a> {
     pub entry: &'a EntryName,
     /// Is given the fresh files, on the store's file system.
-    pub take: &'a (dyn Fn(&Path, Making) -> Result<()> + Sync),
+    pub take: &'a (dyn Fn(&Path, BuildOrigin) -> Result<()> + Sync),
 }
 
 /// What the packages of one run share.
-struct Run<'a> {
+pub struct Run<'a> {
     plan: &'a Plan,
-    materials: &'a Materials<'a>,
-    spelling: Spelling,
+    inputs: &'a BuildInputs<'a>,
+    padding: PrefixPadding,
     store: &'a Store,
-    settings: &'a Settings,
+    settings: &'a BuildOptions,
     observer: &'a dyn Observer,
     slots: Slots,
-    board: Board,
+    states: BuildStates,
     unpacker: Unpacker,
 }
 
 /// What a plan lacks, whether it is to be built or unpacked.
-pub fn to_make(plan: &Plan) -> impl Iterator<Item = (&Package, &Build)> {
+pub fn to_install(plan: &Plan) -> impl Iterator<Item = (&Package, &Build)> {
     let pending = plan.packages.iter().filter(|package| package.needed && !package.installed);
     pending.filter_map(|package| Some((package, package.build()?)))
 }
@@ -88,27 +87,27 @@ pub fn to_make(plan: &Plan) -> impl Iterator<Item = (&Package, &Build)> {
 /// Makes what the plan lacks. `meanwhile` runs once, when a job slot is to spare.
 pub fn run(
     plan: &Plan,
-    materials: &Materials,
+    inputs: &BuildInputs,
     store: &Store,
-    settings: &Settings,
+    settings: &BuildOptions,
     observer: &dyn Observer,
     meanwhile: &(dyn Fn() + Sync),
 ) -> Result<()> {
-    let pending: Vec<_> = to_make(plan).collect();
+    let pending: Vec<_> = to_install(plan).collect();
     let scratch = workspace::scratch(&settings.build_root)?;
     let run = Run {
         plan,
-        materials,
-        spelling: if settings.relocatable && plan.to_build().next().is_some() {
-            Spelling::padded(plan, store)?
+        inputs,
+        padding: if settings.relocatable && plan.to_build().next().is_some() {
+            PrefixPadding::padded(plan, store)?
         } else {
-            Spelling::default()
+            PrefixPadding::default()
         },
         store,
         settings,
         observer,
         slots: Slots::new(settings.jobs)?,
-        board: Board::new(plan),
+        states: BuildStates::new(plan),
         unpacker: Unpacker::new(scratch.path()),
     };
     let failures = std::thread::scope(|scope| {
@@ -118,5 +117,5 @@ pub fn run(
         })
     });
     Error::gather(failures.into_iter().flatten())?;
-    crate::base::interrupt::check()
+    crate::base::process::interrupt::check()
 }

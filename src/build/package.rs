@@ -6,18 +6,18 @@ use std::sync::Mutex;
 use super::attempt::Attempt;
 use super::slots::{Slot, Urgency};
 use super::workspace::Workspace;
-use super::{Again, Run};
+use super::{Rebuild, Run};
 use crate::base::error::{Error, Kind, Result};
-use crate::base::event::{Event, Outcome};
-use crate::base::name::PackageName;
+use crate::base::event::{BuildOutcome, Event};
+use crate::base::fs::files;
 use crate::base::parallel::lock;
-use crate::base::process::Ending;
-use crate::base::{files, interrupt};
+use crate::base::process::{ExitStatus, interrupt};
+use crate::base::types::name::PackageName;
 use crate::diagnose;
 use crate::plan::{Build, Package, Phase};
 
 /// A package being built, and the job slot that it holds while it is not waiting.
-pub(super) struct Job<'a> {
+pub struct Job<'a> {
     pub run: &'a Run<'a>,
     pub package: &'a Package,
     pub build: &'a Build,
@@ -34,13 +34,13 @@ pub(super) fn install(run: &Run, package: &Package, build: &Build) -> Option<Err
     });
     job.give_up_slot();
     let outcome = match &result {
-        Ok(()) => Outcome::Installed,
-        Err(_) if job.is_moot() => Outcome::Abandoned,
-        Err(_) => Outcome::Failed,
+        Ok(()) => BuildOutcome::Installed,
+        Err(_) if job.is_cancelled() => BuildOutcome::Abandoned,
+        Err(_) => BuildOutcome::Failed,
     };
     run.observer.event(Event::Finished { package: package.name.clone(), outcome });
-    run.board.post(&package.name, outcome);
-    result.err().filter(|_| outcome == Outcome::Failed).map(|error| error.context(package))
+    run.states.post(&package.name, outcome);
+    result.err().filter(|_| outcome == BuildOutcome::Failed).map(|error| error.context(package))
 }
 
 impl Job<'_> {
@@ -50,23 +50,23 @@ impl Job<'_> {
         let lease = store.lease(entry.as_str(), |holder| {
             observer.note(format!("{package}: waiting for {holder}, which is building it"))
         })?;
-        if store.has(entry)? && self.again().is_none() {
+        if store.has(entry)? && self.rebuild().is_none() {
             return Ok(());
         }
-        if let Some(archive) = self.run.materials.archives.get(entry) {
+        if let Some(archive) = self.run.inputs.archives.get(entry) {
             fs_err::create_dir_all(self.logs())?;
             return self.unpack_from_cache(archive, &lease);
         }
         let mut workspace = self.workspace()?;
-        let mut with_tricks = !settings.plain;
+        let mut with_speedups = !settings.plain;
         loop {
-            let mut attempt = Attempt::new(self, &mut workspace, with_tricks);
+            let mut attempt = Attempt::new(self, &mut workspace, with_speedups);
             let Err(error) = attempt.run(&lease) else { return self.hand_over(workspace) };
-            if error.kind == Kind::Interrupted || self.is_moot() {
+            if error.kind == Kind::Interrupted || self.is_cancelled() {
                 return Err(error);
             }
             lease.check()?;
-            if !attempt.used_a_trick {
+            if !attempt.used_speedups {
                 return Err(self.leave_for_next_run(workspace, error));
             }
             let logs = self.logs().with_file_name(format!("{entry}.first-try"));
@@ -78,27 +78,27 @@ impl Job<'_> {
                 logs.display()
             ));
             workspace = Workspace::fresh(&settings.build_root, &self.prefix())?;
-            with_tricks = false;
+            with_speedups = false;
         }
     }
 
-    pub fn again(&self) -> Option<&Again<'_>> {
-        self.run.materials.again.as_ref().filter(|again| *again.entry == self.build.entry)
+    pub fn rebuild(&self) -> Option<&Rebuild<'_>> {
+        self.run.inputs.rebuild.as_ref().filter(|rebuild| *rebuild.entry == self.build.entry)
     }
 
     /// As the build is told it.
     pub fn prefix(&self) -> PathBuf {
-        self.run.spelling.path(&self.package.prefix)
+        self.run.padding.path(&self.package.prefix)
     }
 
     pub fn make_args(&self) -> Vec<String> {
-        self.run.spelling.words(&self.build.procedure.make_args)
+        self.run.padding.words(&self.build.procedure.make_args)
     }
 
     /// Dependants need not wait while a large tree is deleted.
     fn hand_over(&self, workspace: Workspace) -> Result<()> {
         self.give_up_slot();
-        self.run.board.post(&self.package.name, Outcome::Installed);
+        self.run.states.post(&self.package.name, BuildOutcome::Installed);
         drop(workspace);
         Ok(())
     }
@@ -129,8 +129,8 @@ impl Job<'_> {
         let next = self.build.procedure.steps.get(workspace.steps_done).map(|step| step.phase);
         let resumable =
             workspace.steps_done > 0 && matches!(next, Some(Phase::Compile | Phase::Install));
-        let folder = workspace.keep(resumable);
-        let kept = format!("build folder: {}", folder.display());
+        let dir = workspace.keep(resumable);
+        let kept = format!("build directory: {}", dir.display());
         error.details([if resumable {
             format!("{kept} (the next run resumes here; delete it to start afresh)")
         } else {
@@ -138,9 +138,13 @@ impl Job<'_> {
         }])
     }
 
-    fn is_moot(&self) -> bool {
+    fn is_cancelled(&self) -> bool {
         interrupt::check().is_err()
-            || self.package.needs.iter().any(|need| self.run.board.is_lost(&need.name))
+            || self
+                .package
+                .dependencies
+                .iter()
+                .any(|dependency| self.run.states.is_lost(&dependency.name))
     }
 
     fn logs(&self) -> PathBuf {
@@ -152,7 +156,7 @@ impl Job<'_> {
     }
 
     pub fn urgency(&self) -> usize {
-        self.run.board.urgency(&self.package.name)
+        self.run.states.urgency(&self.package.name)
     }
 
     /// Takes a job slot, unless one is held, and announces the step.
@@ -187,21 +191,26 @@ impl Job<'_> {
         Ok(())
     }
 
-    pub fn wait_for<'n>(&self, needs: impl IntoIterator<Item = &'n PackageName>) -> Result<()> {
-        for need in needs.into_iter().filter(|need| !self.run.board.is_installed(need)) {
+    pub fn wait_for<'n>(
+        &self,
+        dependencies: impl IntoIterator<Item = &'n PackageName>,
+    ) -> Result<()> {
+        for dependency in
+            dependencies.into_iter().filter(|dependency| !self.run.states.is_installed(dependency))
+        {
             self.give_up_slot();
             self.run.observer.event(Event::Waiting {
                 package: self.package.name.clone(),
-                on: Some(need.clone()),
+                on: Some(dependency.clone()),
             });
-            self.run.board.wait_for(need)?;
+            self.run.states.wait_for(dependency)?;
         }
         Ok(())
     }
 }
 
 /// The step, the lines that matter, the cause if it is a known one, and the log's path.
-pub(super) fn step_failure(step: &str, ending: Ending, log: &Path) -> Error {
+pub(super) fn step_failure(step: &str, ending: ExitStatus, log: &Path) -> Error {
     let open = || std::fs::File::open(log);
     let lines = open().and_then(diagnose::excerpt).unwrap_or_default();
     let mut error = Error::failed(format!("{step} failed: it {ending}"))

@@ -8,8 +8,8 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 use crate::base::error::Result;
-use crate::base::interrupt;
 use crate::base::parallel::lock;
+use crate::base::process::interrupt;
 
 /// A package's own steps run one after another, so they come before any flat pass's tasks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

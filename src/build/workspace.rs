@@ -1,4 +1,4 @@
-//! The folders in which packages are built.
+//! The directories in which packages are built.
 //!
 //! Every attempt has its own, so that a build orphaned by `kill -9` cannot spoil the next. Only
 //! one that failed in good order leaves a bookmark, and only such a one is resumed.
@@ -10,14 +10,14 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
-use crate::base::digest::Digest;
 use crate::base::error::{Error, Result};
-use crate::base::files;
-use crate::base::run_id::{Fate, RunId};
+use crate::base::fs::files;
+use crate::base::process::run_id::{Fate, RunId};
+use crate::base::types::digest::Digest;
 use crate::host::{self, Host, limits};
 use crate::plan::EntryName;
 
-/// What the result says in place of the build folder.
+/// What the result says in place of the build directory.
 pub(super) const NEUTRAL_PATH: &str = "/buildhpc";
 /// The whole stack with debugging information takes about half of this.
 const ROOM_FOR_A_STACK: u64 = 4 << 30;
@@ -35,7 +35,7 @@ pub fn is_plain(path: &Path) -> bool {
     path.to_string_lossy().chars().all(|c| c.is_alphanumeric() || "/._+-@".contains(c))
 }
 
-/// The user's own folder for builds: in `chosen`, else on the fastest storage that has room.
+/// The user's own directory for builds: in `chosen`, else on the fastest storage that has room.
 pub fn choose_root(
     chosen: Option<&Path>,
     host: &Host,
@@ -43,19 +43,16 @@ pub fn choose_root(
     jobs: usize,
 ) -> Result<PathBuf> {
     let user = rustix::process::geteuid().as_raw();
-    let own = |folder: &Path| folder.join(format!("buildhpc-{user}"));
-    let fault = |folder: &Path| match limits::disk(folder) {
-        _ if !is_plain(folder) || folder.canonicalize().is_ok_and(|real| !is_plain(&real)) => {
+    let own = |dir: &Path| dir.join(format!("buildhpc-{user}"));
+    let fault = |dir: &Path| match limits::disk(dir) {
+        _ if !is_plain(dir) || dir.canonicalize().is_ok_and(|real| !is_plain(&real)) => {
             Some("its path holds a space or another character that makefiles cannot take")
         }
         Some(disk) if disk.is_read_only => Some("it is mounted read-only"),
         Some(disk) if !disk.can_write => Some("it cannot be written to"),
         Some(disk) if !disk.can_execute => Some("it is mounted noexec"),
-        _ if own(folder)
-            .symlink_metadata()
-            .is_ok_and(|data| data.uid() != user || !data.is_dir()) =>
-        {
-            Some("someone else has made our folder in it")
+        _ if own(dir).symlink_metadata().is_ok_and(|data| data.uid() != user || !data.is_dir()) => {
+            Some("someone else has made our directory in it")
         }
         _ => None,
     };
@@ -68,25 +65,25 @@ pub fn choose_root(
     }
     let memory_to_spare =
         limits::memory(host).is_some_and(|bytes| bytes > ROOM_FOR_A_STACK + ((jobs as u64) << 30));
-    let mut candidates = host::folders_in("TMPDIR");
-    candidates.retain(|folder| folder != Path::new("/tmp"));
+    let mut candidates = host::dirs_in("TMPDIR");
+    candidates.retain(|dir| dir != Path::new("/tmp"));
     candidates.extend(memory_to_spare.then(|| "/dev/shm".into()));
     candidates.extend(["/tmp".into(), "/var/tmp".into()]);
-    candidates.retain(|folder| folder.is_dir());
+    candidates.retain(|dir| dir.is_dir());
     candidates.push(cache.join("build"));
-    candidates.retain(|folder| fault(folder).is_none());
-    let room = |folder: &&PathBuf| limits::disk(folder).map_or(0, |disk| disk.free_bytes);
+    candidates.retain(|dir| fault(dir).is_none());
+    let room = |dir: &&PathBuf| limits::disk(dir).map_or(0, |disk| disk.free_bytes);
     let best = candidates
         .iter()
-        .find(|folder| room(folder) >= ROOM_FOR_A_STACK)
+        .find(|dir| room(dir) >= ROOM_FOR_A_STACK)
         .or_else(|| candidates.iter().max_by_key(room));
-    best.map(|folder| own(folder)).ok_or_else(|| {
-        Error::refused("no temporary folder can be written to and can run programs")
+    best.map(|dir| own(dir)).ok_or_else(|| {
+        Error::refused("no temporary directory can be written to and can run programs")
             .hint("name one with `--build-dir`")
     })
 }
 
-/// A temporary folder in the build root. Making one also clears out what earlier runs left there.
+/// A temporary directory in the build root. Making one also clears out what earlier runs left there.
 pub fn scratch(root: &Path) -> Result<TempDir> {
     let make = || {
         std::fs::DirBuilder::new().recursive(true).mode(0o700).create(root)?;
@@ -111,7 +108,7 @@ fn is_ours(path: &Path) -> bool {
     (start == SCRATCH || is_workspace) && !path.is_symlink()
 }
 
-/// Removes the folders of killed runs, and those of builds that failed long ago.
+/// Removes the directories of killed runs, and those of builds that failed long ago.
 pub fn sweep(root: &Path) {
     let now = files::clock_of(root);
     for old in files::children(root).into_iter().filter(|path| is_ours(path)) {
@@ -128,9 +125,9 @@ pub fn sweep(root: &Path) {
     }
 }
 
-/// The folder may be in memory, so that of a killed run must not wait a week to go.
-fn in_use_mark(folder: &Path) -> PathBuf {
-    folder.join(RunId::this().to_string())
+/// The directory may be in memory, so that of a killed run must not wait a week to go.
+fn in_use_mark(dir: &Path) -> PathBuf {
+    dir.join(RunId::this().to_string())
 }
 
 #[derive(Serialize, Deserialize)]
@@ -139,7 +136,7 @@ struct Bookmark {
     steps_done: usize,
 }
 
-pub(super) struct Workspace {
+pub struct Workspace {
     root: PathBuf,
     /// How many of the plan's steps have succeeded here.
     pub steps_done: usize,
@@ -160,7 +157,7 @@ fn name_start(prefix: &Path) -> String {
 }
 
 impl Workspace {
-    /// Takes the entry's lease for granted, and so removes the folders of earlier attempts.
+    /// Takes the entry's lease for granted, and so removes the directories of earlier attempts.
     pub fn fresh(build_root: &Path, prefix: &Path) -> Result<Self> {
         let start = name_start(prefix);
         for earlier in files::matching(build_root, &format!("{start}*")) {
@@ -193,7 +190,7 @@ impl Workspace {
         )
     }
 
-    /// Leaves the folder to be looked at and, if `resumable`, taken up by the next run.
+    /// Leaves the directory to be looked at and, if `resumable`, taken up by the next run.
     pub fn keep(mut self, resumable: bool) -> PathBuf {
         self.keep = true;
         let _ = std::fs::remove_file(in_use_mark(&self.root));

@@ -6,10 +6,10 @@ use std::str::FromStr;
 
 use url::Url;
 
-use crate::base::name::PackageName;
-use crate::base::range::VersionRange;
-use crate::base::version::Version;
-use crate::base::{secrets, text};
+use crate::base::text::{self, secrets};
+use crate::base::types::name::PackageName;
+use crate::base::types::range::VersionRange;
+use crate::base::types::version::Version;
 
 pub(super) fn path(text: &str) -> Result<PathBuf, String> {
     super::absolute(text.as_ref()).map_err(|error| error.to_string())
@@ -115,12 +115,12 @@ impl FromStr for Setting {
 
 /// `PKG=PREFIX`
 #[derive(Debug, Clone)]
-pub struct SiteChoice {
+pub struct ExternalChoice {
     pub package: PackageName,
     pub prefix: PathBuf,
 }
 
-impl FromStr for SiteChoice {
+impl FromStr for ExternalChoice {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -153,14 +153,14 @@ impl FromStr for Origin {
 /// Where a source mirror or a binary cache is.
 #[derive(Debug, Clone)]
 pub enum Mirror {
-    Folder(PathBuf),
+    Dir(PathBuf),
     Web(Url),
 }
 
 impl fmt::Display for Mirror {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Folder(folder) => write!(f, "{}", folder.display()),
+            Self::Dir(dir) => write!(f, "{}", dir.display()),
             Self::Web(url) => secrets::public_part(url).fmt(f),
         }
     }
@@ -171,15 +171,13 @@ impl FromStr for Mirror {
 
     fn from_str(text: &str) -> Result<Self, String> {
         if !text.contains("://") {
-            return path(text).map(Self::Folder);
+            return path(text).map(Self::Dir);
         }
         let url = Url::parse(text).map_err(|error| format!("not a URL: {error}"))?;
         match url.scheme() {
             "http" | "https" => Ok(Self::Web(url)),
-            "file" => {
-                url.to_file_path().map(Self::Folder).map_err(|()| "write file:///PATH".into())
-            }
-            other => Err(format!("give a folder or an http(s) URL, not {other}://")),
+            "file" => url.to_file_path().map(Self::Dir).map_err(|()| "write file:///PATH".into()),
+            other => Err(format!("give a directory or an http(s) URL, not {other}://")),
         }
     }
 }

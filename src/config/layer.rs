@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use super::{
-    CompilerCacheName, CompilerChoice, CudaChoice, GpuArch, Level, Mirror, ModuleChoice, Network,
-    Origin, Permissions, Request, RocmChoice, SchedulerName, Setting, SiteChoice, SourceChoice,
-    StackName, Wanted,
+    CompilerCacheName, CompilerChoice, CudaChoice, ExternalChoice, GpuArch, Level, Mirror,
+    ModuleChoice, Network, Origin, Permissions, Request, RocmChoice, SchedulerName, Setting,
+    SourceChoice, StackName, Wanted,
 };
 use crate::base::error::Location;
-use crate::base::name::PackageName;
+use crate::base::types::name::PackageName;
 
 /// Where a file names a package, and perhaps sets an option of it.
 #[derive(Debug, Clone)]
@@ -28,13 +28,13 @@ macro_rules! layer {
         ours_first { $($first:ident: $first_type:ty,)* }
     ) => {
         #[derive(Debug, Clone, Default)]
-        pub struct Layer {
+        pub struct PartialConfig {
             $(pub $replaced: Option<$replaced_type>,)*
             $(pub $last: Vec<$last_type>,)*
             $(pub $first: Vec<$first_type>,)*
         }
 
-        impl Layer {
+        impl PartialConfig {
             /// What this layer says, and what `lower` says where it is silent.
             pub fn over(self, lower: &Self) -> Self {
                 Self {
@@ -81,7 +81,7 @@ layer! {
     ours_last {
         versions: Wanted,
         settings: Setting,
-        site_choices: SiteChoice,
+        external_choices: ExternalChoice,
         sources: SourceChoice,
         mentions: Mention,
     }
@@ -93,12 +93,12 @@ layer! {
     }
 }
 
-impl Layer {
+impl PartialConfig {
     /// Forgets what is said of packages that `keep` turns down.
     pub fn retain_packages(&mut self, keep: impl Fn(&PackageName) -> bool) {
         self.versions.retain(|wanted| keep(&wanted.name));
         self.settings.retain(|setting| keep(&setting.package));
-        self.site_choices.retain(|choice| keep(&choice.package));
+        self.external_choices.retain(|choice| keep(&choice.package));
         self.sources.retain(|choice| keep(&choice.package));
     }
 
@@ -129,7 +129,7 @@ impl Layer {
             sources: self.sources.clone(),
             gpu_arch: self.gpu_arch.clone().unwrap_or_default(),
             settings: self.settings.clone(),
-            site_choices: self.site_choices.clone(),
+            external_choices: self.external_choices.clone(),
             network: self.network(),
         }
     }

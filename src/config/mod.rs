@@ -1,7 +1,7 @@
 //! What the user asked for, in checked types.
 
 mod choices;
-mod folders;
+mod directories;
 mod layer;
 mod level;
 mod module_choice;
@@ -11,9 +11,9 @@ mod scheduler_name;
 mod stack_name;
 mod tool_choices;
 
-pub use choices::{CompilerCacheName, CudaChoice, Mirror, Origin, Setting, SiteChoice, Wanted};
-pub use folders::{Folders, absolute};
-pub use layer::{Layer, Mention};
+pub use choices::{CompilerCacheName, CudaChoice, ExternalChoice, Mirror, Origin, Setting, Wanted};
+pub use directories::{Directories, absolute};
+pub use layer::{Mention, PartialConfig};
 pub use level::Level;
 pub use module_choice::ModuleChoice;
 pub use permissions::Permissions;
@@ -33,7 +33,7 @@ pub struct Request {
     pub sources: Vec<SourceChoice>,
     pub gpu_arch: GpuArch,
     pub settings: Vec<Setting>,
-    pub site_choices: Vec<SiteChoice>,
+    pub external_choices: Vec<ExternalChoice>,
     pub network: Network,
 }
 

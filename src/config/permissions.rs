@@ -1,4 +1,4 @@
-//! Who may use and change a store, as the mode of its folders.
+//! Who may use and change a store, as the mode of its directories.
 
 use std::fmt;
 use std::str::FromStr;
@@ -7,7 +7,7 @@ use std::str::FromStr;
 pub struct Permissions(u32);
 
 impl Permissions {
-    pub fn of_folder(self) -> u32 {
+    pub fn of_dir(self) -> u32 {
         self.0
     }
 
@@ -30,7 +30,7 @@ impl FromStr for Permissions {
     fn from_str(text: &str) -> Result<Self, String> {
         let mode = u32::from_str_radix(text.trim(), 8).ok().map(|mode| mode & !0o2000);
         mode.filter(|mode| [0o700, 0o750, 0o755, 0o770, 0o775].contains(mode)).map(Self).ok_or_else(
-            || "write 755, 775, 750, 770 or 700, as chmod takes them for a folder".into(),
+            || "write 755, 775, 750, 770 or 700, as chmod takes them for a directory".into(),
         )
     }
 }

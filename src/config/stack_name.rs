@@ -1,4 +1,4 @@
-//! The name of one of the stacks that share a store. It becomes a folder's name.
+//! The name of one of the stacks that share a store. It becomes a directory's name.
 
 use std::fmt;
 use std::str::FromStr;

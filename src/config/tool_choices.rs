@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use super::choices::path;
-use crate::base::name::PackageName;
-use crate::base::version::Version;
+use crate::base::types::name::PackageName;
+use crate::base::types::version::Version;
 
 /// An AMD GPU's instruction set, such as `gfx908`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]

@@ -13,10 +13,10 @@ use super::{Diagnosis, diagnose, excerpt};
 
 const NO_SLOTS: &str = "There are not enough slots available in the system to satisfy the 4";
 
-/// Each log of a folder, named by its file up to the first dot.
-fn logs(folder: &str) -> Vec<(String, Vec<u8>)> {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/logs").join(folder);
-    let logs: Vec<_> = (fs::read_dir(folder).unwrap())
+/// Each log of a directory, named by its file up to the first dot.
+fn logs(dir: &str) -> Vec<(String, Vec<u8>)> {
+    let dir = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/logs").join(dir);
+    let logs: Vec<_> = (fs::read_dir(dir).unwrap())
         .map(|entry| {
             let path = entry.unwrap().path();
             let name = path.file_prefix().unwrap().to_str().unwrap();
@@ -218,9 +218,9 @@ fn only_the_probe_that_ended_configure_counts_in_config_log() {
 
 #[test]
 fn a_read_error_is_passed_on() {
-    let folder = || fs::File::open(env!("CARGO_MANIFEST_DIR")).unwrap();
-    assert_eq!(diagnose(folder()).unwrap_err().kind(), io::ErrorKind::IsADirectory);
-    assert_eq!(excerpt(folder()).unwrap_err().kind(), io::ErrorKind::IsADirectory);
+    let dir = || fs::File::open(env!("CARGO_MANIFEST_DIR")).unwrap();
+    assert_eq!(diagnose(dir()).unwrap_err().kind(), io::ErrorKind::IsADirectory);
+    assert_eq!(excerpt(dir()).unwrap_err().kind(), io::ErrorKind::IsADirectory);
 }
 
 #[test]

@@ -10,7 +10,7 @@ use super::scan::Hit;
 /// Later errors mostly follow from the first, so a long list would only mislead.
 const MOST_DIAGNOSES: usize = 3;
 
-struct Finding<'a> {
+struct Match<'a> {
     signature: &'a Signature,
     error: &'a Hit,
     support: Vec<&'a Hit>,
@@ -18,8 +18,8 @@ struct Finding<'a> {
 
 pub fn diagnoses(catalog: &Catalog, hits: &[Option<Hit>]) -> Vec<Diagnosis> {
     let mut findings: Vec<_> =
-        catalog.signatures.iter().filter_map(|signature| Finding::of(signature, hits)).collect();
-    findings.sort_by_key(Finding::precedence);
+        catalog.signatures.iter().filter_map(|signature| Match::of(signature, hits)).collect();
+    findings.sort_by_key(Match::precedence);
     let mut explained = BTreeSet::new();
     let mut diagnoses = Vec::new();
     for finding in findings {
@@ -34,7 +34,7 @@ pub fn diagnoses(catalog: &Catalog, hits: &[Option<Hit>]) -> Vec<Diagnosis> {
     diagnoses
 }
 
-impl<'a> Finding<'a> {
+impl<'a> Match<'a> {
     fn of(signature: &'a Signature, hits: &'a [Option<Hit>]) -> Option<Self> {
         let earliest = |ids: &[PatternId]| {
             ids.iter().filter_map(|&id| hits[id].as_ref()).min_by_key(|hit| hit.line)

@@ -1,6 +1,6 @@
 //! Each parser of ours as a target for libFuzzer; `scripts/fuzz` runs them.
 //!
-//! Whatever a target is given, it must not panic, hang or write outside its folder. Inputs that
+//! Whatever a target is given, it must not panic, hang or write outside its directory. Inputs that
 //! once did are kept in `tests/fuzz/TARGET`, with the seeds, and `cargo test` runs them again.
 
 mod archives;
@@ -36,28 +36,28 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     TARGETS.iter().find(|(name, _)| *name == wanted).expect("FUZZ_TARGET names a target").1(input)
 });
 
-/// The input as a file of that name, in a folder of its own.
+/// The input as a file of that name, in a directory of its own.
 fn as_file(name: &str, input: &[u8]) -> (TempDir, PathBuf) {
-    let folder = tempfile::tempdir().unwrap();
-    let file = folder.path().join(name);
+    let dir = tempfile::tempdir().unwrap();
+    let file = dir.path().join(name);
     std::fs::write(&file, input).unwrap();
-    (folder, file)
+    (dir, file)
 }
 
 /// An error must be fit to show, too.
 fn shown<T>(result: Result<T>) -> Option<T> {
-    result.inspect_err(|error| assert!(!crate::report::error::render(error).is_empty())).ok()
+    result.inspect_err(|error| assert!(!crate::output::error::render(error).is_empty())).ok()
 }
 
-fn names_in(folder: &Path) -> Vec<String> {
-    let children = crate::base::files::children(folder);
-    children.iter().map(|path| crate::base::files::file_name(path)).collect()
+fn names_in(dir: &Path) -> Vec<String> {
+    let children = crate::base::fs::files::children(dir);
+    children.iter().map(|path| crate::base::fs::files::file_name(path)).collect()
 }
 
 #[test]
 fn every_seed_and_finding_passes() {
     for (name, target) in TARGETS {
-        let inputs = crate::base::files::children(&Path::new("tests/fuzz").join(name));
+        let inputs = crate::base::fs::files::children(&Path::new("tests/fuzz").join(name));
         assert!(!inputs.is_empty(), "{name} has no seed");
         for input in inputs {
             eprintln!("{}", input.display());

@@ -4,21 +4,23 @@ use std::fmt::Display;
 use std::str::FromStr;
 
 use super::{as_file, shown};
-use crate::base::digest::Digest;
-use crate::base::range::VersionRange;
-use crate::base::secrets;
-use crate::base::toml_file::TomlFile;
-use crate::base::version::Version;
+use crate::base::text::secrets;
+use crate::base::text::toml_file::TomlFile;
+use crate::base::types::digest::Digest;
+use crate::base::types::range::VersionRange;
+use crate::base::types::version::Version;
+use crate::commands::compat;
+use crate::commands::compat::machine::{self, Machine};
+use crate::commands::recipe;
 use crate::config::project::Project;
 use crate::config::{self, GpuArch, Request, StackName};
-use crate::ops::compat::machine::{self, Machine};
-use crate::ops::{authoring, compat};
+use crate::host::host_list::HostList;
+use crate::output;
+use crate::output::report::{self, ReportInput};
+use crate::plan;
 use crate::plan::lock::{self, Lock};
 use crate::recipe::Catalog;
-use crate::report::findings::{self, Finding};
-use crate::site::remote::{self, HostList};
-use crate::site::scheduler;
-use crate::{diagnose, host, plan, report, verify};
+use crate::{diagnose, host, scheduler, verify};
 
 fn text(input: &[u8]) -> String {
     String::from_utf8_lossy(input).into_owned()
@@ -46,17 +48,17 @@ pub fn words(input: &[u8]) {
         let _ = (word.parse::<config::Mirror>(), word.parse::<config::Permissions>());
         let _ = (word.parse::<scheduler::Directive>(), word.parse::<scheduler::Label>());
         let _ = (word.parse::<config::CudaChoice>(), word.parse::<config::RocmChoice>());
-        let _ = word.parse().map(|url| authoring::naming::guess(&url));
+        let _ = word.parse().map(|url| recipe::naming::guess(&url));
         host::compiler::read_banner(word);
         assert_eq!(secrets::masked_in(word).len(), word.len());
     }
 }
 
 pub fn hosts(input: &[u8]) {
-    let (_folder, file) = as_file("hosts", input);
+    let (_dir, file) = as_file("hosts", input);
     let lists = [text(input).parse().ok(), shown(HostList::read(&file))];
     for HostList(mut names) in lists.into_iter().flatten() {
-        let HostList(mut again) = remote::compress(&names).parse().unwrap();
+        let HostList(mut again) = crate::host::host_list::compress(&names).parse().unwrap();
         names.sort();
         again.sort();
         assert_eq!(again, names);
@@ -73,14 +75,16 @@ pub fn project(input: &[u8]) {
 }
 
 pub fn recipe(input: &[u8]) {
-    let (folder, _) = as_file("demo.toml", input);
+    let (dir, _) = as_file("demo.toml", input);
     let request = Request { packages: vec!["demo".parse().unwrap()], ..Request::default() };
-    let catalog = Catalog::new(&[folder.path().into()]).unwrap();
-    let Some(recipes) = shown(catalog.load_with_needs([&request.packages[0].name])) else { return };
+    let catalog = Catalog::new(&[dir.path().into()]).unwrap();
+    let Some(recipes) = shown(catalog.load_with_dependencies([&request.packages[0].name])) else {
+        return;
+    };
     let cuda = machine::cuda(&Version::from_numbers(&[12, 6]), &GpuArch::default()).unwrap();
     if let Some(plan) = shown(plan::make(&Machine::new(12, Some(cuda)).inputs(&request, &recipes)))
     {
-        report::plan::text(&plan);
+        output::plan::text(&plan);
     }
 }
 
@@ -103,16 +107,16 @@ pub fn log(input: &[u8]) {
 }
 
 pub fn report(input: &[u8]) {
-    let (_folder, file) = as_file("log", input);
-    let Some(finding) = shown(Finding::read(&file)) else { return };
+    let (_dir, file) = as_file("log", input);
+    let Some(finding) = shown(ReportInput::read(&file)) else { return };
     match &finding {
-        Finding::Proof(proof) => report::proof::text(proof),
-        Finding::Log { name, tables } => findings::log_text(name, tables, Some(1.0)),
+        ReportInput::Proof(proof) => output::proof::text(proof),
+        ReportInput::Log { name, tables } => report::log_text(name, tables, Some(1.0)),
     };
     let all = [finding];
-    findings::json(&all, Some(1.0)).unwrap();
-    report::html::render(&all, Some(1.0)).unwrap();
-    report::junit::render(&all, Some(1.0)).unwrap();
+    report::json(&all, Some(1.0)).unwrap();
+    output::html::render(&all, Some(1.0)).unwrap();
+    output::junit::render(&all, Some(1.0)).unwrap();
 }
 
 pub fn launch(input: &[u8]) {
@@ -121,6 +125,6 @@ pub fn launch(input: &[u8]) {
 }
 
 pub fn matrix(input: &[u8]) {
-    let (_folder, file) = as_file("matrix", input);
+    let (_dir, file) = as_file("matrix", input);
     shown(compat::matrix::read(&[file.into()]));
 }

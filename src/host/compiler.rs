@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::Host;
-use super::installation::is_system_folder;
+use super::installation::is_system_dir;
+use crate::base::fs::files;
 use crate::base::process::Command;
-use crate::base::version::Version;
-use crate::base::{files, text};
+use crate::base::text;
+use crate::base::types::version::Version;
 
 /// The names of a C compiler, and of its C++ and Fortran kin. A name that holds another is first.
 const SUITES: [[&str; 3]; 6] = [
@@ -71,7 +72,7 @@ pub struct Fortran {
     pub family: Family,
     pub version: Version,
     pub fc: PathBuf,
-    /// Its `runtime_folders`.
+    /// Its `runtime_dirs`.
     pub runtime: Vec<PathBuf>,
 }
 
@@ -91,9 +92,9 @@ impl fmt::Display for Fortran {
 
 impl Compiler {
     pub fn at(cc: &Path) -> Option<Self> {
-        let banner = Command::new(cc).arg("--version").answer().unwrap_or_default();
+        let banner = Command::new(cc).arg("--version").output().unwrap_or_default();
         let dumped =
-            || Some((Family::Gcc, Command::new(cc).arg("-dumpversion").answer()?.parse().ok()?));
+            || Some((Family::Gcc, Command::new(cc).arg("-dumpversion").output()?.parse().ok()?));
         let (family, version) = read_banner(&banner).or_else(dumped)?;
         Some(Self { family, version, cc: cc.to_owned(), cxx: kin(cc, C, CXX) })
     }
@@ -120,7 +121,7 @@ impl Compiler {
 
     /// Every gcc that is installed side by side, newest first.
     pub fn every_gcc(host: &Host) -> Vec<Self> {
-        let mut folders = super::folders_in("PATH");
+        let mut dirs = super::dirs_in("PATH");
         for pattern in [
             "/usr/bin",
             "/usr/local/bin",
@@ -128,7 +129,7 @@ impl Compiler {
             "/opt/gcc*/bin",
             "/opt/gcc/*/bin",
         ] {
-            folders.extend(host.matching(pattern));
+            dirs.extend(host.matching(pattern));
         }
         let is_gcc = |program: &PathBuf| {
             let name = files::file_name(program);
@@ -138,7 +139,7 @@ impl Compiler {
             })
         };
         let mut seen = HashSet::new();
-        let programs = folders.iter().flat_map(|folder| files::children(folder)).filter(is_gcc);
+        let programs = dirs.iter().flat_map(|dir| files::children(dir)).filter(is_gcc);
         let mut compilers: Vec<Self> = programs
             .filter(|program| program.canonicalize().is_ok_and(|real| seen.insert(real)))
             .filter_map(|program| Self::at(&program))
@@ -166,13 +167,13 @@ pub fn is_for_another_language(program: &Path) -> bool {
 }
 
 /// Where a compiler keeps the libraries that its programs load, if the loader does not look there.
-pub fn runtime_folders(compiler: &Path) -> Vec<PathBuf> {
-    let is_elsewhere = |file: &PathBuf| !file.parent().is_some_and(is_system_folder);
+pub fn runtime_dirs(compiler: &Path) -> Vec<PathBuf> {
+    let is_elsewhere = |file: &PathBuf| !file.parent().is_some_and(is_system_dir);
     if !compiler.canonicalize().is_ok_and(|real| is_elsewhere(&real)) {
         return Vec::new();
     }
     let locate = |library: &str| {
-        let answer = Command::new(compiler).arg(format!("-print-file-name={library}")).answer()?;
+        let answer = Command::new(compiler).arg(format!("-print-file-name={library}")).output()?;
         // A compiler that has no such file repeats the name.
         let file = Some(Path::new(answer.trim())).filter(|file| file.is_absolute())?;
         Some(file.canonicalize().ok().filter(is_elsewhere)?.parent()?.to_owned())

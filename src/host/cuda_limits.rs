@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::version::Version;
+use crate::base::types::version::Version;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct CudaLimits {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Host, read_trimmed};
-use crate::base::files;
+use crate::base::fs::files;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Adapter {
@@ -35,19 +35,19 @@ impl Port {
 }
 
 pub fn adapters(host: &Host) -> Vec<Adapter> {
-    let port = |folder: std::path::PathBuf| {
-        let read = |name: &str| read_trimmed(&folder.join(name)).unwrap_or_default();
+    let port = |dir: std::path::PathBuf| {
+        let read = |name: &str| read_trimmed(&dir.join(name)).unwrap_or_default();
         let state = read("state");
         Port {
-            number: files::file_name(&folder),
+            number: files::file_name(&dir),
             state: state.rsplit(' ').next().unwrap_or_default().into(),
             link: read("link_layer"),
             rate: read("rate"),
         }
     };
-    let adapter = |folder: std::path::PathBuf| Adapter {
-        name: files::file_name(&folder),
-        ports: files::children(&folder.join("ports")).into_iter().map(port).collect(),
+    let adapter = |dir: std::path::PathBuf| Adapter {
+        name: files::file_name(&dir),
+        ports: files::children(&dir.join("ports")).into_iter().map(port).collect(),
     };
     files::children(&host.path("/sys/class/infiniband")).into_iter().map(adapter).collect()
 }

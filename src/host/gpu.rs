@@ -6,7 +6,7 @@ use nvml_wrapper::error::NvmlError;
 use serde::{Deserialize, Serialize};
 
 use super::Host;
-use crate::base::version::Version;
+use crate::base::types::version::Version;
 
 const LIBRARY: &str = "libnvidia-ml.so.1";
 

@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use super::Host;
 use super::gpu::{self, Gpus};
-use crate::base::interrupt;
-use crate::base::process::Stopwatch;
+use crate::base::process::{Stopwatch, interrupt};
 
 impl Host {
     /// Later calls of [`Host::gpus`] give the same answer, and so do not hang either.

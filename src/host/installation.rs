@@ -3,18 +3,18 @@
 use std::path::{Path, PathBuf};
 
 use super::Host;
-use crate::base::files;
+use crate::base::fs::files;
 
-/// The folders that the compiler, linker and loader search without being told.
-pub fn is_system_folder(folder: &Path) -> bool {
+/// The directories that the compiler, linker and loader search without being told.
+pub fn is_system_dir(dir: &Path) -> bool {
     let multiarch = format!("lib/{}-linux-gnu", std::env::consts::ARCH);
-    let below = folder.strip_prefix("/usr").or_else(|_| folder.strip_prefix("/")).unwrap_or(folder);
+    let below = dir.strip_prefix("/usr").or_else(|_| dir.strip_prefix("/")).unwrap_or(dir);
     ["bin", "sbin", "lib", "lib64", "include", &multiarch]
         .iter()
         .any(|name| below == Path::new(name))
 }
 
-/// The library of that name below a prefix, in whichever folder this distribution uses.
+/// The library of that name below a prefix, in whichever directory this distribution uses.
 pub fn library_in(prefix: &Path, name: &str) -> Option<PathBuf> {
     let multiarch = format!("lib/{}-linux-gnu", std::env::consts::ARCH);
     ["lib", "lib64", &multiarch]
@@ -38,11 +38,7 @@ pub fn library_prefixes(host: &Host) -> Vec<PathBuf> {
 
 /// Copies of a program. The system's comes first, so that a conda environment changes nothing.
 pub fn programs_named(host: &Host, name: &str) -> Vec<PathBuf> {
-    let on_path =
-        super::folders_in("PATH").into_iter().filter(|folder| folder.starts_with(&host.root));
-    let folders = [host.path("/usr/bin")].into_iter().chain(on_path);
-    folders
-        .map(|folder| folder.join(name))
-        .filter(|program| files::is_executable(program))
-        .collect()
+    let on_path = super::dirs_in("PATH").into_iter().filter(|dir| dir.starts_with(&host.root));
+    let dirs = [host.path("/usr/bin")].into_iter().chain(on_path);
+    dirs.map(|dir| dir.join(name)).filter(|program| files::is_executable(program)).collect()
 }

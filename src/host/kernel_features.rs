@@ -2,7 +2,7 @@
 
 use super::{Host, limits};
 use crate::base::text;
-use crate::base::version::Version;
+use crate::base::types::version::Version;
 
 /// Stands for a limit that is not set.
 pub const UNLIMITED: u64 = u64::MAX;
@@ -40,13 +40,13 @@ pub fn memlock(host: &Host) -> Option<Memlock> {
 
 /// Bytes that `/dev/shm` can still take.
 pub fn shared_memory(host: &Host) -> Option<u64> {
-    let folder = Some(host.path("/dev/shm")).filter(|folder| folder.is_dir())?;
+    let dir = Some(host.path("/dev/shm")).filter(|dir| dir.is_dir())?;
     let mounts = host.read("/proc/self/mounts").unwrap_or_default();
     // The last mount hides those before it.
     let mount = mounts.lines().rfind(|line| line.split(' ').nth(1) == Some("/dev/shm"));
     let kibibytes = mount.and_then(|line| text::capture(r"\bsize=([0-9]+)k", line)?.parse().ok());
     let size = kibibytes.map(|count: u64| count.saturating_mul(1024)).filter(|size| *size > 0);
-    size.into_iter().chain(limits::disk(&folder).map(|disk| disk.free_bytes)).min()
+    size.into_iter().chain(limits::disk(&dir).map(|disk| disk.free_bytes)).min()
 }
 
 /// Yama's restriction on reading another process's memory. Absent without Yama.

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{Host, read_trimmed};
-use crate::base::files;
+use crate::base::fs::files;
 
 /// What one compiler may take. nvcc on NCCL's kernels comes close to it.
 const MEMORY_PER_JOB: u64 = 1 << 30;
@@ -70,7 +70,7 @@ pub fn disk(path: &Path) -> Option<Disk> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::files::write_atomically;
+    use crate::base::fs::files::write_atomically;
 
     #[test]
     fn a_limit_on_an_enclosing_cgroup_bounds_memory_and_jobs() {

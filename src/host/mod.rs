@@ -3,15 +3,15 @@
 pub mod compiler;
 pub mod cuda_limits;
 pub mod fabric;
-pub mod finding;
 pub mod gpu;
 mod gpu_deadline;
+pub mod host_list;
+pub mod host_name;
 pub mod installation;
 pub mod kernel_features;
 pub mod limits;
 pub mod modules;
 pub mod rocm;
-pub mod scheduler;
 pub mod search_paths;
 pub mod toolkit;
 pub mod topology;
@@ -22,9 +22,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::files;
+use crate::base::fs::files;
 use crate::base::process::Command;
-pub use crate::base::run_id::host_name as name;
+
+pub use crate::base::process::run_id::host_name as name;
 
 /// Names another machine's file tree, such as a compute node's image, to look at in place of `/`.
 const ROOT_VARIABLE: &str = "BUILDHPC_SYSROOT";
@@ -86,7 +87,7 @@ impl Host {
 
     pub fn platform(&self) -> Platform {
         let getconf = find_program("getconf").unwrap_or_default();
-        let libc = Command::new(getconf).arg("GNU_LIBC_VERSION").answer();
+        let libc = Command::new(getconf).arg("GNU_LIBC_VERSION").output();
         Platform {
             arch: std::env::consts::ARCH.into(),
             libc: libc.map_or_else(|| "unknown".into(), |name| name.trim().into()),
@@ -102,22 +103,22 @@ pub fn read_trimmed(path: &Path) -> Option<String> {
     Some(String::from_utf8_lossy(&std::fs::read(path).ok()?).trim().to_owned())
 }
 
-/// The absolute folders in a variable such as `PATH`.
-pub fn folders_in(variable: &str) -> Vec<PathBuf> {
+/// The absolute directories in a variable such as `PATH`.
+pub fn dirs_in(variable: &str) -> Vec<PathBuf> {
     let value = std::env::var_os(variable).unwrap_or_default();
-    std::env::split_paths(&value).filter(|folder| folder.is_absolute()).collect()
+    std::env::split_paths(&value).filter(|dir| dir.is_absolute()).collect()
 }
 
-/// Whether a `bin` or `lib` folder is a conda environment's. One is often active for other work,
+/// Whether a `bin` or `lib` directory is a conda environment's. One is often active for other work,
 /// so what it holds is taken only where there is nothing else.
-pub fn is_condas(folder: &Path) -> bool {
-    folder.with_file_name("conda-meta").is_dir()
+pub fn is_condas(dir: &Path) -> bool {
+    dir.with_file_name("conda-meta").is_dir()
 }
 
-/// A program on the user's `PATH`, else in the system's folders.
+/// A program on the user's `PATH`, else in the system's directories.
 pub fn find_program(name: &str) -> Option<PathBuf> {
-    let mut folders = folders_in("PATH");
-    folders.extend(["/usr/bin".into(), "/bin".into()]);
-    folders.sort_by_cached_key(|folder| is_condas(folder));
-    folders.iter().map(|folder| folder.join(name)).find(|program| files::is_executable(program))
+    let mut dirs = dirs_in("PATH");
+    dirs.extend(["/usr/bin".into(), "/bin".into()]);
+    dirs.sort_by_cached_key(|dir| is_condas(dir));
+    dirs.iter().map(|dir| dir.join(name)).find(|program| files::is_executable(program))
 }

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::installation::library_in;
-use super::{Host, folders_in, read_trimmed};
-use crate::base::version::Version;
-use crate::base::{files, text};
+use super::{Host, dirs_in, read_trimmed};
+use crate::base::fs::files;
+use crate::base::text;
+use crate::base::types::version::Version;
 use crate::config::AmdTarget;
 
 const HOME_VARIABLES: [&str; 3] = ["ROCM_PATH", "ROCM_HOME", "HIP_PATH"];
@@ -15,7 +16,7 @@ const HOME_VARIABLES: [&str; 3] = ["ROCM_PATH", "ROCM_HOME", "HIP_PATH"];
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct RocmToolkit {
     pub version: Version,
-    /// The folder that `--rocm` and configure scripts take.
+    /// The directory that `--rocm` and configure scripts take.
     pub root: PathBuf,
     pub hipcc: PathBuf,
     pub include: PathBuf,
@@ -23,8 +24,8 @@ pub struct RocmToolkit {
 }
 
 impl RocmToolkit {
-    pub fn at(folder: &Path) -> Option<Self> {
-        let root = folder.canonicalize().ok()?;
+    pub fn at(dir: &Path) -> Option<Self> {
+        let root = dir.canonicalize().ok()?;
         let hipcc = Some(root.join("bin/hipcc")).filter(|hipcc| files::is_executable(hipcc))?;
         let lib = library_in(&root, "libamdhip64.so")?.parent()?.to_owned();
         Some(Self { version: version_of(&root)?, include: root.join("include"), hipcc, lib, root })
@@ -52,15 +53,15 @@ fn version_of(root: &Path) -> Option<Version> {
 
 /// Every toolkit: those that the shell points at, the system's default, then the newest first.
 pub fn all(host: &Host) -> Vec<RocmToolkit> {
-    let on_path = folders_in("PATH").into_iter().filter(|bin| bin.starts_with(&host.root));
+    let on_path = dirs_in("PATH").into_iter().filter(|bin| bin.starts_with(&host.root));
     let beside_hipcc = on_path
-        .filter(|bin| !super::installation::is_system_folder(bin))
+        .filter(|bin| !super::installation::is_system_dir(bin))
         .filter_map(|bin| Some(bin.parent()?.to_owned()));
-    let first = HOME_VARIABLES.into_iter().flat_map(folders_in).chain(beside_hipcc);
-    let first = first.chain([host.path("/opt/rocm")]).filter_map(|folder| RocmToolkit::at(&folder));
+    let first = HOME_VARIABLES.into_iter().flat_map(dirs_in).chain(beside_hipcc);
+    let first = first.chain([host.path("/opt/rocm")]).filter_map(|dir| RocmToolkit::at(&dir));
     let others = ["/opt/rocm-*", "/opt/rocm/[0-9]*", "/usr"].map(|pattern| host.matching(pattern));
     let mut others: Vec<_> =
-        others.iter().flatten().filter_map(|folder| RocmToolkit::at(folder)).collect();
+        others.iter().flatten().filter_map(|dir| RocmToolkit::at(dir)).collect();
     others.sort_by(|a, b| b.version.cmp(&a.version));
     let mut all: Vec<RocmToolkit> = Vec::new();
     for toolkit in first.chain(others) {

@@ -3,33 +3,31 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::{Host, folders_in, read_trimmed};
-use crate::base::files;
+use super::{Host, dirs_in, read_trimmed};
+use crate::base::fs::files;
 
-/// The folders on `PATH` that hold an MPI's launcher or compiler.
-pub fn mpi_program_folders() -> Vec<PathBuf> {
-    distinct("PATH", |folder| {
-        ["mpirun", "mpiexec", "mpicc"].iter().any(|name| files::is_executable(&folder.join(name)))
+/// The directories on `PATH` that hold an MPI's launcher or compiler.
+pub fn mpi_program_dirs() -> Vec<PathBuf> {
+    distinct("PATH", |dir| {
+        ["mpirun", "mpiexec", "mpicc"].iter().any(|name| files::is_executable(&dir.join(name)))
     })
 }
 
-pub fn mpi_library_folders() -> Vec<PathBuf> {
-    distinct("LD_LIBRARY_PATH", |folder| !files::matching(folder, "libmpi.so*").is_empty())
+pub fn mpi_library_dirs() -> Vec<PathBuf> {
+    distinct("LD_LIBRARY_PATH", |dir| !files::matching(dir, "libmpi.so*").is_empty())
 }
 
-/// `/bin` and `/usr/bin` are often one folder.
+/// `/bin` and `/usr/bin` are often one directory.
 fn distinct(variable: &str, is_wanted: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
     let mut seen = HashSet::new();
-    let mut folders = folders_in(variable);
-    folders.retain(|folder| {
-        is_wanted(folder) && folder.canonicalize().is_ok_and(|real| seen.insert(real))
-    });
-    folders
+    let mut dirs = dirs_in(variable);
+    dirs.retain(|dir| is_wanted(dir) && dir.canonicalize().is_ok_and(|real| seen.insert(real)));
+    dirs
 }
 
 pub struct Stubs {
-    pub folder: PathBuf,
-    /// The variable or file that names the folder.
+    pub dir: PathBuf,
+    /// The variable or file that names the directory.
     pub named_in: String,
     /// Whether it holds a library under the very name that programs ask the loader for.
     pub hides_driver: bool,
@@ -37,20 +35,20 @@ pub struct Stubs {
 
 pub fn stubs(host: &Host) -> Vec<Stubs> {
     let from_shell =
-        folders_in("LD_LIBRARY_PATH").into_iter().map(|folder| (folder, "LD_LIBRARY_PATH".into()));
-    let stubs = |(folder, named_in): (PathBuf, String)| {
-        let holds = |names: [&str; 2]| names.iter().any(|name| folder.join(name).exists());
+        dirs_in("LD_LIBRARY_PATH").into_iter().map(|dir| (dir, "LD_LIBRARY_PATH".into()));
+    let stubs = |(dir, named_in): (PathBuf, String)| {
+        let holds = |names: [&str; 2]| names.iter().any(|name| dir.join(name).exists());
         let hides_driver = holds(["libcuda.so.1", "libnvidia-ml.so.1"]);
-        let is_stubs = folder.canonicalize().is_ok_and(|real| real.ends_with("stubs"))
+        let is_stubs = dir.canonicalize().is_ok_and(|real| real.ends_with("stubs"))
             && (hides_driver || holds(["libcuda.so", "libnvidia-ml.so"]));
-        is_stubs.then_some(Stubs { folder, named_in, hides_driver })
+        is_stubs.then_some(Stubs { dir, named_in, hides_driver })
     };
-    from_shell.chain(configured_folders(host)).filter_map(stubs).collect()
+    from_shell.chain(configured_dirs(host)).filter_map(stubs).collect()
 }
 
-/// The folders in `ld.so.conf` and the files that it includes, each with the file that names it.
-fn configured_folders(host: &Host) -> Vec<(PathBuf, String)> {
-    let (mut folders, mut seen) = (Vec::new(), HashSet::new());
+/// The directories in `ld.so.conf` and the files that it includes, each with the file that names it.
+fn configured_dirs(host: &Host) -> Vec<(PathBuf, String)> {
+    let (mut dirs, mut seen) = (Vec::new(), HashSet::new());
     let mut unread = vec![host.path("/etc/ld.so.conf")];
     while let Some(file) = unread.pop() {
         if !file.canonicalize().is_ok_and(|real| seen.insert(real)) {
@@ -59,7 +57,7 @@ fn configured_folders(host: &Host) -> Vec<(PathBuf, String)> {
         for line in read_trimmed(&file).unwrap_or_default().lines() {
             let line = line.split('#').next().unwrap_or_default().trim();
             if line.starts_with('/') {
-                folders.push((host.path(line), file.display().to_string()));
+                dirs.push((host.path(line), file.display().to_string()));
             }
             for pattern in line.strip_prefix("include").unwrap_or_default().split_whitespace() {
                 unread.extend(match file.parent() {
@@ -69,5 +67,5 @@ fn configured_folders(host: &Host) -> Vec<(PathBuf, String)> {
             }
         }
     }
-    folders
+    dirs
 }

@@ -8,18 +8,19 @@ use serde::{Deserialize, Serialize};
 
 use super::Host;
 use super::cuda_limits::{self, CudaLimits};
+use crate::base::fs::files;
 use crate::base::process::Command;
-use crate::base::version::Version;
-use crate::base::{files, text};
+use crate::base::text;
+use crate::base::types::version::Version;
 
 pub const HOME_VARIABLES: [&str; 3] = ["CUDA_HOME", "CUDA_PATH", "CUDA_ROOT"];
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Toolkit {
     pub version: Version,
-    /// The folder that `--cuda` takes.
+    /// The directory that `--cuda` takes.
     pub root: PathBuf,
-    /// The folder that holds `include`: what a configure script takes.
+    /// The directory that holds `include`: what a configure script takes.
     pub home: PathBuf,
     pub nvcc: PathBuf,
     pub include: PathBuf,
@@ -33,10 +34,10 @@ pub struct Toolkit {
 }
 
 impl Toolkit {
-    /// The toolkit in a folder. Headers with no nvcc, as in Debian's `/usr/lib/cuda`, are not one.
-    fn at(folder: &Path) -> Option<Self> {
+    /// The toolkit in a directory. Headers with no nvcc, as in Debian's `/usr/lib/cuda`, are not one.
+    fn at(dir: &Path) -> Option<Self> {
         let arch = std::env::consts::ARCH;
-        let mut root = folder.canonicalize().ok()?;
+        let mut root = dir.canonicalize().ok()?;
         // conda's targets/*/bin/nvcc is a link through which nvcc cannot find its headers.
         if root.parent()?.ends_with("targets") {
             root = root.parent()?.parent()?.to_owned();
@@ -76,13 +77,13 @@ impl Toolkit {
 
     /// The toolkits at a path that the user gave: itself, or those of an HPC SDK, newest first.
     pub fn under(path: &Path) -> Vec<Self> {
-        let folder = if path.ends_with("bin/nvcc") { path.ancestors().nth(2) } else { Some(path) };
-        let Some(folder) = folder else { return Vec::new() };
-        let sdk = if folder.ends_with("compilers") { folder.parent() } else { Some(folder) };
+        let dir = if path.ends_with("bin/nvcc") { path.ancestors().nth(2) } else { Some(path) };
+        let Some(dir) = dir else { return Vec::new() };
+        let sdk = if dir.ends_with("compilers") { dir.parent() } else { Some(dir) };
         let in_sdk =
             newest_first(sdk.map(|sdk| files::matching(sdk, "cuda/*")).unwrap_or_default());
         // The SDK's compilers/bin/nvcc is only a wrapper.
-        let itself = Self::at(folder).filter(|toolkit| toolkit.has_headers || in_sdk.is_empty());
+        let itself = Self::at(dir).filter(|toolkit| toolkit.has_headers || in_sdk.is_empty());
         itself.map_or(in_sdk, |toolkit| vec![toolkit])
     }
 
@@ -105,16 +106,15 @@ impl Toolkit {
     }
 }
 
-fn newest_first(folders: Vec<PathBuf>) -> Vec<Toolkit> {
-    let mut toolkits: Vec<Toolkit> =
-        folders.iter().filter_map(|folder| Toolkit::at(folder)).collect();
+fn newest_first(dirs: Vec<PathBuf>) -> Vec<Toolkit> {
+    let mut toolkits: Vec<Toolkit> = dirs.iter().filter_map(|dir| Toolkit::at(dir)).collect();
     toolkits.sort_by(|a, b| b.version.cmp(&a.version));
     toolkits
 }
 
 /// Version files are often missing; nvcc and `cuda.h` never are.
 fn version_of(nvcc: &Path, include: &Path) -> Option<Version> {
-    let banner = Command::new(nvcc).arg("--version").answer().unwrap_or_default();
+    let banner = Command::new(nvcc).arg("--version").output().unwrap_or_default();
     let from_nvcc = text::capture(r"release [0-9.]+, V([0-9.]+)", &banner);
     from_nvcc.and_then(|version| version.parse().ok()).or_else(|| {
         let header = super::read_trimmed(&include.join("cuda.h"))?;
@@ -130,25 +130,24 @@ fn newest_gcc_in_header(include: &Path) -> Option<u64> {
 
 /// The toolkits that the user's shell points at: `CUDA_HOME` and its kin, then nvcc on `PATH`.
 pub fn in_shell() -> Vec<Toolkit> {
-    let named = HOME_VARIABLES.into_iter().flat_map(super::folders_in);
-    under_each(named.chain(nvccs_on_path(false)).chain(super::folders_in("NVHPC_ROOT")).collect())
+    let named = HOME_VARIABLES.into_iter().flat_map(super::dirs_in);
+    under_each(named.chain(nvccs_on_path(false)).chain(super::dirs_in("NVHPC_ROOT")).collect())
 }
 
 pub fn in_conda() -> Vec<Toolkit> {
-    under_each([nvccs_on_path(true), super::folders_in("CONDA_PREFIX")].concat())
+    under_each([nvccs_on_path(true), super::dirs_in("CONDA_PREFIX")].concat())
 }
 
 /// Where each leads, and where it is.
 fn nvccs_on_path(of_conda: bool) -> Vec<PathBuf> {
-    let bins =
-        super::folders_in("PATH").into_iter().filter(|bin| super::is_condas(bin) == of_conda);
+    let bins = super::dirs_in("PATH").into_iter().filter(|bin| super::is_condas(bin) == of_conda);
     let nvccs = bins.map(|bin| bin.join("nvcc"));
     nvccs.filter_map(|nvcc| Some([nvcc.canonicalize().ok()?, nvcc])).flatten().collect()
 }
 
-fn under_each(mut folders: Vec<PathBuf>) -> Vec<Toolkit> {
-    folders.dedup();
-    folders.iter().flat_map(|folder| Toolkit::under(folder)).collect()
+fn under_each(mut dirs: Vec<PathBuf>) -> Vec<Toolkit> {
+    dirs.dedup();
+    dirs.iter().flat_map(|dir| Toolkit::under(dir)).collect()
 }
 
 /// The toolkits in the usual places and among `fetched`: the system's default, then newest first.
@@ -163,7 +162,7 @@ pub fn in_usual_places(host: &Host, fetched: &[PathBuf]) -> Vec<Toolkit> {
         "/opt/nvidia/hpc_sdk/Linux_*/*/cuda/*",
         "/usr",
     ];
-    let folders = patterns.into_iter().flat_map(|pattern| host.matching(pattern));
-    let others = newest_first(folders.chain(fetched.iter().cloned()).collect());
+    let dirs = patterns.into_iter().flat_map(|pattern| host.matching(pattern));
+    let others = newest_first(dirs.chain(fetched.iter().cloned()).collect());
     Toolkit::at(&host.path("/usr/local/cuda")).into_iter().chain(others).collect()
 }

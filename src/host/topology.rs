@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::{Host, read_trimmed};
-use crate::base::files;
+use crate::base::fs::files;
 
 const NVIDIA: &str = "0x10de";
 const DISPLAY_CLASS: &str = "0x03";

@@ -1,12 +1,12 @@
-//! `NAME-VERSION-HASH`: the name of an install's folder in the store. It can never be a path.
+//! `NAME-VERSION-HASH`: the name of an install's directory in the store. It can never be a path.
 
 use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
 
-use crate::base::digest::Digest;
-use crate::base::name::PackageName;
-use crate::base::version::Version;
+use crate::base::types::digest::Digest;
+use crate::base::types::name::PackageName;
+use crate::base::types::version::Version;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct EntryName(String);

@@ -3,14 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::identity::{self, Ingredients};
-use super::release::{Settled, remarks};
+use super::release::{Evaluated, remarks};
 use super::resolve::{Choice, Resolution};
-use super::scopes::{FC, scope_with_needs, with_nameless_compilers};
+use super::scopes::{FC, scope_with_dependencies, with_nameless_compilers};
 use super::{
-    Build, EntryName, Inputs, Need, Package, Patch, Plan, Provider, Remark, SiteCopy, steps,
+    Build, Dependency, Diagnostic, EntryName, External, Inputs, Package, Patch, Plan, Provider,
+    steps,
 };
-use crate::base::digest::Digest;
 use crate::base::error::{Error, Result};
+use crate::base::types::digest::Digest;
 use crate::recipe::schema::Use;
 use crate::recipe::{OptionValue, Recipe};
 
@@ -20,7 +21,7 @@ pub(super) fn expand(inputs: &Inputs, resolution: Resolution) -> Result<Plan> {
         packages: Vec::new(),
         notes: resolution.notes,
         warnings: Vec::new(),
-        obstacles: Vec::new(),
+        blockers: Vec::new(),
     };
     let mut choices: Vec<_> = resolution.choices.into_iter().collect();
     choices.sort_by_key(|(name, _)| inputs.recipes.height(name));
@@ -28,20 +29,22 @@ pub(super) fn expand(inputs: &Inputs, resolution: Resolution) -> Result<Plan> {
         let recipe = &inputs.recipes[&name];
         let package = match choice {
             Choice::Site(copy) => site_package(inputs, recipe, copy, &mut plan),
-            Choice::Build(settled) => built_package(inputs, recipe, &settled, &mut plan)?,
+            Choice::Build(evaluated) => built_package(inputs, recipe, &evaluated, &mut plan)?,
         };
         plan.packages.push(package);
     }
     mark_needed(&mut plan);
     if let Some(cuda) = plan.toolchain.cuda.as_ref().filter(|cuda| !cuda.toolkit.has_headers) {
         let text = format!("there is no cuda.h in {}", cuda.toolkit.include.display());
-        plan.obstacles
-            .push(Remark { text, fix: Some("add the toolkit's cuda-cudart-dev package".into()) });
+        plan.blockers.push(Diagnostic {
+            text,
+            fix: Some("add the toolkit's cuda-cudart-dev package".into()),
+        });
     }
     let stranded =
         plan.to_build().filter(|(package, _)| resolution.out_of_reach.contains(&package.name));
-    let stranded: Vec<Remark> = stranded
-        .map(|(package, _)| Remark {
+    let stranded: Vec<Diagnostic> = stranded
+        .map(|(package, _)| Diagnostic {
             text: format!("the source of {package} cannot be had now"),
             fix: None,
         })
@@ -54,7 +57,7 @@ fn is_requested(inputs: &Inputs, recipe: &Recipe) -> bool {
     inputs.request.packages.iter().any(|wanted| wanted.name == *recipe.name())
 }
 
-fn site_package(inputs: &Inputs, recipe: &Recipe, copy: SiteCopy, plan: &mut Plan) -> Package {
+fn site_package(inputs: &Inputs, recipe: &Recipe, copy: External, plan: &mut Plan) -> Package {
     let name = recipe.name();
     let requested = is_requested(inputs, recipe);
     if requested && !recipe.releases.is_empty() {
@@ -68,13 +71,13 @@ fn site_package(inputs: &Inputs, recipe: &Recipe, copy: SiteCopy, plan: &mut Pla
             "the {name} in {} is taken as it is: its version and features are not known",
             copy.prefix.display()
         );
-        plan.warnings.push(Remark { text, fix: None });
+        plan.warnings.push(Diagnostic { text, fix: None });
     }
     let features = copy.features.iter();
     Package {
         name: name.clone(),
         version: copy.version.clone(),
-        hash: Digest::of(identity::of_site_copy(name, recipe.role, &copy)),
+        hash: Digest::of(identity::of_external(name, recipe.role, &copy)),
         prefix: copy.prefix.clone(),
         role: recipe.role,
         requested,
@@ -82,7 +85,7 @@ fn site_package(inputs: &Inputs, recipe: &Recipe, copy: SiteCopy, plan: &mut Pla
         cached: false,
         needed: true,
         options: features.map(|(name, has)| (name.clone(), OptionValue::Switch(*has))).collect(),
-        needs: Vec::new(),
+        dependencies: Vec::new(),
         provider: Provider::Site(copy),
     }
 }
@@ -90,18 +93,19 @@ fn site_package(inputs: &Inputs, recipe: &Recipe, copy: SiteCopy, plan: &mut Pla
 fn built_package(
     inputs: &Inputs,
     recipe: &Recipe,
-    settled: &Settled,
+    evaluated: &Evaluated,
     plan: &mut Plan,
 ) -> Result<Package> {
-    let (name, version) = (recipe.name(), settled.release.version.get_ref());
+    let (name, version) = (recipe.name(), evaluated.release.version.get_ref());
     let build =
         recipe.build.as_ref().ok_or_else(|| Error::refused(format!("{name} has no [build]")))?;
-    let needs = merged_needs(settled);
-    let needed: Vec<&Package> = needs.iter().filter_map(|need| plan.get(&need.name)).collect();
+    let dependencies = merged_dependencies(evaluated);
+    let needed: Vec<&Package> =
+        dependencies.iter().filter_map(|dependency| plan.get(&dependency.name)).collect();
     let uses_cuda = recipe.uses.contains(&Use::Cuda) && inputs.toolchain.cuda.is_some();
     let uses_rocm = recipe.uses.contains(&Use::Rocm) && inputs.toolchain.rocm.is_some();
-    check_features(recipe, settled, plan)?;
-    let scope = scope_with_needs(recipe, settled, &needed, false);
+    check_features(recipe, evaluated, plan)?;
+    let scope = scope_with_dependencies(recipe, evaluated, &needed, false);
     let mut patches = Vec::new();
     for (patch, text) in recipe.patches.iter().zip(&recipe.patch_texts) {
         if scope.holds(&patch.when)? {
@@ -110,18 +114,19 @@ fn built_package(
     }
 
     let placeholders =
-        with_nameless_compilers(inputs, scope_with_needs(recipe, settled, &needed, true));
-    let pattern = steps::procedure(recipe, build, &placeholders, "<prefix>", &settled.extra_args)?;
+        with_nameless_compilers(inputs, scope_with_dependencies(recipe, evaluated, &needed, true));
+    let pattern =
+        steps::procedure(recipe, build, &placeholders, "<prefix>", &evaluated.extra_args)?;
     let words = pattern.steps.iter().flat_map(|step| &step.words);
     let uses_fortran = words.chain(pattern.build_env.values()).any(|word| word.contains(FC));
     let identity = identity::of_build(&Ingredients {
         name,
-        settled,
+        evaluated,
         toolchain: inputs.toolchain,
         uses_cuda,
         uses_rocm,
         uses_fortran,
-        needs: &needed,
+        dependencies: &needed,
         patches: &patches,
         procedure: &pattern,
         store: inputs.store,
@@ -130,16 +135,18 @@ fn built_package(
     let entry = EntryName::new(name, version, &hash);
     let prefix = inputs.store.join(&entry);
     let procedure =
-        steps::procedure(recipe, build, &scope, &prefix.to_string_lossy(), &settled.extra_args)?;
-    let installed = inputs.survey.is_installed(&entry);
-    let cached = !installed && inputs.survey.is_cached(&entry);
+        steps::procedure(recipe, build, &scope, &prefix.to_string_lossy(), &evaluated.extra_args)?;
+    let installed = inputs.provider.is_installed(&entry);
+    let cached = !installed && inputs.provider.is_cached(&entry);
 
-    let about_this =
-        |remark: Remark| Remark { text: format!("{name} {version}: {}", remark.text), ..remark };
+    let about_this = |remark: Diagnostic| Diagnostic {
+        text: format!("{name} {version}: {}", remark.text),
+        ..remark
+    };
     plan.warnings.extend(remarks(&scope, &recipe.warnings)?.into_iter().map(about_this));
     if !installed && !cached {
-        plan.obstacles.extend(remarks(&scope, &recipe.obstacles)?.into_iter().map(about_this));
-        plan.obstacles.extend(missing_cxx(inputs, recipe).map(about_this));
+        plan.blockers.extend(remarks(&scope, &recipe.blockers)?.into_iter().map(about_this));
+        plan.blockers.extend(missing_cxx(inputs, recipe).map(about_this));
     }
     Ok(Package {
         name: name.clone(),
@@ -151,8 +158,8 @@ fn built_package(
         installed,
         cached,
         needed: true,
-        options: settled.options.clone(),
-        needs,
+        options: evaluated.options.clone(),
+        dependencies,
         provider: Provider::Build(Box::new(Build {
             entry,
             version: version.clone(),
@@ -160,8 +167,8 @@ fn built_package(
             uses_cuda,
             uses_rocm,
             uses_fortran,
-            shortcuts: settled.release.shortcuts,
-            source: settled.source.clone(),
+            speedups: evaluated.release.speedups,
+            source: evaluated.source.clone(),
             patches,
             procedure,
         })),
@@ -169,25 +176,27 @@ fn built_package(
 }
 
 /// What we build has the features that its dependants need, as both follow one toolchain.
-fn check_features(recipe: &Recipe, settled: &Settled, plan: &Plan) -> Result<()> {
-    let wanted = settled.requirements.iter().flat_map(|requirement| {
-        requirement.features.iter().map(|feature| (&requirement.need.name, feature))
+fn check_features(recipe: &Recipe, evaluated: &Evaluated, plan: &Plan) -> Result<()> {
+    let wanted = evaluated.requirements.iter().flat_map(|requirement| {
+        requirement.features.iter().map(|feature| (&requirement.dependency.name, feature))
     });
-    Error::gather(wanted.filter_map(|(need, feature)| {
-        let Provider::Site(copy) = &plan.get(need)?.provider else { return None };
+    Error::gather(wanted.filter_map(|(dependency, feature)| {
+        let Provider::Site(copy) = &plan.get(dependency)?.provider else { return None };
         (copy.features.get(feature) == Some(&false)).then(|| {
             let (name, prefix) = (recipe.name(), copy.prefix.display());
             Error::refused(format!(
-                "the {need} in {prefix} was built without {feature}, which {name} needs here"
+                "the {dependency} in {prefix} was built without {feature}, which {name} needs here"
             ))
-            .hint(format!("give a copy that has it, or leave `--use {need}` out to have one built"))
+            .hint(format!(
+                "give a copy that has it, or leave `--use {dependency}` out to have one built"
+            ))
         })
     }))
 }
 
-fn missing_cxx(inputs: &Inputs, recipe: &Recipe) -> Option<Remark> {
+fn missing_cxx(inputs: &Inputs, recipe: &Recipe) -> Option<Diagnostic> {
     let compiler = &inputs.toolchain.compiler;
-    (recipe.uses.contains(&Use::Cxx) && compiler.cxx.is_none()).then(|| Remark {
+    (recipe.uses.contains(&Use::Cxx) && compiler.cxx.is_none()).then(|| Diagnostic {
         text: format!(
             "it needs a C++ compiler, and there is none beside {}",
             compiler.cc.display()
@@ -199,12 +208,12 @@ fn missing_cxx(inputs: &Inputs, recipe: &Recipe) -> Option<Remark> {
 }
 
 /// A recipe may name a package more than once, to narrow its versions.
-fn merged_needs(settled: &Settled) -> Vec<Need> {
-    let mut merged: BTreeMap<_, Need> = BTreeMap::new();
-    for need in settled.requirements.iter().map(|requirement| &requirement.need) {
-        let known = merged.entry(&need.name).or_insert_with(|| need.clone());
-        known.build_only &= need.build_only;
-        known.first_used = known.first_used.take().or_else(|| need.first_used.clone());
+fn merged_dependencies(evaluated: &Evaluated) -> Vec<Dependency> {
+    let mut merged: BTreeMap<_, Dependency> = BTreeMap::new();
+    for dependency in evaluated.requirements.iter().map(|requirement| &requirement.dependency) {
+        let known = merged.entry(&dependency.name).or_insert_with(|| dependency.clone());
+        known.build_only &= dependency.build_only;
+        known.first_used = known.first_used.take().or_else(|| dependency.first_used.clone());
     }
     merged.into_values().collect()
 }
@@ -215,11 +224,10 @@ fn mark_needed(plan: &mut Plan) {
     for package in plan.packages.iter_mut().rev() {
         package.needed = package.requested || needed.contains(&package.name);
         if package.needed {
-            let in_use = package
-                .needs
-                .iter()
-                .filter(|need| !(need.build_only && (package.installed || package.cached)));
-            needed.extend(in_use.map(|need| need.name.clone()));
+            let in_use = package.dependencies.iter().filter(|dependency| {
+                !(dependency.build_only && (package.installed || package.cached))
+            });
+            needed.extend(in_use.map(|dependency| dependency.name.clone()));
         }
     }
 }

@@ -5,22 +5,22 @@
 
 use std::path::Path;
 
-use super::release::Settled;
-use super::{Package, Patch, Procedure, SiteCopy, Toolchain};
-use crate::base::digest::Digest;
-use crate::base::name::PackageName;
-use crate::host::installation::is_system_folder;
+use super::release::Evaluated;
+use super::{External, Package, Patch, Procedure, Toolchain};
+use crate::base::types::digest::Digest;
+use crate::base::types::name::PackageName;
+use crate::host::installation::is_system_dir;
 use crate::recipe::schema::Role;
 
 const FORMAT: u32 = 1;
 
-pub(super) fn of_site_copy(name: &PackageName, role: Option<Role>, copy: &SiteCopy) -> String {
+pub(super) fn of_external(name: &PackageName, role: Option<Role>, copy: &External) -> String {
     let mut lines = vec![format!("format {FORMAT}"), format!("site {name}")];
     lines.extend(copy.version.iter().map(|version| format!("version {version}")));
     lines.extend(copy.cuda.iter().map(|cuda| format!("cuda {cuda}")));
     lines.extend(copy.features.iter().map(|(feature, has)| format!("feature {feature} {has}")));
     // Its path reaches the result, unless it only runs during the build or is found unaided.
-    if role != Some(Role::Tool) && !copy.lib.as_deref().is_some_and(is_system_folder) {
+    if role != Some(Role::Tool) && !copy.lib.as_deref().is_some_and(is_system_dir) {
         lines.push(format!("prefix {}", json(&copy.prefix)));
     }
     lines.join("\n") + "\n"
@@ -28,12 +28,12 @@ pub(super) fn of_site_copy(name: &PackageName, role: Option<Role>, copy: &SiteCo
 
 pub(super) struct Ingredients<'a> {
     pub name: &'a PackageName,
-    pub settled: &'a Settled<'a>,
+    pub evaluated: &'a Evaluated<'a>,
     pub toolchain: &'a Toolchain,
     pub uses_cuda: bool,
     pub uses_rocm: bool,
     pub uses_fortran: bool,
-    pub needs: &'a [&'a Package],
+    pub dependencies: &'a [&'a Package],
     pub patches: &'a [Patch],
     /// Rendered with placeholders for every prefix.
     pub procedure: &'a Procedure,
@@ -41,12 +41,12 @@ pub(super) struct Ingredients<'a> {
 }
 
 pub(super) fn of_build(ingredients: &Ingredients) -> String {
-    let Ingredients { name, settled, toolchain, procedure, .. } = ingredients;
+    let Ingredients { name, evaluated, toolchain, procedure, .. } = ingredients;
     let Toolchain { platform, compiler, cuda, .. } = toolchain;
     let mut lines = vec![
         format!("format {FORMAT}"),
-        format!("package {name} {}", settled.release.version.get_ref()),
-        format!("source {} {}", settled.source.sha256, json(&settled.source.inner)),
+        format!("package {name} {}", evaluated.release.version.get_ref()),
+        format!("source {} {}", evaluated.source.sha256, json(&evaluated.source.inner)),
         format!("platform {} {}", platform.arch, platform.libc),
         format!("compiler {compiler}"),
     ];
@@ -59,12 +59,17 @@ pub(super) fn of_build(ingredients: &Ingredients) -> String {
     let fortran = toolchain.fortran.as_ref().filter(|_| ingredients.uses_fortran);
     lines.extend(fortran.map(|fortran| format!("fortran {fortran}")));
     lines.extend(toolchain.modules.without_toolkit().map(|module| format!("module {module}")));
-    let runtime = toolchain.runtime_folders(ingredients.uses_fortran);
-    lines.extend(runtime.iter().map(|folder| format!("runtime {}", json(folder))));
+    let runtime = toolchain.runtime_dirs(ingredients.uses_fortran);
+    lines.extend(runtime.iter().map(|dir| format!("runtime {}", json(dir))));
     lines.extend(
-        settled.options.iter().map(|(option, value)| format!("option {option} {}", json(value))),
+        evaluated.options.iter().map(|(option, value)| format!("option {option} {}", json(value))),
     );
-    lines.extend(ingredients.needs.iter().map(|need| format!("need {need} {}", need.hash)));
+    lines.extend(
+        ingredients
+            .dependencies
+            .iter()
+            .map(|dependency| format!("need {dependency} {}", dependency.hash)),
+    );
     lines.extend(
         ingredients.patches.iter().map(|patch| format!("patch {}", Digest::of(&patch.text))),
     );

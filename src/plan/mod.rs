@@ -1,7 +1,8 @@
 //! Turns a request into a `Plan`: exact versions, options, sources, commands and names.
 //!
-//! Nothing here does I/O. What must be looked up is asked of a `Survey`.
+//! Nothing here does I/O. What must be looked up is asked of a `PlanProvider`.
 
+pub mod difference;
 mod entry_name;
 mod expand;
 mod identity;
@@ -24,21 +25,21 @@ pub use types::*;
 
 use std::path::Path;
 
-use crate::base::digest::Digest;
 use crate::base::error::{Error, Result};
-use crate::base::name::PackageName;
-use crate::base::range::VersionRange;
-use crate::base::version::Version;
+use crate::base::types::digest::Digest;
+use crate::base::types::name::PackageName;
+use crate::base::types::range::VersionRange;
+use crate::base::types::version::Version;
 use crate::config::{Request, SchedulerName, SourceChoice};
 use crate::recipe::schema::Release;
 use crate::recipe::{Recipe, RecipeSet};
 
 /// The planner's questions about the machine, the store and the network. The default answers are
 /// those of a made-up machine, which can fetch anything and has nothing.
-pub trait Survey {
+pub trait PlanProvider {
     /// The site's own copies of a package, best first.
-    fn site_copies(&self, recipe: &Recipe) -> Result<Vec<SiteCopy>>;
-    /// An archive or folder that the user brought, as a download with its digest.
+    fn externals(&self, recipe: &Recipe) -> Result<Vec<External>>;
+    /// An archive or directory that the user brought, as a download with its digest.
     fn own_source(&self, choice: &SourceChoice) -> Result<Source> {
         Err(Error::refused(format!("{} cannot be read here", choice.path.display())))
     }
@@ -101,7 +102,7 @@ pub struct Inputs<'a> {
     pub toolchain: &'a Toolchain,
     pub hardware: &'a Hardware,
     pub store: &'a Path,
-    pub survey: &'a dyn Survey,
+    pub provider: &'a dyn PlanProvider,
 }
 
 pub fn make(inputs: &Inputs) -> Result<Plan> {
@@ -119,9 +120,10 @@ pub fn terms_of(
     inputs: &Inputs,
     recipe: &Recipe,
     release: &Release,
-) -> Result<Result<Vec<(PackageName, VersionRange)>, Remark>> {
+) -> Result<Result<Vec<(PackageName, VersionRange)>, Diagnostic>> {
     let (source, _) = release::pin_source(inputs, recipe.name(), release);
-    let settled = release::settle(inputs, recipe, release, source)?;
-    let needs = settled.requirements.into_iter().map(|one| (one.need.name, one.range));
-    Ok(settled.conflict.map_or_else(|| Ok(needs.collect()), Err))
+    let evaluated = release::evaluate(inputs, recipe, release, source)?;
+    let dependencies =
+        evaluated.requirements.into_iter().map(|one| (one.dependency.name, one.range));
+    Ok(evaluated.conflict.map_or_else(|| Ok(dependencies.collect()), Err))
 }

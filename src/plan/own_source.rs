@@ -1,4 +1,4 @@
-//! `--source`: which release the user's own archive or folder is.
+//! `--source`: which release the user's own archive or directory is.
 //!
 //! Its digest names the build. Its version only decides which of the recipe's rules apply.
 
@@ -7,11 +7,12 @@ use std::path::PathBuf;
 
 use toml::Spanned;
 
-use super::{Inputs, Plan, Remark, Source};
+use super::{Diagnostic, Inputs, Plan, Source};
 use crate::base::error::Result;
-use crate::base::name::PackageName;
-use crate::base::version::Version;
-use crate::base::{files, text};
+use crate::base::fs::files;
+use crate::base::text;
+use crate::base::types::name::PackageName;
+use crate::base::types::version::Version;
 use crate::recipe::Recipe;
 use crate::recipe::schema::{Release, Tested};
 
@@ -31,7 +32,7 @@ pub(super) fn gather(inputs: &Inputs) -> Result<OwnSources> {
     let mut own = OwnSources::new();
     for choice in &inputs.request.sources {
         let Some(recipe) = inputs.recipes.get(&choice.package) else { continue };
-        let mut source = inputs.survey.own_source(choice)?;
+        let mut source = inputs.provider.own_source(choice)?;
         let listed = recipe.releases.iter().find_map(|release| {
             let same = release.sources.iter().find(|one| *one.sha256.get_ref() == source.sha256)?;
             Some((release.version.get_ref().clone(), same.inner.clone()))
@@ -49,7 +50,7 @@ pub(super) fn gather(inputs: &Inputs) -> Result<OwnSources> {
         let release = |version| Release {
             version: Spanned::new(0..0, version),
             tested: Tested::No,
-            shortcuts: false,
+            speedups: false,
             sources: Vec::new(),
         };
         let (path, releases) = (choice.path.clone(), versions.into_iter().map(release).collect());
@@ -87,7 +88,7 @@ pub(super) fn announce(own: &OwnSources, plan: &mut Plan) {
             None if own.is_version_guessed => "no version".into(),
             None => continue,
         };
-        plan.warnings.push(Remark {
+        plan.warnings.push(Diagnostic {
             text: format!("the name of {path} gives {gives}, and it is taken for {package}"),
             fix: Some(format!("if it is another, name it: {name}@VERSION")),
         });

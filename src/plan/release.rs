@@ -2,29 +2,29 @@
 
 use std::collections::BTreeMap;
 
-use super::{Access, Inputs, Remark, Source, SourceCopy, settings};
+use super::{Access, Diagnostic, Inputs, Source, SourceCopy, settings};
 use crate::base::error::Result;
-use crate::base::name::PackageName;
-use crate::base::range::VersionRange;
 use crate::base::text;
+use crate::base::types::name::PackageName;
+use crate::base::types::range::VersionRange;
 use crate::host::compiler::Family;
 use crate::recipe::schema::{self, Caveat, Release, Use};
 use crate::recipe::{OptionValue, Recipe, Scope};
 
-pub(super) struct Settled<'a> {
+pub(super) struct Evaluated<'a> {
     pub release: &'a Release,
     pub source: Source,
     pub options: BTreeMap<String, OptionValue>,
     pub extra_args: Vec<String>,
     pub requirements: Vec<Requirement>,
-    pub conflict: Option<Remark>,
+    pub conflict: Option<Diagnostic>,
     pub scope: Scope<'a>,
 }
 
 /// One thing that a release asks of another package.
 #[derive(Clone)]
 pub(super) struct Requirement {
-    pub need: super::Need,
+    pub dependency: super::Dependency,
     pub range: VersionRange,
     pub prefer: Option<VersionRange>,
     pub reason: Option<String>,
@@ -63,14 +63,14 @@ pub(super) fn pin_source(
     release: &Release,
 ) -> (Source, Access) {
     let mut sources = distinct_sources(release);
-    for digest in inputs.survey.installed_sources(name, release.version.get_ref()) {
+    for digest in inputs.provider.installed_sources(name, release.version.get_ref()) {
         if let Some(index) = sources.iter().position(|source| source.sha256 == digest) {
             return (sources.swap_remove(index), Access::Possible);
         }
     }
     let mut best = (0, Access::Impossible);
     for (index, source) in sources.iter().enumerate() {
-        let access = inputs.survey.access(source);
+        let access = inputs.provider.access(source);
         if access < best.1 {
             best = (index, access);
         }
@@ -101,12 +101,12 @@ pub(super) fn distinct_sources(release: &Release) -> Vec<Source> {
     sources
 }
 
-pub(super) fn settle<'a>(
+pub(super) fn evaluate<'a>(
     inputs: &Inputs,
     recipe: &'a Recipe,
     release: &'a Release,
     source: Source,
-) -> Result<Settled<'a>> {
+) -> Result<Evaluated<'a>> {
     let mut scope = machine_scope(inputs, recipe);
     scope.set("version", release.version.get_ref());
     let listed = recipe.releases.iter().flat_map(|release| &release.sources);
@@ -114,10 +114,10 @@ pub(super) fn settle<'a>(
     let from_debian = !listed.is_empty() && listed.iter().all(|one| one.debian.is_some());
     scope.set("source", BTreeMap::from([("debian", from_debian), ("own", listed.is_empty())]));
     let pin = inputs
-        .survey
+        .provider
         .pin(recipe.name())
         .filter(|pin| pin.version.as_ref() == Some(release.version.get_ref()));
-    let mut options = settle_options(inputs, recipe, pin, &mut scope)?;
+    let mut options = evaluate_options(inputs, recipe, pin, &mut scope)?;
     let extra_args = settings::extra_args(inputs, recipe);
     if !extra_args.is_empty() {
         let line = OptionValue::Text(text::command_line(&extra_args));
@@ -125,10 +125,10 @@ pub(super) fn settle<'a>(
     }
     let conflict = remarks(&scope, &recipe.conflicts)?.into_iter().next();
     let requirements = requirements(recipe, &scope, &options)?;
-    Ok(Settled { release, source, options, extra_args, requirements, conflict, scope })
+    Ok(Evaluated { release, source, options, extra_args, requirements, conflict, scope })
 }
 
-fn settle_options(
+fn evaluate_options(
     inputs: &Inputs,
     recipe: &Recipe,
     pin: Option<&super::Pin>,
@@ -137,8 +137,8 @@ fn settle_options(
     let rules = recipe.options_in_order();
     let mut found = BTreeMap::new();
     for (name, rule) in &rules {
-        if let Some(need) = &rule.needs {
-            let copies = inputs.survey.site_copies(&inputs.recipes[need.get_ref()])?;
+        if let Some(dependency) = &rule.dependencies {
+            let copies = inputs.provider.externals(&inputs.recipes[dependency.get_ref()])?;
             found.insert((*name).to_owned(), !copies.is_empty());
         }
     }
@@ -165,27 +165,29 @@ fn requirements(
     options: &BTreeMap<String, OptionValue>,
 ) -> Result<Vec<Requirement>> {
     let mut requirements = Vec::new();
-    for need in &recipe.needs {
-        if scope.holds(&need.when)? {
-            let name = need.package.get_ref().clone();
+    for dependency in &recipe.dependencies {
+        if scope.holds(&dependency.when)? {
+            let name = dependency.package.get_ref().clone();
             requirements.push(Requirement {
-                need: super::Need {
+                dependency: super::Dependency {
                     name,
-                    build_only: need.build_only,
-                    first_used: need.first_used.clone(),
+                    build_only: dependency.build_only,
+                    first_used: dependency.first_used.clone(),
                 },
-                range: need.version.clone().unwrap_or_else(VersionRange::any),
-                prefer: need.prefer.clone(),
-                reason: need.reason.clone(),
-                features: need.features.clone(),
+                range: dependency.version.clone().unwrap_or_else(VersionRange::any),
+                prefer: dependency.prefer.clone(),
+                reason: dependency.reason.clone(),
+                features: dependency.features.clone(),
                 option: None,
             });
         }
     }
     for (option, rule) in recipe.options_in_order() {
-        if let (Some(name), Some(OptionValue::Switch(true))) = (&rule.needs, options.get(option)) {
+        if let (Some(name), Some(OptionValue::Switch(true))) =
+            (&rule.dependencies, options.get(option))
+        {
             requirements.push(Requirement {
-                need: super::Need {
+                dependency: super::Dependency {
                     name: name.get_ref().clone(),
                     build_only: false,
                     first_used: None,
@@ -202,12 +204,12 @@ fn requirements(
 }
 
 /// The caveats that apply, in words.
-pub(super) fn remarks(scope: &Scope, caveats: &[Caveat]) -> Result<Vec<Remark>> {
+pub(super) fn remarks(scope: &Scope, caveats: &[Caveat]) -> Result<Vec<Diagnostic>> {
     let mut remarks = Vec::new();
     for caveat in caveats {
         if scope.holds(&caveat.when)? {
             let fix = caveat.fix.as_ref().map(|fix| scope.render(fix)).transpose()?;
-            remarks.push(Remark { text: scope.render(&caveat.reason)?, fix });
+            remarks.push(Diagnostic { text: scope.render(&caveat.reason)?, fix });
         }
     }
     Ok(remarks)

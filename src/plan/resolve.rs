@@ -13,12 +13,12 @@ use pubgrub::{
 };
 
 use super::own_source::OwnSources;
-use super::release::{self, Settled};
-use super::{Access, Inputs, SiteCopy, Source, unsolvable};
+use super::release::{self, Evaluated};
+use super::{Access, External, Inputs, Source, unsolvable};
 use crate::base::error::{Error, Result};
-use crate::base::name::PackageName;
-use crate::base::range::VersionRange;
-use crate::base::version::Version;
+use crate::base::types::name::PackageName;
+use crate::base::types::range::VersionRange;
+use crate::base::types::version::Version;
 use crate::base::{bounds, text};
 use crate::recipe::Recipe;
 use crate::recipe::schema::{Release, Role};
@@ -40,7 +40,7 @@ impl fmt::Display for Node {
 
 #[derive(Clone)]
 pub(super) enum Candidate<'a> {
-    Site(SiteCopy),
+    Site(External),
     Release(&'a Release),
 }
 
@@ -54,8 +54,8 @@ impl Candidate<'_> {
 }
 
 pub(super) enum Choice<'a> {
-    Site(SiteCopy),
-    Build(Rc<Settled<'a>>),
+    Site(External),
+    Build(Rc<Evaluated<'a>>),
 }
 
 pub(super) struct Resolution<'a> {
@@ -72,7 +72,7 @@ pub(super) struct Resolver<'a> {
     own: &'a OwnSources,
     candidates: Memo<PackageName, Rc<[Candidate<'a>]>>,
     sources: Memo<(PackageName, Version), (Source, Access)>,
-    settled: Memo<(PackageName, Version), Rc<Settled<'a>>>,
+    evaluated: Memo<(PackageName, Version), Rc<Evaluated<'a>>>,
     preferred_by_dependant: Memo<PackageName, VersionRange>,
     passed_over: Memo<PackageName, Vec<&'a Release>>,
     steps: Cell<usize>,
@@ -84,7 +84,7 @@ pub(super) fn resolve<'a>(inputs: &'a Inputs<'a>, own: &'a OwnSources) -> Result
         own,
         candidates: Memo::default(),
         sources: Memo::default(),
-        settled: Memo::default(),
+        evaluated: Memo::default(),
         preferred_by_dependant: Memo::default(),
         passed_over: Memo::default(),
         steps: Cell::default(),
@@ -102,7 +102,7 @@ pub(super) fn resolve<'a>(inputs: &'a Inputs<'a>, own: &'a OwnSources) -> Result
 
 impl<'a> Resolver<'a> {
     pub fn is_given_by_user(&self, name: &PackageName) -> bool {
-        self.inputs.request.site_choices.iter().any(|choice| choice.package == *name)
+        self.inputs.request.external_choices.iter().any(|choice| choice.package == *name)
     }
 
     /// Every way to get a package, in the order of the recipe's and the user's preference.
@@ -111,13 +111,13 @@ impl<'a> Resolver<'a> {
             return Ok(known.clone());
         }
         let recipe = &self.inputs.recipes[name];
-        let copies = self.inputs.survey.site_copies(recipe)?.into_iter().map(Candidate::Site);
+        let copies = self.inputs.provider.externals(recipe)?.into_iter().map(Candidate::Site);
         let releases = self.releases_by_preference(recipe)?.into_iter().map(Candidate::Release);
         let wanted = self.inputs.request.packages.iter().find(|wanted| wanted.name == *name);
         let wants_a_build = wanted
             .is_some_and(|wanted| wanted.version.is_some() || recipe.role == Some(Role::Tool));
         let wants_a_build =
-            self.inputs.survey.pin(name).map_or(wants_a_build, |pin| pin.source.is_some());
+            self.inputs.provider.pin(name).map_or(wants_a_build, |pin| pin.source.is_some());
         let all: Rc<[Candidate]> = match (self.is_given_by_user(name), wants_a_build) {
             (true, _) => copies.collect(),
             _ if self.own.contains_key(name) => releases.collect(),
@@ -167,16 +167,16 @@ impl<'a> Resolver<'a> {
             .clone()
     }
 
-    pub fn settle(&self, name: &PackageName, release: &'a Release) -> Result<Rc<Settled<'a>>> {
+    pub fn evaluate(&self, name: &PackageName, release: &'a Release) -> Result<Rc<Evaluated<'a>>> {
         let key = (name.clone(), release.version.get_ref().clone());
-        if let Some(known) = self.settled.borrow().get(&key) {
+        if let Some(known) = self.evaluated.borrow().get(&key) {
             return Ok(known.clone());
         }
         let (source, _) = self.source(name, release);
-        let settled =
-            Rc::new(release::settle(self.inputs, &self.inputs.recipes[name], release, source)?);
-        self.settled.borrow_mut().insert(key, settled.clone());
-        Ok(settled)
+        let evaluated =
+            Rc::new(release::evaluate(self.inputs, &self.inputs.recipes[name], release, source)?);
+        self.evaluated.borrow_mut().insert(key, evaluated.clone());
+        Ok(evaluated)
     }
 
     /// The first candidate whose source can be had. If none can, the fetch will say why.
@@ -213,7 +213,7 @@ impl<'a> Resolver<'a> {
             && self.is_given_by_user(name)
             && matches!(
                 self.candidates(name)?.first(),
-                Some(Candidate::Site(SiteCopy { version: None, .. }))
+                Some(Candidate::Site(External { version: None, .. }))
             );
         Ok((
             Node::Package(name.clone()),
@@ -235,7 +235,7 @@ impl<'a> Resolver<'a> {
                     if self.source(name, release).1 == Access::Impossible {
                         resolution.out_of_reach.push(name.clone());
                     }
-                    Choice::Build(self.settle(name, release)?)
+                    Choice::Build(self.evaluate(name, release)?)
                 }
             };
             resolution.notes.extend(self.note_on_passed_over(name, version)?);
@@ -248,7 +248,7 @@ impl<'a> Resolver<'a> {
     fn note_on_passed_over(&self, name: &PackageName, chosen: &Version) -> Result<Option<String>> {
         let mut versions = Vec::new();
         for release in self.passed_over.borrow_mut().remove(name).unwrap_or_default() {
-            if self.settle(name, release)?.conflict.is_none() {
+            if self.evaluate(name, release)?.conflict.is_none() {
                 versions.push(release.version.get_ref());
             }
         }
@@ -299,7 +299,7 @@ impl DependencyProvider for Resolver<'_> {
         {
             allowed.sort_by_key(|candidate| !preferred.contains(&candidate.version()));
         }
-        if let Some(pin) = self.inputs.survey.pin(name).filter(|pin| pin.source.is_some()) {
+        if let Some(pin) = self.inputs.provider.pin(name).filter(|pin| pin.source.is_some()) {
             allowed.sort_by_key(|candidate| Some(candidate.version()) != pin.version);
         }
         let chosen = if self.inputs.request.network.passes_over_unreachable() {
@@ -325,18 +325,18 @@ impl DependencyProvider for Resolver<'_> {
             }
             Node::Package(name) => {
                 if let Candidate::Release(release) = self.candidate(name, version)? {
-                    let settled = self.settle(name, release)?;
-                    if let Some(conflict) = &settled.conflict {
+                    let evaluated = self.evaluate(name, release)?;
+                    if let Some(conflict) = &evaluated.conflict {
                         return Ok(Dependencies::Unavailable(conflict.text.clone()));
                     }
-                    for requirement in &settled.requirements {
-                        let need = &requirement.need.name;
+                    for requirement in &evaluated.requirements {
+                        let dependency = &requirement.dependency.name;
                         if let Some(preferred) = &requirement.prefer {
                             self.preferred_by_dependant
                                 .borrow_mut()
-                                .insert(need.clone(), preferred.clone());
+                                .insert(dependency.clone(), preferred.clone());
                         }
-                        constraints.push(self.constraint(need, &requirement.range)?);
+                        constraints.push(self.constraint(dependency, &requirement.range)?);
                     }
                 }
             }

@@ -5,12 +5,12 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::release::Settled;
+use super::release::Evaluated;
 use super::{Inputs, Package, Toolchain};
-use crate::base::name::PackageName;
-use crate::base::version::Version;
+use crate::base::types::name::PackageName;
+use crate::base::types::version::Version;
 use crate::host::compiler::{Compiler, Fortran};
-use crate::host::installation::is_system_folder;
+use crate::host::installation::is_system_dir;
 use crate::recipe::{OptionValue, Recipe, Scope};
 
 /// Stands for the Fortran compiler, which counts in a hash only where a command names it.
@@ -18,7 +18,7 @@ pub(super) const FC: &str = "<fc>";
 
 /// What a recipe sees as `needs.NAME`.
 #[derive(Serialize)]
-struct NeedView<'a> {
+struct DependencyView<'a> {
     version: &'a Option<Version>,
     prefix: PathBuf,
     lib: PathBuf,
@@ -29,24 +29,24 @@ struct NeedView<'a> {
     options: &'a BTreeMap<String, OptionValue>,
 }
 
-pub(super) fn scope_with_needs<'a>(
+pub(super) fn scope_with_dependencies<'a>(
     recipe: &Recipe,
-    settled: &Settled<'a>,
+    evaluated: &Evaluated<'a>,
     needed: &[&Package],
     as_placeholders: bool,
 ) -> Scope<'a> {
-    let view = |need: &PackageName| {
-        let package = needed.iter().find(|package| package.name == *need)?;
+    let view = |dependency: &PackageName| {
+        let package = needed.iter().find(|package| package.name == *dependency)?;
         let (prefix, lib): (PathBuf, PathBuf) = if as_placeholders {
-            (format!("<{need}>").into(), format!("<{need} lib>").into())
+            (format!("<{dependency}>").into(), format!("<{dependency} lib>").into())
         } else {
             (package.prefix.clone(), package.lib().unwrap_or_else(|| package.prefix.join("lib")))
         };
-        let place = match is_system_folder(&lib) {
+        let place = match is_system_dir(&lib) {
             true => OptionValue::Switch(true),
             false => OptionValue::Text(prefix.display().to_string()),
         };
-        Some(NeedView {
+        Some(DependencyView {
             version: &package.version,
             prefix,
             lib,
@@ -55,9 +55,10 @@ pub(super) fn scope_with_needs<'a>(
             options: &package.options,
         })
     };
-    let views =
-        recipe.possible_needs().map(|need| (need.get_ref().to_string(), view(need.get_ref())));
-    let mut scope = settled.scope.clone();
+    let views = recipe
+        .possible_dependencies()
+        .map(|dependency| (dependency.get_ref().to_string(), view(dependency.get_ref())));
+    let mut scope = evaluated.scope.clone();
     scope.set_table("needs", &views.collect());
     scope
 }

@@ -2,8 +2,8 @@
 
 use super::{Inputs, Package, Plan};
 use crate::base::error::{Error, Result};
-use crate::base::name::PackageName;
 use crate::base::text;
+use crate::base::types::name::PackageName;
 use crate::config::{Setting, SourceChoice};
 use crate::recipe::Recipe;
 
@@ -70,7 +70,7 @@ fn check_source(inputs: &Inputs, choice: &SourceChoice) -> Option<Error> {
         let error = Error::refused(format!("`--source`: buildhpc cannot build {name}"));
         return Some(error.hint(format!("install it yourself, and add `--use {name}=PREFIX`")));
     }
-    inputs.request.site_choices.iter().any(|used| used.package == *name).then(|| {
+    inputs.request.external_choices.iter().any(|used| used.package == *name).then(|| {
         Error::refused(format!("both `--source` and `--use` name {name}"))
             .hint("leave one of them out")
     })
@@ -93,7 +93,7 @@ pub(super) fn check_all_took_effect(inputs: &Inputs, plan: &Plan) -> Result<()> 
             ),
             Some(_) => None,
         });
-    let used = request.site_choices.iter().map(|choice| ("--use", &choice.package));
+    let used = request.external_choices.iter().map(|choice| ("--use", &choice.package));
     let brought = request.sources.iter().map(|choice| ("--source", &choice.package));
     let unused = used.chain(brought).filter(|(_, name)| plan.get(name).is_none());
     let parted = plan.packages.iter().flat_map(|package| parted_options(inputs, plan, package));
@@ -105,12 +105,12 @@ fn parted_options(inputs: &Inputs, plan: &Plan, package: &Package) -> Vec<Error>
     let name = &package.name;
     let rules = inputs.recipes[name].options_in_order().into_iter();
     let parted = rules.filter(|_| package.build().is_some()).filter_map(|(option, rule)| {
-        let need = plan.get(rule.passed_to.as_ref()?.get_ref())?;
-        let (ours, theirs) = (package.options.get(option)?, need.options.get(option)?);
+        let dependency = plan.get(rule.passed_to.as_ref()?.get_ref())?;
+        let (ours, theirs) = (package.options.get(option)?, dependency.options.get(option)?);
         (ours != theirs).then(|| {
             Error::refused(format!(
                 "{name}.{option} is {ours}, but {}.{option} is {theirs}",
-                need.name
+                dependency.name
             ))
             .hint(format!("`--set {name}.{option}={theirs}` sets both"))
         })

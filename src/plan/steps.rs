@@ -9,7 +9,7 @@ use crate::base::error::Result;
 use crate::recipe::schema::{self, System, Template};
 use crate::recipe::{Recipe, Scope};
 
-const CMAKE_FOLDER: &str = "buildhpc-cmake";
+const CMAKE_DIR: &str = "buildhpc-cmake";
 
 pub(super) fn procedure(
     recipe: &Recipe,
@@ -52,9 +52,9 @@ pub(super) fn procedure(
         }
         System::Cmake => {
             let prefix = format!("-DCMAKE_INSTALL_PREFIX={prefix}");
-            let start = ["cmake", "-S", ".", "-B", CMAKE_FOLDER, "-G", "Unix Makefiles", &prefix];
+            let start = ["cmake", "-S", ".", "-B", CMAKE_DIR, "-G", "Unix Makefiles", &prefix];
             let defaults = ["-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_INSTALL_LIBDIR=lib"];
-            (joined(&start, joined(&defaults, args)), joined(&["-C", CMAKE_FOLDER], Vec::new()))
+            (joined(&start, joined(&defaults, args)), joined(&["-C", CMAKE_DIR], Vec::new()))
         }
     };
     make_args.extend(scope.render_words(&build.make_args)?);

@@ -14,10 +14,10 @@ use crate::recipe::Catalog;
 /// Has the tools that builds need and no library, and can fetch anything.
 struct Bare;
 
-impl Survey for Bare {
-    fn site_copies(&self, recipe: &Recipe) -> Result<Vec<SiteCopy>> {
+impl PlanProvider for Bare {
+    fn externals(&self, recipe: &Recipe) -> Result<Vec<External>> {
         let is_tool = recipe.role == Some(crate::recipe::schema::Role::Tool);
-        Ok(Vec::from_iter(is_tool.then(|| SiteCopy {
+        Ok(Vec::from_iter(is_tool.then(|| External {
             prefix: "/usr".into(),
             version: None,
             bin: None,
@@ -36,7 +36,7 @@ fn every_recipe() -> RecipeSet {
     let catalog = Catalog::new(&[]).unwrap();
     let names: Vec<PackageName> =
         catalog.names().iter().map(|name| name.parse().unwrap()).collect();
-    catalog.load_with_needs(&names).unwrap()
+    catalog.load_with_dependencies(&names).unwrap()
 }
 
 /// `toolkit` is a CUDA version, `rocm-VERSION` or `none`.
@@ -77,7 +77,7 @@ fn plan(
         toolchain,
         hardware,
         store: "/store".as_ref(),
-        survey: &Bare,
+        provider: &Bare,
     })
 }
 

@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use super::{Cuda, Remark, Rocm, Toolchain};
+use super::{Cuda, Diagnostic, Rocm, Toolchain};
 use crate::base::error::{Error, Result};
 use crate::base::text;
-use crate::base::version::Version;
+use crate::base::types::version::Version;
 use crate::config::{AmdTarget, GpuArch};
 use crate::host::Platform;
 use crate::host::compiler::{Compiler, Family, Fortran};
@@ -41,7 +41,7 @@ impl Toolchain {
     }
 
     /// What a package's RPATH must hold for the compilers' own libraries.
-    pub fn runtime_folders(&self, with_fortran: bool) -> Vec<PathBuf> {
+    pub fn runtime_dirs(&self, with_fortran: bool) -> Vec<PathBuf> {
         let fortran = self.fortran.iter().filter(|_| with_fortran).flat_map(|one| &one.runtime);
         self.runtime
             .iter()
@@ -177,10 +177,10 @@ pub fn with_amd_targets(
 }
 
 /// Why programs built with this toolkit cannot run on this machine's GPUs, if they cannot.
-pub fn cannot_run(toolkit: &Toolkit, gpus: &Gpus) -> Option<Remark> {
+pub fn cannot_run(toolkit: &Toolkit, gpus: &Gpus) -> Option<Diagnostic> {
     let (cuda, limits) = (toolkit.version.series(), &toolkit.limits);
     if let Some(driver) = gpus.driver.as_ref().filter(|driver| **driver < limits.driver) {
-        return Some(Remark {
+        return Some(Diagnostic {
             text: format!(
                 "CUDA {cuda} needs driver {} or later, and this machine has {driver}",
                 limits.driver
@@ -190,7 +190,7 @@ pub fn cannot_run(toolkit: &Toolkit, gpus: &Gpus) -> Option<Remark> {
     }
     let too_old =
         gpus.devices.iter().find(|gpu| limits.targets.iter().all(|target| *target > gpu.target))?;
-    Some(Remark {
+    Some(Diagnostic {
         text: format!(
             "CUDA {cuda} no longer supports this machine's {} (sm_{})",
             too_old.name, too_old.target

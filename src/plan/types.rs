@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::EntryName;
-use crate::base::digest::Digest;
-use crate::base::name::PackageName;
-use crate::base::secrets;
-use crate::base::version::Version;
+use crate::base::text::secrets;
+use crate::base::types::digest::Digest;
+use crate::base::types::name::PackageName;
+use crate::base::types::version::Version;
 use crate::config::AmdTarget;
 use crate::host::Platform;
 use crate::host::compiler::{Compiler, Fortran};
@@ -20,7 +20,7 @@ use crate::host::toolkit::Toolkit;
 use crate::recipe::OptionValue;
 use crate::recipe::schema::{DebianSource, Role, System};
 
-/// Stands in an install step for the staging folder, which only the builder knows.
+/// Stands in an install step for the staging directory, which only the builder knows.
 pub const DESTDIR: &str = "@BUILDHPC_DESTDIR@";
 
 #[derive(Debug, Serialize)]
@@ -29,13 +29,14 @@ pub struct Plan {
     /// Each after those that it needs.
     pub packages: Vec<Package>,
     pub notes: Vec<String>,
-    pub warnings: Vec<Remark>,
+    pub warnings: Vec<Diagnostic>,
     /// What this machine lacks to build the plan.
-    pub obstacles: Vec<Remark>,
+    #[serde(rename = "obstacles")]
+    pub blockers: Vec<Diagnostic>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-pub struct Remark {
+pub struct Diagnostic {
     pub text: String,
     pub fix: Option<String>,
 }
@@ -86,26 +87,27 @@ pub struct Package {
     /// False for a tool that only packages which are already installed were built with.
     pub needed: bool,
     pub options: BTreeMap<String, OptionValue>,
-    pub needs: Vec<Need>,
+    #[serde(rename = "needs")]
+    pub dependencies: Vec<Dependency>,
     pub provider: Provider,
 }
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Provider {
-    Site(SiteCopy),
+    Site(External),
     Build(Box<Build>),
 }
 
 #[derive(Debug, Clone, Serialize)]
-pub struct Need {
+pub struct Dependency {
     pub name: PackageName,
     pub build_only: bool,
     pub first_used: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize)]
-pub struct SiteCopy {
+pub struct External {
     pub prefix: PathBuf,
     pub version: Option<Version>,
     pub bin: Option<PathBuf>,
@@ -125,7 +127,8 @@ pub struct Build {
     pub uses_cuda: bool,
     pub uses_rocm: bool,
     pub uses_fortran: bool,
-    pub shortcuts: bool,
+    #[serde(rename = "shortcuts")]
+    pub speedups: bool,
     pub source: Source,
     pub patches: Vec<Patch>,
     #[serde(flatten)]
@@ -209,14 +212,19 @@ impl Plan {
     }
 
     /// All that a package needs, nearest first. Tools count only if `with_tools`.
-    pub fn needs_of<'a>(&'a self, package: &'a Package, with_tools: bool) -> Vec<&'a Package> {
+    pub fn dependencies_of<'a>(
+        &'a self,
+        package: &'a Package,
+        with_tools: bool,
+    ) -> Vec<&'a Package> {
         let mut found = vec![package];
         let mut next = 0;
         while let Some(dependant) = found.get(next).copied() {
-            let counts = |need: &&Need| !need.build_only || (with_tools && next == 0);
-            for need in dependant.needs.iter().filter(counts) {
-                if found.iter().all(|known| known.name != need.name) {
-                    found.extend(self.get(&need.name));
+            let counts =
+                |dependency: &&Dependency| !dependency.build_only || (with_tools && next == 0);
+            for dependency in dependant.dependencies.iter().filter(counts) {
+                if found.iter().all(|known| known.name != dependency.name) {
+                    found.extend(self.get(&dependency.name));
                 }
             }
             next += 1;
@@ -298,7 +306,7 @@ impl Phase {
     }
 }
 
-impl fmt::Display for Remark {
+impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.fix {
             Some(fix) => write!(f, "{}; {fix}", self.text),

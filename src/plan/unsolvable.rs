@@ -5,10 +5,10 @@ use pubgrub::{DerivationTree, External, Ranges};
 use super::release::Requirement;
 use super::resolve::{Candidate, Node, Resolver};
 use crate::base::error::{Error, Result};
-use crate::base::name::PackageName;
-use crate::base::range::VersionRange;
 use crate::base::text;
-use crate::base::version::Version;
+use crate::base::types::name::PackageName;
+use crate::base::types::range::VersionRange;
+use crate::base::types::version::Version;
 
 type Reasons = DerivationTree<Node, Ranges<Version>, String>;
 
@@ -118,10 +118,10 @@ pub(super) fn explain(resolver: &Resolver, reasons: &Reasons) -> Result<Error> {
             DerivationTree::External(External::FromDependencyOf(
                 dependant,
                 range,
-                Node::Package(need),
+                Node::Package(dependency),
                 _,
             )) => {
-                requirements(resolver, dependant, range, need, &mut account)?;
+                requirements(resolver, dependant, range, dependency, &mut account)?;
             }
             _ => {}
         }
@@ -139,7 +139,7 @@ fn conflicts(
         resolver.candidates(name)?.iter().filter(|candidate| range.contains(&candidate.version()))
     {
         if let Candidate::Release(release) = candidate
-            && let Some(conflict) = &resolver.settle(name, release)?.conflict
+            && let Some(conflict) = &resolver.evaluate(name, release)?.conflict
         {
             account.add(
                 Some((name, candidate.version())),
@@ -156,13 +156,14 @@ fn requirements(
     resolver: &Resolver,
     dependant: &Node,
     range: &Ranges<Version>,
-    need: &PackageName,
+    dependency: &PackageName,
     account: &mut Account,
 ) -> Result<()> {
     let Node::Package(name) = dependant else {
-        for wanted in resolver.inputs.request.packages.iter().filter(|wanted| wanted.name == *need)
+        for wanted in
+            resolver.inputs.request.packages.iter().filter(|wanted| wanted.name == *dependency)
         {
-            let exists = any_exists(resolver, need, wanted.version.as_ref(), account)?;
+            let exists = any_exists(resolver, dependency, wanted.version.as_ref(), account)?;
             if exists && wanted.version.is_some() {
                 account.asked.push(wanted.to_string());
             }
@@ -173,21 +174,25 @@ fn requirements(
         resolver.candidates(name)?.iter().filter(|candidate| range.contains(&candidate.version()))
     {
         let Candidate::Release(release) = candidate else { continue };
-        let settled = resolver.settle(name, release)?;
-        for requirement in
-            settled.requirements.iter().filter(|requirement| requirement.need.name == *need)
+        let evaluated = resolver.evaluate(name, release)?;
+        for requirement in evaluated
+            .requirements
+            .iter()
+            .filter(|requirement| requirement.dependency.name == *dependency)
         {
             let versions = Some(&requirement.range).filter(|range| **range != VersionRange::any());
-            let mut statement = versions
-                .map_or_else(|| format!("needs {need}"), |range| format!("needs {need} {range}"));
+            let mut statement = versions.map_or_else(
+                || format!("needs {dependency}"),
+                |range| format!("needs {dependency} {range}"),
+            );
             if let Some(reason) = &requirement.reason {
                 statement = format!("{statement} ({reason})");
             }
-            let exists = any_exists(resolver, need, versions, account)?;
+            let exists = any_exists(resolver, dependency, versions, account)?;
             let is_narrowed = |other: &Requirement| {
-                other.need.name == *need && other.range != VersionRange::any()
+                other.dependency.name == *dependency && other.range != VersionRange::any()
             };
-            if versions.is_some() || !exists || !settled.requirements.iter().any(is_narrowed) {
+            if versions.is_some() || !exists || !evaluated.requirements.iter().any(is_narrowed) {
                 account.add(Some((name, candidate.version())), statement, Weight::Link);
             }
             account.hint(

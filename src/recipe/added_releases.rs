@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::MANUAL;
 use super::schema::Release;
 use crate::base::error::Result;
-use crate::base::toml_file::TomlFile;
+use crate::base::text::toml_file::TomlFile;
 
 pub const SUFFIX: &str = ".releases.toml";
 const SEAM: &str = "\n# The site's own releases follow.\n";

@@ -7,9 +7,10 @@ use super::schema::{Patch, Use};
 use super::{Recipe, Texts, added_releases, validate};
 use crate::base::assets::{self, Patches, Recipes};
 use crate::base::error::{Error, Result};
-use crate::base::name::PackageName;
-use crate::base::toml_file::{TomlFile, read_text};
-use crate::base::{bounds, files, text};
+use crate::base::fs::files;
+use crate::base::text::toml_file::{TomlFile, read_text};
+use crate::base::types::name::PackageName;
+use crate::base::{bounds, text};
 
 pub struct Catalog {
     /// The user's files by their names in lower case, as `OpenMPI.toml` is meant for `openmpi`.
@@ -45,7 +46,9 @@ impl RecipeSet {
         let (mut found, mut pending) = (BTreeSet::new(), Vec::from_iter(roots));
         while let Some(name) = pending.pop() {
             if found.insert(name) {
-                pending.extend(self[name].possible_needs().map(|need| need.get_ref()));
+                pending.extend(
+                    self[name].possible_dependencies().map(|dependency| dependency.get_ref()),
+                );
             }
         }
         found
@@ -66,16 +69,16 @@ impl std::ops::Index<&PackageName> for RecipeSet {
 }
 
 impl Catalog {
-    pub fn new(folders: &[PathBuf]) -> Result<Self> {
-        if let Some(missing) = folders.iter().find(|folder| !folder.is_dir()) {
+    pub fn new(dirs: &[PathBuf]) -> Result<Self> {
+        if let Some(missing) = dirs.iter().find(|dir| !dir.is_dir()) {
             return Err(Error::refused(format!(
-                "there is no folder of recipes at {}",
+                "there is no directory of recipes at {}",
                 missing.display()
             ))
-            .hint("`--recipes` and BUILDHPC_RECIPES take a folder that holds NAME.toml files"));
+            .hint("`--recipes` and BUILDHPC_RECIPES take a directory that holds NAME.toml files"));
         }
-        // The first folder wins, and within one the name that is in lower case.
-        let listings = folders.iter().rev().map(|folder| files::list(folder));
+        // The first directory wins, and within one the name that is in lower case.
+        let listings = dirs.iter().rev().map(|dir| files::list(dir));
         let paths = listings.collect::<std::io::Result<Vec<_>>>()?.into_iter().flatten();
         let own = paths.map(|path| (files::file_name(&path).to_ascii_lowercase(), path)).collect();
         Ok(Self { own, locked: BTreeMap::new() })
@@ -136,7 +139,7 @@ impl Catalog {
         Ok(Some(recipe))
     }
 
-    pub fn load_with_needs<'a>(
+    pub fn load_with_dependencies<'a>(
         &self,
         roots: impl IntoIterator<Item = &'a PackageName>,
     ) -> Result<RecipeSet> {
@@ -153,26 +156,30 @@ impl Catalog {
     fn add(&self, root: Recipe, set: &mut RecipeSet) -> Result<()> {
         let mut chain = vec![root];
         while let Some(recipe) = chain.last() {
-            let Some(need) = recipe.possible_needs().find(|need| set.get(need.get_ref()).is_none())
+            let Some(dependency) = recipe
+                .possible_dependencies()
+                .find(|dependency| set.get(dependency.get_ref()).is_none())
             else {
-                let height =
-                    recipe.possible_needs().map(|need| set.height(need.get_ref()) + 1).max();
+                let height = recipe
+                    .possible_dependencies()
+                    .map(|dependency| set.height(dependency.get_ref()) + 1)
+                    .max();
                 let whole = chain
                     .pop()
                     .map(|recipe| (recipe.name().clone(), (recipe, height.unwrap_or(0))));
                 set.recipes.extend(whole);
                 continue;
             };
-            let name = need.get_ref();
-            let refuse = |message: String| recipe.error(need.span(), message);
+            let name = dependency.get_ref();
+            let refuse = |message: String| recipe.error(dependency.span(), message);
             if let Some(start) = chain.iter().position(|link| link.name() == name) {
                 let links = chain[start..].iter().map(|link| link.name()).chain([name]);
                 let cycle = links.map(PackageName::as_str).collect::<Vec<_>>().join(" -> ");
                 return Err(refuse(format!("these packages need each other in a cycle: {cycle}"))
                     .hint("remove one of these needs"));
             }
-            if chain.len() > bounds::CHAIN_OF_NEEDS {
-                let limit = bounds::CHAIN_OF_NEEDS;
+            if chain.len() > bounds::DEPENDENCY_DEPTH {
+                let limit = bounds::DEPENDENCY_DEPTH;
                 return Err(refuse(format!("this chain of needs is over the limit of {limit}"))
                     .hint("shorten it"));
             }
@@ -187,18 +194,16 @@ fn patch_text(recipe: &Recipe, patch: &Patch) -> Result<String> {
     let file = patch.file.get_ref();
     let refuse = |message: String| recipe.error(patch.file.span(), message);
     if !files::stays_inside(Path::new(file)) {
-        return Err(refuse("this path leads out of the recipe's folder".into())
+        return Err(refuse("this path leads out of the recipe's directory".into())
             .hint("keep patches beside the recipe"));
     }
-    let mut beside = recipe
-        .folder
-        .iter()
-        .flat_map(|folder| [folder.join(file), folder.join("patches").join(file)]);
+    let mut beside =
+        recipe.dir.iter().flat_map(|dir| [dir.join(file), dir.join("patches").join(file)]);
     match beside.find(|path| path.is_file()) {
         Some(path) => read_text(&path),
         None => assets::text::<Patches>(file).ok_or_else(|| {
             refuse(format!("there is no patch `{file}`"))
-                .hint("the path is taken from the recipe's own folder")
+                .hint("the path is taken from the recipe's own directory")
         }),
     }
 }

@@ -20,8 +20,8 @@ use regex::{Captures, Regex};
 use serde::{Deserialize, Serialize};
 
 use crate::base::error::{Error, Result};
-use crate::base::secrets;
-use crate::base::toml_file::TomlFile;
+use crate::base::text::secrets;
+use crate::base::text::toml_file::TomlFile;
 use schema::Document;
 
 const MANUAL: &str = "docs/recipes.md describes the format";
@@ -32,7 +32,7 @@ pub struct Recipe {
     document: Document,
     file: TomlFile,
     /// Where a user's recipe keeps its patches. `None` for a built-in recipe.
-    folder: Option<PathBuf>,
+    dir: Option<PathBuf>,
     /// The text of each of `document.patches`.
     pub patch_texts: Vec<String>,
 }
@@ -55,12 +55,12 @@ impl Deref for Recipe {
 }
 
 impl Recipe {
-    fn parse(file: TomlFile, folder: Option<PathBuf>) -> Result<Self> {
+    fn parse(file: TomlFile, dir: Option<PathBuf>) -> Result<Self> {
         let mut document: Document = file.parse(MANUAL)?;
         if let Some(start) = added_releases::start(&file) {
             added_releases::drop_replaced(&mut document.releases, start);
         }
-        Ok(Self { document, file, folder, patch_texts: Vec::new() })
+        Ok(Self { document, file, dir, patch_texts: Vec::new() })
     }
 
     pub fn texts(&self) -> Texts {

@@ -9,10 +9,10 @@ use toml::Spanned;
 use url::Url;
 
 use super::option::OptionValue;
-use crate::base::digest::Digest;
-use crate::base::name::PackageName;
-use crate::base::range::VersionRange;
-use crate::base::version::Version;
+use crate::base::types::digest::Digest;
+use crate::base::types::name::PackageName;
+use crate::base::types::range::VersionRange;
+use crate::base::types::version::Version;
 
 /// Text with `{{ ... }}` in it.
 pub type Template = Spanned<String>;
@@ -47,13 +47,14 @@ pub struct Document {
     pub options: BTreeMap<Spanned<String>, OptionRule>,
     /// Other packages. One may be named more than once, to narrow its versions.
     #[serde(default)]
-    pub needs: Vec<Need>,
+    #[serde(rename = "needs")]
+    pub dependencies: Vec<Dependency>,
     /// Each rules a release out, so another is chosen or the request is refused.
     #[serde(default, rename = "conflict")]
     pub conflicts: Vec<Caveat>,
     /// With one of these the plan stands, but this machine cannot build it.
     #[serde(default, rename = "obstacle")]
-    pub obstacles: Vec<Caveat>,
+    pub blockers: Vec<Caveat>,
     /// Shown with the plan.
     #[serde(default, rename = "warning")]
     pub warnings: Vec<Caveat>,
@@ -110,7 +111,8 @@ pub struct Release {
     pub tested: Tested,
     /// Whether the speed-ups that take a release's makefiles on trust were shown to be safe.
     #[serde(default)]
-    pub shortcuts: bool,
+    #[serde(rename = "shortcuts")]
+    pub speedups: bool,
     /// Tried in order, each with its own hash.
     #[serde(default, rename = "source")]
     pub sources: Vec<Source>,
@@ -146,7 +148,7 @@ pub struct Source {
     /// Of the download.
     #[schemars(with = "Digest")]
     pub sha256: Spanned<Digest>,
-    /// The folder or archive, inside the download, that holds this package.
+    /// The directory or archive, inside the download, that holds this package.
     #[schemars(with = "Option<String>")]
     pub inner: Option<Spanned<String>>,
 }
@@ -192,7 +194,8 @@ pub struct OptionRule {
     pub auto: Condition,
     /// A package that is needed when the switch is on.
     #[schemars(with = "Option<PackageName>")]
-    pub needs: Option<Spanned<PackageName>>,
+    #[serde(rename = "needs")]
+    pub dependencies: Option<Spanned<PackageName>>,
     /// The values that text may have. Any, if this is empty.
     #[serde(default)]
     pub choices: Vec<String>,
@@ -203,7 +206,7 @@ pub struct OptionRule {
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
-pub struct Need {
+pub struct Dependency {
     /// Its recipe's name.
     #[schemars(with = "PackageName")]
     pub package: Spanned<PackageName>,
@@ -353,7 +356,8 @@ pub struct Site {
     pub variables: Vec<String>,
     /// Patterns for other prefixes.
     #[serde(default)]
-    pub folders: Vec<String>,
+    #[serde(rename = "folders")]
+    pub dirs: Vec<String>,
     /// Patterns over the header, or the program's `--version`; their groups are joined by dots.
     #[serde(default)]
     #[schemars(with = "Vec<String>")]
@@ -371,7 +375,7 @@ pub struct Site {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Feature {
-    /// A shell pattern for a file, from the library's folder.
+    /// A shell pattern for a file, from the library's directory.
     File(String),
     /// A regular expression over the header, or what the program prints.
     Says(#[schemars(with = "String")] Spanned<String>),
@@ -383,9 +387,9 @@ impl Document {
     }
 
     /// Every package that some release or option can need.
-    pub fn possible_needs(&self) -> impl Iterator<Item = &Spanned<PackageName>> {
-        let of_options = self.options.values().filter_map(|rule| rule.needs.as_ref());
-        self.needs.iter().map(|need| &need.package).chain(of_options)
+    pub fn possible_dependencies(&self) -> impl Iterator<Item = &Spanned<PackageName>> {
+        let of_options = self.options.values().filter_map(|rule| rule.dependencies.as_ref());
+        self.dependencies.iter().map(|dependency| &dependency.package).chain(of_options)
     }
 
     /// In the order written, as one `auto` may look at those before it.

@@ -5,8 +5,9 @@ use std::path::Path;
 
 use super::schema::{Condition, Feature, Source, Template};
 use super::{Recipe, template};
+use crate::base::bounds;
 use crate::base::error::{Error, Result};
-use crate::base::{bounds, files};
+use crate::base::fs::files;
 
 pub(super) fn validate(recipe: &Recipe) -> Result<()> {
     let mut errors = Vec::new();
@@ -94,13 +95,13 @@ fn options(recipe: &Recipe, errors: &mut Vec<Error>) {
                 "add `auto = \"CONDITION\"`",
             );
         }
-        if !rule.is_switch() && (rule.auto.is_some() || rule.needs.is_some()) {
+        if !rule.is_switch() && (rule.auto.is_some() || rule.dependencies.is_some()) {
             refuse(
                 "only a switch can have `auto` or `needs`",
                 "make its default true, false or \"auto\"",
             );
         }
-        let is_needed = |to: &_| recipe.possible_needs().any(|need| need == to);
+        let is_needed = |to: &_| recipe.possible_dependencies().any(|dependency| dependency == to);
         if rule.passed_to.as_ref().is_some_and(|to| !is_needed(to)) {
             refuse("this option is passed to a package that is not needed", "add it to [[needs]]");
         }
@@ -174,9 +175,9 @@ fn syntax(recipe: &Recipe) -> Vec<Error> {
     let mut conditions: Vec<&Condition> = Vec::new();
     conditions.extend(recipe.preferences.iter().map(|preference| &preference.when));
     conditions.extend(recipe.options.values().map(|rule| &rule.auto));
-    conditions.extend(recipe.needs.iter().map(|need| &need.when));
+    conditions.extend(recipe.dependencies.iter().map(|dependency| &dependency.when));
     conditions.extend(recipe.patches.iter().map(|patch| &patch.when));
-    for caveat in recipe.conflicts.iter().chain(&recipe.obstacles).chain(&recipe.warnings) {
+    for caveat in recipe.conflicts.iter().chain(&recipe.blockers).chain(&recipe.warnings) {
         conditions.push(&caveat.when);
         templates.extend([&caveat.reason].into_iter().chain(&caveat.fix));
     }
@@ -198,7 +199,11 @@ fn syntax(recipe: &Recipe) -> Vec<Error> {
     conditions.retain(|condition| condition.is_some());
     for (count, limit, what) in [
         (templates.len() + conditions.len(), bounds::RECIPE_TEMPLATES, "words and conditions"),
-        (recipe.options.len() + recipe.needs.len(), bounds::RECIPE_NAMES, "options and needs"),
+        (
+            recipe.options.len() + recipe.dependencies.len(),
+            bounds::RECIPE_NAMES,
+            "options and needs",
+        ),
     ] {
         if count > limit {
             let message = format!("this recipe is over the limit of {limit} {what}");

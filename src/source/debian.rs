@@ -9,11 +9,11 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 
-use crate::base::digest::Digest;
 use crate::base::error::{Error, Result};
 use crate::base::parallel::lock;
 use crate::base::process::Command;
 use crate::base::text;
+use crate::base::types::digest::Digest;
 use crate::host;
 use crate::recipe::schema::DebianSource;
 
@@ -29,7 +29,7 @@ pub struct Debian {
 
 /// The list of one component of one suite.
 struct Index {
-    folder: TempDir,
+    dir: TempDir,
 }
 
 impl Debian {
@@ -60,13 +60,13 @@ impl Debian {
                 source.package
             ))
         })?;
-        let folder = tempfile::tempdir_in(index.folder.path())?;
+        let dir = tempfile::tempdir_in(index.dir.path())?;
         let wanted = format!("{}={version}", source.package);
         let command =
             index.apt("apt-get").args(["source", "--download-only", "--only-source", &wanted]);
-        let output = command.in_folder(folder.path()).capture()?;
+        let output = command.in_dir(dir.path()).capture()?;
         // apt fails if Debian's own packaging files are missing, which we do not use.
-        let file = folder.path().join(&source.file);
+        let file = dir.path().join(&source.file);
         if file.is_file() { take(&file) } else { Err(apt_error(&output.text)) }
     }
 }
@@ -76,27 +76,27 @@ impl Index {
         if !Debian::is_usable() {
             return Err(Error::failed("this machine has no apt-get"));
         }
-        let index = Self { folder: tempfile::Builder::new().prefix("buildhpc-apt").tempdir()? };
-        let folder = index.folder.path();
+        let index = Self { dir: tempfile::Builder::new().prefix("buildhpc-apt").tempdir()? };
+        let dir = index.dir.path();
         for name in ["lists/partial", "cache", "none"] {
-            fs_err::create_dir_all(folder.join(name))?;
+            fs_err::create_dir_all(dir.join(name))?;
         }
         let line =
             format!("deb-src [trusted=yes] {} {} {}\n", mirror(), source.suite, source.component);
-        fs_err::write(folder.join("sources.list"), line)?;
+        fs_err::write(dir.join("sources.list"), line)?;
         // The system's hooks would act on the system's own lists.
         let hooks = ["Pre-Invoke", "Post-Invoke", "Post-Invoke-Success"];
         fs_err::write(
-            folder.join("apt.conf"),
+            dir.join("apt.conf"),
             hooks.map(|hook| format!("#clear APT::Update::{hook};\n")).concat(),
         )?;
         let output = index.apt("apt-get").arg("update").capture()?;
-        let listed = crate::base::files::matching(&folder.join("lists"), "*Sources*");
+        let listed = crate::base::fs::files::matching(&dir.join("lists"), "*Sources*");
         if listed.is_empty() { Err(apt_error(&output.text)) } else { Ok(index) }
     }
 
     fn apt(&self, program: &str) -> Command {
-        let folder = self.folder.path();
+        let dir = self.dir.path();
         let mut command =
             Command::new(host::find_program(program).unwrap_or_else(|| program.into()));
         for (key, name) in [
@@ -105,7 +105,7 @@ impl Index {
             ("Dir::State::Lists", "lists"),
             ("Dir::Cache", "cache"),
         ] {
-            command = command.arg(format!("-o{key}={}", folder.join(name).display()));
+            command = command.arg(format!("-o{key}={}", dir.join(name).display()));
         }
         let quiet = [
             "-q",
@@ -115,7 +115,7 @@ impl Index {
         ];
         command
             .arg("-c")
-            .arg(folder.join("apt.conf"))
+            .arg(dir.join("apt.conf"))
             .args(quiet)
             .env("LC_ALL", "C")
             .time_limit(TIME_LIMIT)
@@ -123,7 +123,7 @@ impl Index {
 
     fn version_holding(&self, source: &DebianSource, sha256: &Digest) -> Option<String> {
         let records =
-            self.apt("apt-cache").args(["showsrc", "--only-source", &source.package]).answer()?;
+            self.apt("apt-cache").args(["showsrc", "--only-source", &source.package]).output()?;
         let record = records.split("\n\n").find(|record| record.contains(&sha256.to_string()))?;
         record.lines().find_map(|line| line.strip_prefix("Version: ")).map(str::to_owned)
     }
@@ -141,7 +141,7 @@ fn mirror() -> String {
     let configured = || {
         let uris = Command::new(host::find_program("apt-get")?)
             .args(["update", "--print-uris"])
-            .answer()?;
+            .output()?;
         let release = Path::new("/etc/os-release");
         let release = host::read_trimmed(release)
             .filter(|release| release.lines().any(|line| line == "ID=debian"))?;

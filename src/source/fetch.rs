@@ -8,11 +8,12 @@ use url::Url;
 use super::debian::Debian;
 use super::http::Http;
 use super::{mirror, mismatch};
-use crate::base::digest::Digest;
+use crate::base::bounds;
 use crate::base::error::{Error, Kind, Result};
 use crate::base::event::{Event, Observer};
-use crate::base::lease::Lease;
-use crate::base::{bounds, input, secrets};
+use crate::base::fs::lease::Lease;
+use crate::base::text::{input, secrets};
+use crate::base::types::digest::Digest;
 use crate::config::{Mirror, Network, Origin};
 use crate::plan::{Access, Source, SourceCopy};
 use crate::recipe::schema::DebianSource;
@@ -65,8 +66,8 @@ impl<'a> Fetcher<'a> {
         let (mut places, mut faults) = (Vec::new(), Vec::new());
         for mirror in &self.network.mirrors {
             let look = |path: &String| match mirror {
-                Mirror::Folder(folder) => {
-                    Ok(Some(folder.join(path)).filter(|file| file.is_file()).map(Place::File))
+                Mirror::Dir(dir) => {
+                    Ok(Some(dir.join(path)).filter(|file| file.is_file()).map(Place::File))
                 }
                 Mirror::Web(base) => {
                     let url = mirror::url_of(base, path);
@@ -153,8 +154,8 @@ impl<'a> Fetcher<'a> {
     /// Fetches a file whose digest is not known yet, into the cache.
     pub fn fetch_unchecked(&self, url: &Url) -> Result<(PathBuf, Digest)> {
         fs_err::create_dir_all(&self.downloads)?;
-        let folder = tempfile::tempdir_in(&self.downloads)?;
-        let (partial, copy) = (folder.path().join("download"), SourceCopy::Url(url.clone()));
+        let dir = tempfile::tempdir_in(&self.downloads)?;
+        let (partial, copy) = (dir.path().join("download"), SourceCopy::Url(url.clone()));
         let progress = |received, total| {
             self.observer.event(Event::Downloading { file: copy.file_name(), received, total })
         };
@@ -244,7 +245,9 @@ pub(super) fn copy_contents(from: &Path, to: &Path) -> Result<()> {
     let mut file = fs_err::File::open(from)?;
     let data = file.metadata()?;
     if !data.is_file() {
-        return Err(Error::failed("this is not a file").hint("`--source PKG=PATH` takes a folder"));
+        return Err(
+            Error::failed("this is not a file").hint("`--source PKG=PATH` takes a directory")
+        );
     } else if data.len() > bounds::ARCHIVE_BYTES {
         return Err(input::too_large("the file", bounds::ARCHIVE_BYTES).with_kind(Kind::Failed));
     }

@@ -7,7 +7,7 @@
 use diffy::{Hunk, Line};
 
 use crate::base::error::{Error, Result};
-use crate::base::interrupt;
+use crate::base::process::interrupt;
 
 pub fn apply(file: &[u8], hunks: &[Hunk<[u8]>]) -> Result<Vec<u8>> {
     let mut lines = Lines::of(file);

@@ -8,10 +8,10 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::base::digest::Digest;
 use crate::base::error::Result;
-use crate::base::files;
-use crate::base::output::{self, Output, OutputKind, Overwrite};
+use crate::base::fs::files;
+use crate::base::fs::output_file::{self, Output, OutputKind, Overwrite};
+use crate::base::types::digest::Digest;
 use crate::plan::Source;
 
 const FORMAT: u32 = 1;
@@ -28,7 +28,7 @@ fn path_of(digest: &Digest) -> String {
     format!("sha256/{digest}")
 }
 
-/// Where a mirror may hold a source. A folder of tarballs under their own names serves too.
+/// Where a mirror may hold a source. A directory of tarballs under their own names serves too.
 pub fn paths_of(source: &Source) -> Vec<String> {
     let names = source.copies.iter().map(|copy| copy.file_name()).filter(|name| !name.is_empty());
     let mut paths: Vec<String> = [path_of(&source.sha256)].into_iter().chain(names).collect();
@@ -42,22 +42,22 @@ pub fn url_of(base: &Url, path: &str) -> Url {
     url
 }
 
-/// The index of the mirror in `folder`. It is refused if somebody's file has its name.
-pub fn index_file(folder: &Path, overwrite: Overwrite) -> Result<Output> {
+/// The index of the mirror in `dir`. It is refused if somebody's file has its name.
+pub fn index_file(dir: &Path, overwrite: Overwrite) -> Result<Output> {
     let kind = OutputKind {
         name: "a mirror's index",
-        is_one: |head, _| output::is_index_of(head, "files"),
+        is_one: |head, _| output_file::is_index_of(head, "files"),
     };
-    Output::new(folder.join(INDEX), kind, overwrite)
+    Output::new(dir.join(INDEX), kind, overwrite)
 }
 
-/// Adds checked downloads to the mirror in `folder`, keeping what it holds.
+/// Adds checked downloads to the mirror in `dir`, keeping what it holds.
 pub fn add<'a>(
-    folder: &Path,
+    dir: &Path,
     overwrite: Overwrite,
     downloads: impl IntoIterator<Item = (&'a Source, &'a Path)>,
 ) -> Result<()> {
-    let index_file = index_file(folder, overwrite)?;
+    let index_file = index_file(dir, overwrite)?;
     let mut index = Index { format: FORMAT, files: BTreeMap::new() };
     if files::status(index_file.path())?.is_some_and(|data| data.len() > 0) {
         match files::read_json(index_file.path(), FORMAT) {
@@ -67,7 +67,7 @@ pub fn add<'a>(
         }
     }
     for (source, download) in downloads {
-        let target = folder.join(path_of(&source.sha256));
+        let target = dir.join(path_of(&source.sha256));
         if Digest::of_file(&target).ok() != Some(source.sha256) {
             files::replace(&target, |file| {
                 std::io::copy(&mut fs_err::File::open(download)?, file).map(drop)

@@ -4,8 +4,8 @@ use std::io::Read;
 use std::path::Path;
 
 use super::unpack;
-use crate::base::digest::Digest;
 use crate::base::error::{Error, Result};
+use crate::base::types::digest::Digest;
 
 const PAGE_STARTS: [&str; 7] = ["<!doctype", "<html", "<head", "<body", "<meta", "<!--", "<?xml"];
 
@@ -18,7 +18,7 @@ pub(super) struct Mismatch {
 pub fn check_is_not_a_page(file: &Path) -> Result<()> {
     let mut start = Vec::new();
     fs_err::File::open(file)?.take(512).read_to_end(&mut start)?;
-    let start = crate::base::input::decode(&start).trim_start().to_ascii_lowercase();
+    let start = crate::base::text::input::decode(&start).trim_start().to_ascii_lowercase();
     if !PAGE_STARTS.iter().any(|tag| start.starts_with(tag)) {
         return Ok(());
     }

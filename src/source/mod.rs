@@ -11,12 +11,12 @@ pub mod mirror;
 mod mismatch;
 mod pack;
 mod patch;
-mod shelf;
+mod remote;
 mod unpack;
 
 pub use fetch::{Fetcher, download_path};
 pub use mismatch::check_is_not_a_page;
 pub use pack::pack;
 pub use patch::{apply_patch, patch_text};
-pub use shelf::Shelf;
+pub use remote::Remote;
 pub use unpack::{BoundedTar, Budget, Unpacker, check_is_archive};

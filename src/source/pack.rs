@@ -1,4 +1,4 @@
-//! Packs a folder into a tar archive whose bytes depend only on the sources in it.
+//! Packs a directory into a tar archive whose bytes depend only on the sources in it.
 //!
 //! Every file gets one time, which keeps generated files current. It would keep an earlier build's
 //! objects current too, so compiled files are left out.
@@ -10,7 +10,8 @@ use tar::{EntryType, Header};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::base::error::{Error, Result};
-use crate::base::{files, interrupt};
+use crate::base::fs::files;
+use crate::base::process::interrupt;
 
 /// Version control's own files, and the lock, which holds this very digest.
 const NOT_SOURCE: [&str; 4] = [".git", ".hg", ".svn", "buildhpc.lock"];
@@ -18,9 +19,9 @@ const TOP: &str = "source";
 /// 2020-01-01.
 const TIME: u64 = 1_577_836_800;
 
-/// Leaves out the folders in `ours`. Returns how many compiled files were left out.
-pub fn pack(folder: &Path, ours: &[&Path], archive: &Path) -> Result<usize> {
-    let folder = fs_err::canonicalize(folder)?;
+/// Leaves out the directories in `ours`. Returns how many compiled files were left out.
+pub fn pack(dir: &Path, ours: &[&Path], archive: &Path) -> Result<usize> {
+    let dir = fs_err::canonicalize(dir)?;
     let ours: Vec<PathBuf> = ours.iter().filter_map(|path| path.canonicalize().ok()).collect();
     let is_source = |entry: &DirEntry| {
         !NOT_SOURCE.iter().any(|name| entry.file_name() == *name)
@@ -28,37 +29,39 @@ pub fn pack(folder: &Path, ours: &[&Path], archive: &Path) -> Result<usize> {
     };
     let (mut entries, mut compiled) = (Vec::new(), 0);
     for entry in
-        WalkDir::new(&folder).min_depth(1).sort_by_file_name().into_iter().filter_entry(is_source)
+        WalkDir::new(&dir).min_depth(1).sort_by_file_name().into_iter().filter_entry(is_source)
     {
         interrupt::check()?;
         let entry = entry?;
-        check_is_self_contained(&entry, &folder)?;
+        check_is_self_contained(&entry, &dir)?;
         match entry.file_type().is_file() && is_compiled(entry.path())? {
             true => compiled += 1,
             false => entries.push(entry),
         }
     }
     if entries.is_empty() {
-        return Err(Error::refused("this folder is empty").hint("give the top of the source tree"));
+        return Err(
+            Error::refused("this directory is empty").hint("give the top of the source tree")
+        );
     }
     files::replace(archive, |file| {
         let mut tar = tar::Builder::new(BufWriter::new(file));
-        entries.iter().try_for_each(|entry| append(&mut tar, entry, &folder))?;
+        entries.iter().try_for_each(|entry| append(&mut tar, entry, &dir))?;
         tar.into_inner()?.flush()
     })?;
     Ok(compiled)
 }
 
-/// What a link out of the folder, or a device, holds would be built but not hashed.
-fn check_is_self_contained(entry: &DirEntry, folder: &Path) -> Result<()> {
+/// What a link out of the directory, or a device, holds would be built but not hashed.
+fn check_is_self_contained(entry: &DirEntry, dir: &Path) -> Result<()> {
     let (path, kind) = (entry.path(), entry.file_type());
     let fault = if kind.is_symlink() {
         let target = fs_err::read_link(path)?;
-        let leads_to = files::normalize(&path.parent().unwrap_or(folder).join(&target));
-        (target.is_absolute() || !leads_to.starts_with(folder))
-            .then_some("is a link out of the folder")
+        let leads_to = files::normalize(&path.parent().unwrap_or(dir).join(&target));
+        (target.is_absolute() || !leads_to.starts_with(dir))
+            .then_some("is a link out of the directory")
     } else {
-        (!kind.is_file() && !kind.is_dir()).then_some("is not a file, folder or link")
+        (!kind.is_file() && !kind.is_dir()).then_some("is not a file, directory or link")
     };
     fault.map_or(Ok(()), |fault| {
         Err(Error::refused(format!("{} {fault}", path.display()))
@@ -73,9 +76,9 @@ fn is_compiled(file: &Path) -> io::Result<bool> {
     Ok(is_libtools || start.starts_with(b"\x7fELF") || start == b"!<arch>\n")
 }
 
-fn append(tar: &mut tar::Builder<impl Write>, entry: &DirEntry, folder: &Path) -> io::Result<()> {
+fn append(tar: &mut tar::Builder<impl Write>, entry: &DirEntry, dir: &Path) -> io::Result<()> {
     let path = entry.path();
-    let name = Path::new(TOP).join(path.strip_prefix(folder).unwrap_or(path));
+    let name = Path::new(TOP).join(path.strip_prefix(dir).unwrap_or(path));
     let mut header = Header::new_gnu();
     header.set_mtime(TIME);
     header.set_uid(0);

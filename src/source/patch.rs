@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use diffy::patch_set::{FileMode, FileOperation, FilePatch, ParseOptions, PatchSet};
 
 use crate::base::error::{Error, Result};
-use crate::base::{files, interrupt};
+use crate::base::fs::files;
+use crate::base::process::interrupt;
 use crate::plan::Patch;
 
 /// As it was before an editor saved it: a CR on every line is not the source's, and the last line ends.
@@ -111,10 +112,10 @@ fn apply_to_one_file(change: &FilePatch<[u8]>, tree: &Path) -> Result<()> {
     Ok(from.as_ref().filter(|_| to != from && !is_copy).map_or(Ok(()), fs_err::remove_file)?)
 }
 
-/// The file of that name, without its first `folders`, such as `a/`.
-fn inside(tree: &Path, name: &[u8], folders: usize) -> Result<PathBuf> {
+/// The file of that name, without its first `dirs`, such as `a/`.
+fn inside(tree: &Path, name: &[u8], dirs: usize) -> Result<PathBuf> {
     let name = String::from_utf8_lossy(name);
-    let below = Path::new(name.splitn(folders + 1, '/').last().unwrap_or_default());
+    let below = Path::new(name.splitn(dirs + 1, '/').last().unwrap_or_default());
     let file = tree.join(below);
     let nearest = file.ancestors().find(|path| path.symlink_metadata().is_ok()).unwrap_or(tree);
     let real_tree = fs_err::canonicalize(tree)?;

@@ -1,4 +1,4 @@
-//! The record of an entry's files, and how a folder differs from it.
+//! The record of an entry's files, and how a directory differs from it.
 //!
 //! This is a stored format, kept apart from the manifest, which every command reads.
 
@@ -10,10 +10,13 @@ use aho_corasick::AhoCorasick;
 use serde::{Deserialize, Serialize};
 
 use super::Installed;
-use super::manifest::FOLDER;
-use crate::base::digest::Digest;
+use super::manifest::DIR;
 use crate::base::error::{Error, Kind, Result};
-use crate::base::{bounds, files, input, interrupt, parallel};
+use crate::base::fs::files;
+use crate::base::process::interrupt;
+use crate::base::text::input;
+use crate::base::types::digest::Digest;
+use crate::base::{bounds, parallel};
 
 const FORMAT: u32 = 1;
 const FILE: &str = "files.json";
@@ -28,7 +31,7 @@ enum FileRecord {
 /// How an entry came by its files.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Making {
+pub struct BuildOrigin {
     /// Built with a padded prefix.
     pub padded: bool,
     /// Unpacked from a binary cache.
@@ -41,7 +44,7 @@ pub struct Making {
 pub struct Contents {
     format: u32,
     #[serde(flatten)]
-    pub making: Making,
+    pub build_origin: BuildOrigin,
     files: BTreeMap<String, FileRecord>,
     /// The directories that hold nothing. The first release did not record them.
     #[serde(default)]
@@ -94,7 +97,7 @@ impl FileRecord {
 }
 
 pub(super) fn path(prefix: &Path) -> PathBuf {
-    prefix.join(FOLDER).join(FILE)
+    prefix.join(DIR).join(FILE)
 }
 
 fn empty_dirs(prefix: &Path) -> Result<BTreeSet<String>> {
@@ -103,7 +106,7 @@ fn empty_dirs(prefix: &Path) -> Result<BTreeSet<String>> {
         let entry = entry?;
         let name = entry.path().strip_prefix(prefix).unwrap_or(entry.path());
         empty.remove(&*name.parent().unwrap_or(name).to_string_lossy());
-        if entry.file_type().is_dir() && !name.starts_with(FOLDER) {
+        if entry.file_type().is_dir() && !name.starts_with(DIR) {
             empty.insert(name.to_string_lossy().into_owned());
         }
     }
@@ -113,21 +116,21 @@ fn empty_dirs(prefix: &Path) -> Result<BTreeSet<String>> {
 /// The files and links below a prefix, but for our own records.
 pub(super) fn payload(prefix: &Path) -> Result<Vec<PathBuf>> {
     let paths = files::files_and_links(prefix)?.into_iter().map(walkdir::DirEntry::into_path);
-    Ok(paths.filter(|path| !path.starts_with(prefix.join(FOLDER))).collect())
+    Ok(paths.filter(|path| !path.starts_with(prefix.join(DIR))).collect())
 }
 
 impl Contents {
-    /// What `folder` holds now.
-    pub fn of(folder: &Path, store: &Path, making: Making, threads: usize) -> Result<Self> {
+    /// What `dir` holds now.
+    pub fn of(dir: &Path, store: &Path, build_origin: BuildOrigin, threads: usize) -> Result<Self> {
         let store_path = AhoCorasick::new([store.as_os_str().as_encoded_bytes()])
             .map_err(|error| Error::failed(error.to_string()))?;
         let record = |path: &PathBuf| {
-            let name = path.strip_prefix(folder).unwrap_or(path).to_string_lossy().into_owned();
+            let name = path.strip_prefix(dir).unwrap_or(path).to_string_lossy().into_owned();
             Ok((name, FileRecord::of(path, &store_path)?))
         };
         let files =
-            parallel::map(&payload(folder)?, threads, record).into_iter().collect::<Result<_>>()?;
-        Ok(Self { format: FORMAT, making, files, empty_dirs: Some(empty_dirs(folder)?) })
+            parallel::map(&payload(dir)?, threads, record).into_iter().collect::<Result<_>>()?;
+        Ok(Self { format: FORMAT, build_origin, files, empty_dirs: Some(empty_dirs(dir)?) })
     }
 
     pub(super) fn write(&self, prefix: &Path) -> Result<()> {
@@ -137,7 +140,7 @@ impl Contents {
     /// `None` if the record is missing or damaged, but not if it cannot be read.
     pub(super) fn read_if_sound(prefix: &Path) -> Result<Option<Self>> {
         let path = path(prefix);
-        if !files::is_real_dir(&prefix.join(FOLDER))? || !files::is_real_file(&path)? {
+        if !files::is_real_dir(&prefix.join(DIR))? || !files::is_real_file(&path)? {
             return Ok(None);
         }
         match files::parse_json(&input::read(&path, bounds::RECORD_BYTES)?, &path, FORMAT) {
@@ -202,14 +205,19 @@ impl Installed {
         files::read_json(&path(&self.prefix), FORMAT)
     }
 
-    /// What `folder`, the entry's own or a fresh copy of it, holds now.
-    pub fn contents_of(&self, folder: &Path, making: Making, threads: usize) -> Result<Contents> {
-        Contents::of(folder, self.prefix.parent().unwrap_or(&self.prefix), making, threads)
+    /// What `dir`, the entry's own or a fresh copy of it, holds now.
+    pub fn contents_of(
+        &self,
+        dir: &Path,
+        build_origin: BuildOrigin,
+        threads: usize,
+    ) -> Result<Contents> {
+        Contents::of(dir, self.prefix.parent().unwrap_or(&self.prefix), build_origin, threads)
     }
 
     /// Hashes every file again.
     pub fn damage(&self, threads: usize) -> Result<Differences> {
         let recorded = self.recorded_contents()?;
-        Ok(recorded.compare(&self.contents_of(&self.prefix, recorded.making, threads)?))
+        Ok(recorded.compare(&self.contents_of(&self.prefix, recorded.build_origin, threads)?))
     }
 }

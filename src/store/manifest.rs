@@ -11,11 +11,11 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::digest::Digest;
 use crate::base::error::Result;
-use crate::base::files;
-use crate::base::name::PackageName;
-use crate::base::version::Version;
+use crate::base::fs::files;
+use crate::base::types::digest::Digest;
+use crate::base::types::name::PackageName;
+use crate::base::types::version::Version;
 use crate::config::Permissions;
 use crate::host::compiler::{Compiler, Fortran};
 use crate::plan::{Build, Check, EntryName, Package, Plan, Rocm};
@@ -23,7 +23,7 @@ use crate::recipe::OptionValue;
 use crate::recipe::schema::Role;
 
 const FORMAT: u32 = 1;
-pub(super) const FOLDER: &str = ".buildhpc";
+pub(super) const DIR: &str = ".buildhpc";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Manifest {
@@ -47,7 +47,8 @@ pub struct Manifest {
     #[serde(default)]
     pub modules: Vec<String>,
     /// All that it needs at run time, nearest first.
-    pub needs: Vec<NeedRecord>,
+    #[serde(rename = "needs")]
+    pub dependencies: Vec<DependencyRecord>,
     pub env: BTreeMap<String, String>,
     pub checks: Vec<Check>,
     /// The files that hold code for the GPU targets.
@@ -65,7 +66,7 @@ pub struct ToolkitRecord {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct NeedRecord {
+pub struct DependencyRecord {
     pub name: PackageName,
     pub version: Option<Version>,
     pub role: Option<Role>,
@@ -76,23 +77,23 @@ pub struct NeedRecord {
 }
 
 pub(super) fn path(prefix: &Path) -> PathBuf {
-    prefix.join(FOLDER).join("manifest.json")
+    prefix.join(DIR).join("manifest.json")
 }
 
 /// The manifest's name in an entry that was removed, but for files that are not ours.
 pub(super) fn removed_path(prefix: &Path) -> PathBuf {
-    prefix.join(FOLDER).join("removed.json")
+    prefix.join(DIR).join("removed.json")
 }
 
 impl Manifest {
     pub fn new(plan: &Plan, package: &Package, build: &Build) -> Self {
-        let need = |need: &Package| NeedRecord {
-            name: need.name.clone(),
-            version: need.version.clone(),
-            role: need.role,
-            prefix: need.prefix.clone(),
-            lib: need.lib(),
-            entry: need.build().map(|build| build.entry.clone()),
+        let dependency = |dependency: &Package| DependencyRecord {
+            name: dependency.name.clone(),
+            version: dependency.version.clone(),
+            role: dependency.role,
+            prefix: dependency.prefix.clone(),
+            lib: dependency.lib(),
+            entry: dependency.build().map(|build| build.entry.clone()),
         };
         let cuda =
             plan.toolchain.cuda.as_ref().filter(|_| build.uses_cuda).map(|cuda| ToolkitRecord {
@@ -116,7 +117,11 @@ impl Manifest {
             rocm: plan.toolchain.rocm.clone().filter(|_| build.uses_rocm),
             fortran: plan.toolchain.fortran.clone().filter(|_| build.uses_fortran),
             modules: plan.toolchain.modules.used(build.uses_cuda),
-            needs: plan.needs_of(package, false).into_iter().map(need).collect(),
+            dependencies: plan
+                .dependencies_of(package, false)
+                .into_iter()
+                .map(dependency)
+                .collect(),
             env: build.procedure.run_env.clone(),
             checks: build.procedure.checks.clone(),
             gpu_code: build.procedure.gpu_code.clone(),
@@ -125,10 +130,10 @@ impl Manifest {
     }
 
     /// This package and all that it needs, each with its role.
-    pub fn with_needs(&self) -> impl Iterator<Item = (&PackageName, Option<Role>)> {
+    pub fn with_dependencies(&self) -> impl Iterator<Item = (&PackageName, Option<Role>)> {
         [(&self.name, self.role)]
             .into_iter()
-            .chain(self.needs.iter().map(|need| (&need.name, need.role)))
+            .chain(self.dependencies.iter().map(|dependency| (&dependency.name, dependency.role)))
     }
 
     pub fn uses_gpus(&self) -> bool {
@@ -136,27 +141,27 @@ impl Manifest {
     }
 
     /// The entries of all that it needs at run time.
-    pub fn needed_entries(&self) -> impl Iterator<Item = &EntryName> {
-        self.needs.iter().filter_map(|need| need.entry.as_ref())
+    pub fn dependency_entries(&self) -> impl Iterator<Item = &EntryName> {
+        self.dependencies.iter().filter_map(|dependency| dependency.entry.as_ref())
     }
 
     /// The prefix of the MPI that it is, or is built on.
     pub fn mpi_prefix(&self) -> Option<&Path> {
-        let needed = self.needs.iter().find(|need| need.role == Some(Role::Mpi));
+        let needed = self.dependencies.iter().find(|dependency| dependency.role == Some(Role::Mpi));
         if self.role == Some(Role::Mpi) {
             Some(&self.prefix)
         } else {
-            needed.map(|need| need.prefix.as_path())
+            needed.map(|dependency| dependency.prefix.as_path())
         }
     }
 
-    pub fn needs_entry(&self, entry: &EntryName) -> bool {
-        self.needs.iter().any(|need| need.entry.as_ref() == Some(entry))
+    pub fn depends_on(&self, entry: &EntryName) -> bool {
+        self.dependencies.iter().any(|dependency| dependency.entry.as_ref() == Some(entry))
     }
 
     /// Whether the two agree on what a recipe says outside the hash: its role, and what it needs at run time.
     pub fn has_same_relations(&self, other: &Self) -> bool {
-        self.with_needs().eq(other.with_needs())
+        self.with_dependencies().eq(other.with_dependencies())
     }
 
     pub(super) fn read(prefix: &Path) -> Result<Self> {

@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{SUBDIRS, Store, TOOLKIT_RECEIPT, publish, reserve, settings};
 use crate::base::error::{Error, Result};
-use crate::base::{files, lease, text};
+use crate::base::fs::{files, lease};
+use crate::base::text;
 use crate::plan::EntryName;
 
 const FORMAT: u32 = 1;
@@ -59,7 +60,7 @@ impl Store {
         let is_staging = |path: &PathBuf| publish::staged_entry(path).is_some();
         let has_receipt = |toolkit: &PathBuf| toolkit.join(TOOLKIT_RECEIPT).is_file();
         Ok(files::list(&self.root)?.iter().any(is_staging)
-            || files::children(&self.toolkits_folder()).iter().any(has_receipt)
+            || files::children(&self.toolkits_dir()).iter().any(has_receipt)
             || self.has_settings_file()?)
     }
 

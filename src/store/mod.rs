@@ -9,7 +9,7 @@
 
 pub mod cache;
 mod contents;
-mod keeping;
+mod gc_roots;
 mod manifest;
 mod marker;
 mod ownership;
@@ -25,12 +25,12 @@ mod stack_links;
 mod stacks;
 mod withheld;
 
-pub use contents::{Differences, Making};
-pub use keeping::Leftover;
+pub use contents::{BuildOrigin, Differences};
+pub use gc_roots::Leftover;
 pub use manifest::Manifest;
 pub use publish::Staging;
 pub use relocate::PADDED_LENGTH;
-pub use settings::Settings;
+pub use settings::StoreSettings;
 pub use stack_links::Selection;
 pub use stacks::Others;
 pub use withheld::Withheld;
@@ -40,9 +40,9 @@ use std::time::SystemTime;
 
 use crate::base::error::{Error, Result};
 use crate::base::event::Observer;
-use crate::base::files;
-use crate::base::lease::Lease;
-use crate::base::name::PackageName;
+use crate::base::fs::files;
+use crate::base::fs::lease::Lease;
+use crate::base::types::name::PackageName;
 use crate::config::StackName;
 use crate::plan::EntryName;
 
@@ -54,10 +54,10 @@ const PROOFS: &str = "proofs";
 const SET_ASIDE: &str = "set-aside";
 const STACKS: &str = "stacks";
 pub const TOOLKITS: &str = "toolkits";
-const UNASKED: &str = "unasked";
+const IMPLICIT: &str = "unasked";
 const WITHHELD: &str = "withheld";
 const SUBDIRS: [&str; 9] =
-    [CURRENT, GENERATIONS, MODULES, PROOFS, SET_ASIDE, STACKS, TOOLKITS, UNASKED, WITHHELD];
+    [CURRENT, GENERATIONS, MODULES, PROOFS, SET_ASIDE, STACKS, TOOLKITS, IMPLICIT, WITHHELD];
 /// A fetched toolkit is complete once it holds this file.
 pub const TOOLKIT_RECEIPT: &str = "buildhpc-toolkit.json";
 
@@ -147,7 +147,7 @@ impl Store {
     }
 
     /// Where fetched CUDA toolkits are kept.
-    pub fn toolkits_folder(&self) -> PathBuf {
+    pub fn toolkits_dir(&self) -> PathBuf {
         self.root.join(TOOLKITS)
     }
 

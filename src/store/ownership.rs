@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::contents::{self, Contents};
 use super::{manifest, publish};
 use crate::base::error::Result;
-use crate::base::files;
+use crate::base::fs::files;
 
 #[derive(Default)]
 pub(super) struct Inventory {
@@ -28,7 +28,7 @@ impl Inventory {
         }
         let contents = Contents::read_if_sound(prefix)?;
         let mut dirs: HashSet<&Path> = contents.iter().flat_map(Contents::directories).collect();
-        dirs.extend([Path::new(""), Path::new(manifest::FOLDER)]);
+        dirs.extend([Path::new(""), Path::new(manifest::DIR)]);
         let records = [
             manifest::path(prefix),
             manifest::removed_path(prefix),

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{PROOFS, Store};
 use crate::base::error::Result;
-use crate::base::files;
+use crate::base::fs::files;
 use crate::plan::EntryName;
 
 /// `20261225T140801.860371Z.json`, perhaps with `~NUMBER` after the date.
@@ -14,7 +14,7 @@ fn is_named_as_proof(path: &Path) -> bool {
 }
 
 impl Store {
-    pub fn proofs_folder(&self, entry: &EntryName) -> PathBuf {
+    pub fn proofs_dir(&self, entry: &EntryName) -> PathBuf {
         self.root.join(PROOFS).join(entry)
     }
 
@@ -26,7 +26,7 @@ impl Store {
     pub(super) fn proof_files(&self, entry: &EntryName) -> Result<Vec<PathBuf>> {
         let mut proofs = Vec::new();
         if files::is_real_dir(&self.root.join(PROOFS))? {
-            for path in files::list_real(&self.proofs_folder(entry))? {
+            for path in files::list_real(&self.proofs_dir(entry))? {
                 if is_named_as_proof(&path) && files::is_real_file(&path)? {
                     proofs.push(path);
                 }

@@ -6,11 +6,13 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
 use super::contents::{self, Contents};
-use super::{Installed, Making, Manifest, Store, manifest, ownership};
+use super::{BuildOrigin, Installed, Manifest, Store, manifest, ownership};
 use crate::base::error::{Error, Result};
 use crate::base::event::Observer;
-use crate::base::lease::Lease;
-use crate::base::{files, interrupt, parallel};
+use crate::base::fs::files;
+use crate::base::fs::lease::Lease;
+use crate::base::parallel;
+use crate::base::process::interrupt;
 use crate::plan::EntryName;
 
 /// An entry on its way in. Dropped before `publish`, it leaves the store as it was.
@@ -20,7 +22,7 @@ pub struct Staging<'a> {
     entry: EntryName,
     /// The prefix as the install step is told it.
     spelled: PathBuf,
-    folder: TempDir,
+    dir: TempDir,
 }
 
 pub(super) const STAGING: &str = ".staging-";
@@ -35,7 +37,7 @@ pub(super) fn staged_entry(path: &Path) -> Option<EntryName> {
 
 impl Store {
     /// For an entry on its way in or out. While it exists, the entry's directory is known to be ours.
-    pub(super) fn passing_folder(&self, entry: &EntryName) -> Result<TempDir> {
+    pub(super) fn passing_dir(&self, entry: &EntryName) -> Result<TempDir> {
         let start = format!("{STAGING}{entry}-");
         let dir = tempfile::Builder::new()
             .prefix(&start)
@@ -70,28 +72,22 @@ impl Store {
                 self.set_aside_directory(entry, observer)?;
             } else if files::remove_tree(&prefix).is_err() {
                 // Another user's directories cannot be emptied, but can be given another name.
-                fs_err::rename(&prefix, self.passing_folder(entry)?.keep())?;
+                fs_err::rename(&prefix, self.passing_dir(entry)?.keep())?;
             }
         }
         for leftover in earlier {
             // Another user's is left for their `gc`.
             let _ = files::remove_tree(&leftover);
         }
-        let folder = self.passing_folder(entry)?;
-        Ok(Staging {
-            store: self,
-            lease,
-            entry: entry.clone(),
-            spelled: spelled.to_owned(),
-            folder,
-        })
+        let dir = self.passing_dir(entry)?;
+        Ok(Staging { store: self, lease, entry: entry.clone(), spelled: spelled.to_owned(), dir })
     }
 
     /// Takes over a recipe's new role or run-time needs, which do not change the entry's hash.
     pub fn amend(&self, installed: &Installed, wanted: Manifest, provenance: &str) -> Result<()> {
         installed.check_is_inside_store()?;
         let mut manifest = installed.manifest.clone();
-        (manifest.role, manifest.needs) = (wanted.role, wanted.needs);
+        (manifest.role, manifest.dependencies) = (wanted.role, wanted.dependencies);
         files::write_atomically(&installed.provenance(), provenance)?;
         manifest.write(
             &installed.prefix,
@@ -103,7 +99,7 @@ impl Store {
 
 impl Staging<'_> {
     pub fn destdir(&self) -> &Path {
-        self.folder.path()
+        self.dir.path()
     }
 
     /// The prefix below `destdir`.
@@ -127,11 +123,11 @@ impl Staging<'_> {
                 "the install step put {} outside the prefix",
                 path.display()
             ))
-            .hint("pass the package's own setting for that folder, below {{ prefix }}"));
+            .hint("pass the package's own setting for that directory, below {{ prefix }}"));
         }
         match (staged.exists(), prefix.exists()) {
             (true, false) => {
-                // A read-only folder could be neither moved nor given its manifest.
+                // A read-only directory could be neither moved nor given its manifest.
                 let mode = fs_err::metadata(&staged)?.permissions().mode();
                 fs_err::set_permissions(&staged, PermissionsExt::from_mode(mode | 0o700))?;
                 Ok(fs_err::rename(staged, prefix)?)
@@ -150,17 +146,17 @@ impl Staging<'_> {
     pub fn publish(
         self,
         manifest: &Manifest,
-        making: Making,
+        build_origin: BuildOrigin,
         provenance: &str,
         threads: usize,
     ) -> Result<()> {
         let prefix = self.store.prefix(&self.entry);
         self.lease.check()?;
         self.store.share_tree(&prefix)?;
-        Contents::of(&prefix, &self.store.root, making, threads)?.write(&prefix)?;
+        Contents::of(&prefix, &self.store.root, build_origin, threads)?.write(&prefix)?;
         files::write_atomically(&provenance_path(&prefix), provenance)?;
-        self.store.share_tree(&prefix.join(manifest::FOLDER))?;
-        if making.unpacked {
+        self.store.share_tree(&prefix.join(manifest::DIR))?;
+        if build_origin.unpacked {
             // Nothing of an unpacked tree has reached the disk yet, and one call is cheaper than thousands.
             rustix::fs::syncfs(fs_err::File::open(&prefix)?.file())
                 .map_err(std::io::Error::from)?;
@@ -189,7 +185,7 @@ fn flush_to_disk(prefix: &Path) -> Result<()> {
 }
 
 pub(super) fn provenance_path(prefix: &Path) -> PathBuf {
-    prefix.join(manifest::FOLDER).join("buildhpc.lock")
+    prefix.join(manifest::DIR).join("buildhpc.lock")
 }
 
 impl Drop for Staging<'_> {
@@ -198,6 +194,6 @@ impl Drop for Staging<'_> {
         if matches!(self.store.has(&self.entry), Ok(false)) && self.lease.check().is_ok() {
             let _ = files::remove_tree(&self.store.prefix(&self.entry));
         }
-        let _ = files::remove_tree(self.folder.path());
+        let _ = files::remove_tree(self.dir.path());
     }
 }

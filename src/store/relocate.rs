@@ -13,7 +13,7 @@ use regex::bytes::Regex;
 
 use super::Store;
 use crate::base::error::{Error, Result};
-use crate::base::interrupt;
+use crate::base::process::interrupt;
 
 /// The longest store path that a relocatable build fits.
 pub const PADDED_LENGTH: usize = 200;
@@ -220,7 +220,7 @@ mod tests {
     }
 
     #[test]
-    fn only_the_stores_own_folders_move() {
+    fn only_the_stores_own_directories_move() {
         let text = format!("-L/opt/{ENTRY}/lib:/opt/cuda/lib:/opt/.padding__/toolkits/cuda-12.6");
         assert_eq!(
             moved(&text, "/opt", "/a/longer/one").unwrap(),

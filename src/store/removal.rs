@@ -13,7 +13,7 @@ use super::sharing::some_of;
 use super::{Installed, Store, contents, manifest};
 use crate::base::error::{Error, Result};
 use crate::base::event::Observer;
-use crate::base::files;
+use crate::base::fs::files;
 use crate::plan::EntryName;
 
 impl Store {
@@ -24,7 +24,7 @@ impl Store {
         let inventory = Inventory::of(prefix)?;
         inventory.dirs.iter().try_for_each(|dir| check_can_empty(dir))?;
         if inventory.foreign.is_empty() {
-            let mut sign = self.passing_folder(entry)?;
+            let mut sign = self.passing_dir(entry)?;
             self.unlink_while(installed, observer, || {
                 Ok(fs_err::remove_file(manifest::path(prefix))?)
             })?;

@@ -5,11 +5,11 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::contents::{self, Making};
+use super::contents::{self, BuildOrigin};
 use super::{Installed, SET_ASIDE, Store, manifest, ownership};
 use crate::base::error::{Error, Result};
 use crate::base::event::Observer;
-use crate::base::files;
+use crate::base::fs::files;
 use crate::plan::EntryName;
 
 fn dated(entry: &EntryName) -> String {
@@ -81,17 +81,17 @@ impl Store {
         &self,
         installed: &Installed,
         fresh: &Path,
-        making: Making,
+        build_origin: BuildOrigin,
         aside: &Path,
         threads: usize,
     ) -> Result<()> {
         self.share_tree(fresh)?;
-        let wanted = installed.contents_of(fresh, making, threads)?;
+        let wanted = installed.contents_of(fresh, build_origin, threads)?;
         // With no record to compare with, every file that is replaced may be somebody's work.
         let edited: Option<HashSet<String>> =
             installed.damage(threads).ok().map(|damage| damage.changed.into_iter().collect());
         let differences =
-            wanted.compare(&installed.contents_of(&installed.prefix, making, threads)?);
+            wanted.compare(&installed.contents_of(&installed.prefix, build_origin, threads)?);
         self.set_aside(installed, &differences.extra, aside)?;
         for name in differences.changed.iter().chain(&differences.missing) {
             let below = Path::new(name);
@@ -123,7 +123,7 @@ impl Store {
 impl Installed {
     /// Fails for an entry that is only linked into the store, whose files are not ours to change.
     pub fn check_is_inside_store(&self) -> Result<()> {
-        for dir in [self.prefix.clone(), self.prefix.join(manifest::FOLDER)] {
+        for dir in [self.prefix.clone(), self.prefix.join(manifest::DIR)] {
             if !files::is_real_dir(&dir)? {
                 return Err(Error::refused(format!(
                     "{} is a link, so what it leads to is left alone",

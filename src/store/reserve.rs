@@ -4,7 +4,7 @@ use std::io::Write;
 
 use super::Store;
 use crate::base::error::Result;
-use crate::base::{files, temporary};
+use crate::base::fs::{files, temporary};
 
 pub(super) const FILE: &str = ".reserve";
 const BYTES: usize = 256 << 10;

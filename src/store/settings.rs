@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Store;
 use crate::base::error::Result;
-use crate::base::files;
+use crate::base::fs::files;
 use crate::config::{Permissions, StackName};
 
 const FORMAT: u32 = 1;
@@ -12,7 +12,7 @@ pub(super) const FILE: &str = "store.json";
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Settings {
+pub struct StoreSettings {
     /// Whether modulefiles and `env` also set `LD_LIBRARY_PATH`.
     pub ld_library_path: bool,
     pub group: Option<u32>,
@@ -23,11 +23,11 @@ pub struct Settings {
 }
 
 impl Store {
-    pub fn settings(&self) -> Result<Settings> {
+    pub fn settings(&self) -> Result<StoreSettings> {
         let path = self.root.join(FILE);
         match files::status(&path)? {
             Some(_) => files::read_json(&path, FORMAT),
-            None => Ok(Settings::default()),
+            None => Ok(StoreSettings::default()),
         }
     }
 
@@ -39,7 +39,7 @@ impl Store {
                 .is_ok_and(|document| document.get("ld_library_path").is_some()))
     }
 
-    pub(super) fn write_settings(&self, settings: &Settings) -> Result<()> {
+    pub(super) fn write_settings(&self, settings: &StoreSettings) -> Result<()> {
         let path = self.root.join(FILE);
         if files::status(&path)?.is_some() && !self.has_settings_file()? {
             return Err(files::in_the_way(&path));
@@ -53,9 +53,7 @@ impl Store {
     /// Makes this process create files as the store wants them, whatever the user's umask.
     pub fn adopt_permissions(&self) -> Result<()> {
         if let Some(permissions) = self.settings()?.permissions {
-            rustix::process::umask(rustix::fs::Mode::from_raw_mode(
-                !permissions.of_folder() & 0o777,
-            ));
+            rustix::process::umask(rustix::fs::Mode::from_raw_mode(!permissions.of_dir() & 0o777));
         }
         Ok(())
     }

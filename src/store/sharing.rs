@@ -9,10 +9,11 @@ use std::path::{Path, PathBuf};
 
 use rustix::process::{getegid, geteuid, getgroups};
 
-use super::{SET_ASIDE, SUBDIRS, Settings, Store, TOOLKITS, marker, reserve};
+use super::{SET_ASIDE, SUBDIRS, Store, StoreSettings, TOOLKITS, marker, reserve};
 use crate::base::error::{Error, Result};
 use crate::base::event::Observer;
-use crate::base::{files, text};
+use crate::base::fs::files;
+use crate::base::text;
 
 /// On a directory, it hands the directory's group to all that is made in it.
 const SETGID: u32 = 0o2000;
@@ -27,7 +28,7 @@ struct Change {
 
 impl Change {
     /// `None` if the file is already as the settings want it.
-    fn of(path: &Path, settings: &Settings) -> Result<Option<Self>> {
+    fn of(path: &Path, settings: &StoreSettings) -> Result<Option<Self>> {
         let Some(before) = files::status(path)? else { return Ok(None) };
         let permissions = settings.permissions.unwrap_or_default();
         let mode = if before.is_symlink() {
@@ -35,9 +36,9 @@ impl Change {
         } else if !before.is_dir() {
             permissions.of_file(before.mode())
         } else if settings.group.is_some() {
-            permissions.of_folder() | SETGID
+            permissions.of_dir() | SETGID
         } else {
-            permissions.of_folder() | before.mode() & SETGID
+            permissions.of_dir() | before.mode() & SETGID
         };
         let group = settings.group.unwrap_or(before.gid());
         let differs = (group, mode) != (before.gid(), before.mode() & 0o7777);
@@ -73,7 +74,7 @@ impl Change {
     }
 }
 
-fn share(path: &Path, settings: &Settings) -> Result<()> {
+fn share(path: &Path, settings: &StoreSettings) -> Result<()> {
     Change::of(path, settings)?.map_or(Ok(()), |change| change.apply())
 }
 
@@ -99,7 +100,7 @@ impl Store {
     /// `more_files` lists what the layers above keep in the store: modulefiles and toolkits.
     pub fn change_settings(
         &self,
-        settings: &Settings,
+        settings: &StoreSettings,
         more_files: impl FnOnce() -> Result<Vec<PathBuf>>,
         observer: &dyn Observer,
     ) -> Result<()> {

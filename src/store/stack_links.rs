@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 
 use super::{CURRENT, GENERATIONS, STACKS, Store};
 use crate::base::error::Result;
-use crate::base::files;
+use crate::base::fs::files;
 use crate::config::StackName;
 use crate::plan::EntryName;
 

@@ -8,11 +8,12 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::stack_links::{Generation, Selection, current_target};
-use super::{CURRENT, Installed, STACKS, Settings, Store, Withheld};
+use super::{CURRENT, Installed, STACKS, Store, StoreSettings, Withheld};
 use crate::base::error::{Error, Result};
 use crate::base::event::Observer;
-use crate::base::lease::Lease;
-use crate::base::{files, text};
+use crate::base::fs::files;
+use crate::base::fs::lease::Lease;
+use crate::base::text;
 use crate::config::StackName;
 
 /// What a switch does with the packages of the stack that it does not name.
@@ -140,7 +141,7 @@ impl Store {
             return Ok(());
         }
         let _lease = self.lease_stacks(observer)?;
-        self.write_settings(&Settings { default_stack: stack.clone(), ..self.settings()? })?;
+        self.write_settings(&StoreSettings { default_stack: stack.clone(), ..self.settings()? })?;
         self.update_current(observer)
     }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Store, WITHHELD};
 use crate::base::error::Result;
-use crate::base::files;
+use crate::base::fs::files;
 use crate::config::StackName;
 use crate::plan::EntryName;
 

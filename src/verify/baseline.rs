@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::tables::Table;
-use super::{Blame, Check, DataPath, Proof, Settings, Status};
+use super::{Blame, Check, DataPath, Proof, Status, VerifyOptions};
 use crate::base::error::Result;
 use crate::base::text;
+use crate::benchlog::Table;
 use crate::host::{Host, limits};
 
 /// Bandwidth on a shared machine wanders by tens of per cent; a wrong path costs far more.
@@ -17,7 +17,7 @@ const MEASURED_AGAIN: &str = ", at best in 3 runs";
 
 /// The fastest measurement of a path. It is measured again while it looks like a regression.
 pub(super) fn confirm_path(
-    settings: &Settings,
+    settings: &VerifyOptions,
     path: DataPath,
     measure: impl FnMut() -> Result<Option<DataPath>>,
 ) -> Result<DataPath> {
@@ -28,7 +28,7 @@ pub(super) fn confirm_path(
 
 /// The same for a table of nccl-tests.
 pub(super) fn confirm_table(
-    settings: &Settings,
+    settings: &VerifyOptions,
     table: Table,
     measure: impl FnMut() -> Result<Option<Table>>,
 ) -> Result<Table> {

@@ -7,10 +7,11 @@ use std::path::Path;
 
 use rustix::process::{Resource, getrlimit};
 
-use super::ledger::Failure;
-use super::{Blame, Trial};
+use super::results::Failure;
+use super::{Blame, VerifyContext};
 use crate::base::error::Error;
-use crate::base::{files, text};
+use crate::base::fs::files;
+use crate::base::text;
 use crate::diagnose;
 use crate::host::limits;
 
@@ -159,7 +160,7 @@ pub(super) fn of_signature(id: &str) -> Blame {
 }
 
 /// The failure of a compilation or of a recipe's check.
-pub(super) fn of_error(trial: &Trial, error: Error) -> Failure {
+pub(super) fn of_error(context: &VerifyContext, error: Error) -> Failure {
     let detail = error.to_string();
     let fix = error.problems.iter().find_map(|problem| problem.hints.first()).cloned();
     let evidence: Vec<String> =
@@ -168,11 +169,11 @@ pub(super) fn of_error(trial: &Trial, error: Error) -> Failure {
     let log = format!("{detail}\n{}", lines.join("\n"));
     let known = diagnose::diagnose(log.as_bytes()).unwrap_or_default();
     let blame = known.first().map_or(Blame::Package, |known| of_signature(&known.id));
-    by_symptoms(trial, Failure { blame, detail, fix, evidence }, &log)
+    by_symptoms(context, Failure { blame, detail, fix, evidence }, &log)
 }
 
 /// Blames a limit, a full disk or a missing system file, if one accounts for the crash in `log`.
-pub(super) fn by_symptoms(trial: &Trial, failure: Failure, log: &str) -> Failure {
+pub(super) fn by_symptoms(context: &VerifyContext, failure: Failure, log: &str) -> Failure {
     let log = format!("{}\n{log}", failure.detail);
     if let Some(Limit { option, what, .. }) = LIMITS.iter().find(|limit| limit.explains(&log)) {
         return failure.caused_by(
@@ -187,15 +188,15 @@ pub(super) fn by_symptoms(trial: &Trial, failure: Failure, log: &str) -> Failure
     let is_full = |directory: &&Path| {
         limits::disk(directory).is_some_and(|disk| disk.free_bytes < LEAST_FREE_BYTES)
     };
-    let (temporary, shared_memory) = (std::env::temp_dir(), trial.host.path("/dev/shm"));
-    let directories = [trial.probes.folder(), &temporary, &shared_memory];
+    let (temporary, shared_memory) = (std::env::temp_dir(), context.host.path("/dev/shm"));
+    let directories = [context.probes.dir(), &temporary, &shared_memory];
     if let Some(directory) = directories.into_iter().filter(|path| path.is_dir()).find(is_full) {
         let finding = format!("the file system of {} is full", directory.display());
         return failure.caused_by(Blame::Node, finding, "free some space there");
     }
     let missing = MISSING_FILE.iter().find_map(|pattern| text::capture(pattern, &log));
     match missing {
-        Some(name) if !is_part_of_the_stack(trial, name) => failure.caused_by(
+        Some(name) if !is_part_of_the_stack(context, name) => failure.caused_by(
             Blame::Node,
             format!("this node lacks {name}"),
             format!("install {name} on this node, or load the module that provides it"),
@@ -212,10 +213,10 @@ impl Limit {
 }
 
 /// Whether the stack itself should supply a file of this name.
-fn is_part_of_the_stack(trial: &Trial, name: &str) -> bool {
-    let names = trial.installed_files.get_or_init(|| {
+fn is_part_of_the_stack(context: &VerifyContext, name: &str) -> bool {
+    let names = context.installed_files.get_or_init(|| {
         let mut names = std::collections::HashSet::new();
-        for entry in &trial.subject.entries {
+        for entry in &context.subject.entries {
             // An entry whose record cannot be read is damaged, so the file may well be its own.
             let contents = entry.recorded_contents().ok()?;
             names

@@ -1,33 +1,34 @@
 //! The `built` level: each recipe's checks pass, and every library resolves to the intended file.
 
-use super::ledger::Ledger;
-use super::{Cuda, Trial, blame, driver};
+use super::results::Results;
+use super::{Cuda, VerifyContext, blame, driver};
 use crate::base::error::Result;
-use crate::base::{interrupt, parallel, text};
+use crate::base::process::interrupt;
+use crate::base::{parallel, text};
 use crate::build::{audit, checks};
 use crate::config::Level;
 use crate::host::limits;
 use crate::store::Installed;
 
-pub(super) fn check(trial: &Trial, ledger: &mut Ledger) -> Result<()> {
-    let subject = trial.subject;
+pub(super) fn check(context: &VerifyContext, results: &mut Results) -> Result<()> {
+    let subject = context.subject;
     let examine = |Installed { prefix, manifest, .. }: &Installed| {
         // The programs of a CUDA build, such as ucx_info, call the driver.
         if manifest.cuda.is_some()
             && !matches!(subject.cuda, Cuda::Declined)
-            && let Some(failure) = driver::silence(trial)
+            && let Some(failure) = driver::silence(context)
         {
             return Err(failure);
         }
         let result =
             checks::run_all(prefix, manifest, None).and_then(|()| audit::linkage(prefix, manifest));
-        result.map_err(|error| blame::of_error(trial, error))
+        result.map_err(|error| blame::of_error(context, error))
     };
-    let results = parallel::map(&subject.entries, limits::cpus(), examine);
+    let outcomes = parallel::map(&subject.entries, limits::cpus(), examine);
     interrupt::check()?;
-    for (Installed { manifest, .. }, result) in subject.entries.iter().zip(results) {
+    for (Installed { manifest, .. }, result) in subject.entries.iter().zip(outcomes) {
         let name = format!("built: {}", manifest.name);
-        ledger.libraries.insert(
+        results.libraries.insert(
             manifest.name.to_string(),
             format!("{} ({})", manifest.version, manifest.hash.short()),
         );
@@ -44,15 +45,15 @@ pub(super) fn check(trial: &Trial, ledger: &mut Ledger) -> Result<()> {
                     true => String::new(),
                     false => format!("; code for {}", text::list(checks::gpu_targets(manifest))),
                 };
-                ledger.pass(
+                results.pass(
                     &name,
                     Level::Built,
                     format!("{checks}{code}; the libraries of {files} files resolve"),
                 );
-                ledger.shown.push(Level::Built);
+                results.shown.push(Level::Built);
             }
             Err(failure) => {
-                ledger.fail_package(Some(manifest.name.clone()), &name, Level::Built, failure)
+                results.fail_package(Some(manifest.name.clone()), &name, Level::Built, failure)
             }
         }
     }

@@ -2,26 +2,26 @@
 
 use std::time::Duration;
 
-use super::ledger::Failure;
-use super::{Blame, Cuda, Trial, blame, facts};
-use crate::base::process::{Captured, Ending};
+use super::results::Failure;
+use super::{Blame, Cuda, VerifyContext, blame, facts};
+use crate::base::process::{Captured, ExitStatus};
 use crate::diagnose;
-use crate::site::launcher::Mpi;
+use crate::mpi::Mpi;
 
 /// A sound launch ends well within this, even on a busy node.
 const AMPLE_TIME: Duration = Duration::from_secs(60);
 const EVIDENCE_LINES: usize = 8;
 
 /// `doing` is what the probe had reached.
-pub(super) fn of_ending(output: &Captured, doing: &str) -> Failure {
+pub(super) fn of_exit(output: &Captured, doing: &str) -> Failure {
     let log = facts::others(&output.text);
-    let has_crashed = matches!(output.ending, Ending::Signalled(_))
+    let has_crashed = matches!(output.status, ExitStatus::Signalled(_))
         || ["signal", "Signal", "Segmentation"].iter().any(|word| log.contains(word));
-    let what = match output.ending {
-        Ending::TimedOut(limit) => {
+    let what = match output.status {
+        ExitStatus::TimedOut(limit) => {
             format!("hung in {doing}, and timed out after {} s", limit.as_secs())
         }
-        Ending::Exited(0) => format!("ended without a result from {doing}"),
+        ExitStatus::Exited(0) => format!("ended without a result from {doing}"),
         ending if has_crashed => format!("crashed in {doing} (the launch {ending})"),
         ending => format!("failed in {doing} (the launch {ending})"),
     };
@@ -32,7 +32,7 @@ pub(super) fn of_ending(output: &Captured, doing: &str) -> Failure {
             fix: Some(known.fix),
             evidence: known.evidence,
         },
-        None if matches!(output.ending, Ending::TimedOut(_)) => {
+        None if matches!(output.status, ExitStatus::TimedOut(_)) => {
             Failure::plain(Blame::Package, what)
         }
         None => {
@@ -45,20 +45,20 @@ pub(super) fn of_ending(output: &Captured, doing: &str) -> Failure {
 
 /// What we know beyond the log when MPI fails on device pointers, having passed host staging.
 pub(super) fn of_device_pointers(
-    trial: &Trial,
+    context: &VerifyContext,
     mpi: &Mpi,
     failure: Failure,
     output: &str,
     over_ucx: bool,
 ) -> Failure {
-    let runtime = trial.subject.cuda.runtime();
+    let runtime = context.subject.cuda.runtime();
     let stem = runtime.to_ascii_lowercase();
-    let is_rocm = matches!(trial.subject.cuda, Cuda::Rocm(_));
+    let is_rocm = matches!(context.subject.cuda, Cuda::Rocm(_));
     let ucx_tls = mpi.environment.get(std::ffi::OsStr::new("UCX_TLS"));
     let ucx_tls = ucx_tls.map(|value| value.to_string_lossy());
     // An ompi_info that fails only leaves this one explanation out.
     let known = if !is_rocm
-        && matches!(mpi.has_cuda_switched_off(trial.settings.time_limit), Ok(true))
+        && matches!(mpi.has_cuda_switched_off(context.settings.time_limit), Ok(true))
     {
         Failure::new(
             Blame::Environment,

@@ -5,14 +5,14 @@ use std::str::FromStr;
 const MARK: &str = "BUILDHPC ";
 
 #[derive(Clone, Copy)]
-pub(super) struct Fact<'a> {
+pub struct Fact<'a> {
     fields: &'a str,
     /// The free text at the end of the line.
     pub text: &'a str,
 }
 
 /// Every fact of one kind, in order.
-pub(super) fn of_kind<'a>(output: &'a str, kind: &'a str) -> impl Iterator<Item = Fact<'a>> {
+pub fn of_kind<'a>(output: &'a str, kind: &'a str) -> impl Iterator<Item = Fact<'a>> {
     output.lines().filter_map(move |line| {
         let rest =
             line.split_once(MARK)?.1.strip_prefix(kind).filter(|rest| rest.starts_with(' '))?;
@@ -22,12 +22,12 @@ pub(super) fn of_kind<'a>(output: &'a str, kind: &'a str) -> impl Iterator<Item 
 }
 
 /// Gives each fact a line of its own, where a launcher has run the lines of two ranks together.
-pub(super) fn untangle(output: &str) -> String {
+pub fn untangle(output: &str) -> String {
     output.replace(MARK, &format!("\n{MARK}")).replace("\n\n", "\n")
 }
 
 /// What everything but the probe printed.
-pub(super) fn others(output: &str) -> String {
+pub fn others(output: &str) -> String {
     let is_kept = |line: &&str| !line.contains(MARK) || line.contains("BUILDHPC error");
     output
         .lines()

@@ -1,6 +1,7 @@
 //! Hands a fuzzer's text to all that reads what a launch has printed.
 
-use super::{cause, expected, facts, grade, nodes, path};
+use super::{cause, expected, facts, grade};
+use crate::fabric::path;
 
 pub fn read_launch(output: &str) {
     let output = &facts::untangle(output);
@@ -10,5 +11,5 @@ pub fn read_launch(output: &str) {
     facts::others(output);
     path::read("path", output, true);
     cause::denies_support(output, "CUDA");
-    let _ = nodes::gpudirect::evidence(output);
+    let _ = crate::fabric::gpudirect::evidence(output);
 }

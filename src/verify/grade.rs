@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::Blame;
 use super::expected::{self, LAST, Task};
 use super::facts::{self, Fact};
-use super::ledger::Failure;
+use super::results::Failure;
 
 const NEVER_USE: &str = "do not use this MPI: try its other path, or rebuild it";
 
@@ -47,17 +47,17 @@ pub(super) fn first_fault(output: &str, tasks: &[Task], ranks: u64) -> Option<Fa
         .collect();
     tasks.iter().enumerate().find_map(|(index, task)| {
         let word = task.word();
-        let results: Vec<Option<&Fact>> =
+        let outcomes: Vec<Option<&Fact>> =
             (0..ranks).map(|rank| done.get(&(word.as_str(), rank))).collect();
         let wrong =
-            (0..).zip(&results).find_map(|(rank, result)| mistake(task, (*result)?, rank, ranks));
+            (0..).zip(&outcomes).find_map(|(rank, result)| mistake(task, (*result)?, rank, ranks));
         match wrong {
             Some(detail) => Some(Fault::Wrong {
                 task: Some(index),
                 failure: Failure::new(Blame::Package, detail, NEVER_USE),
             }),
             None => {
-                results.iter().any(Option::is_none).then_some(Fault::Unfinished { task: index })
+                outcomes.iter().any(Option::is_none).then_some(Fault::Unfinished { task: index })
             }
         }
     })

@@ -1,14 +1,14 @@
 //! Grades the probe that runs a kernel on each GPU, on this host or on another node.
 
 use super::expected::{LAST, triangle};
-use super::ledger::Failure;
+use super::results::Failure;
 use super::{Blame, cause, facts};
 use crate::base::process::Captured;
 
 /// The number of GPUs, if the kernel gave the right sum on each. `runtime` is what a failure
 /// is said to be in, such as `CUDA`.
 pub(super) fn grade(output: &Captured, runtime: &str) -> Result<usize, Failure> {
-    let unfinished = |doing: String| cause::of_ending(output, &doing).sparing_the_package();
+    let unfinished = |doing: String| cause::of_exit(output, &doing).sparing_the_package();
     let count = facts::of_kind(&output.text, "gpus").find_map(|fact| fact.get("count"));
     let Some(count) = count else { return Err(unfinished(format!("{runtime}, with no MPI"))) };
     for gpu in 0..count {
@@ -26,7 +26,7 @@ pub(super) fn grade(output: &Captured, runtime: &str) -> Result<usize, Failure> 
             None => return Err(unfinished(format!("{runtime} on GPU {gpu}, with no MPI"))),
         }
     }
-    if count > 0 && !output.ending.succeeded() {
+    if count > 0 && !output.status.succeeded() {
         return Err(unfinished(format!("{runtime}, with no MPI")));
     }
     Ok(count)

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::Blame;
-use super::ledger::Failure;
+use super::results::Failure;
+use crate::base::elf;
 use crate::base::error::Result;
+use crate::base::fs::files;
 use crate::base::process::Command;
-use crate::base::{elf, files};
 use crate::host::installation::library_in;
-use crate::site::launcher::Mpi;
+use crate::mpi::Mpi;
 
 const LOADER_TIME_LIMIT: Duration = Duration::from_secs(60);
 
@@ -51,7 +52,7 @@ pub(super) fn check(mpi: &Mpi, probe: &Path, loaded: &Path) -> Result<Option<Fai
 
 /// What the loader gives the probe when nothing is preloaded, as `ldd` lists it.
 fn linked_libraries(mpi: &Mpi, probe: &Path) -> Result<Vec<PathBuf>> {
-    let listing = Command::from_words([probe], mpi.environment.clone())
+    let listing = Command::from_argv([probe], mpi.environment.clone())
         .without_env("LD_PRELOAD")
         .env("LD_TRACE_LOADED_OBJECTS", "1")
         .time_limit(LOADER_TIME_LIMIT)

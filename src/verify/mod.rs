@@ -12,22 +12,20 @@ mod cause;
 mod cuda;
 mod driver;
 mod expected;
-mod facts;
+pub mod facts;
 #[cfg(any(test, feature = "fuzzing"))]
 pub mod fuzz;
 mod grade;
 mod kernel;
-mod ledger;
 mod library;
 mod mpi;
 mod nccl;
 pub mod nodes;
-mod path;
 pub mod probes;
 mod proof;
 pub mod records;
+pub mod results;
 mod subject;
-pub mod tables;
 mod untested;
 mod user_settings;
 
@@ -42,12 +40,12 @@ use crate::base::error::Result;
 use crate::base::event::Observer;
 use crate::config::Level;
 use crate::host::Host;
-use crate::site::scheduler::Allocation;
-use ledger::{Failure, Ledger};
+use crate::scheduler::Allocation;
 use probes::Probes;
+use results::{Failure, Results};
 
 #[derive(Debug, Clone)]
-pub struct Settings {
+pub struct VerifyOptions {
     pub required: Vec<Level>,
     /// Whether a slower path than the machine offers is a failure.
     pub strict: bool,
@@ -59,9 +57,9 @@ pub struct Settings {
 }
 
 /// What the stages share.
-struct Trial<'a> {
+pub struct VerifyContext<'a> {
     subject: &'a Subject,
-    settings: &'a Settings,
+    settings: &'a VerifyOptions,
     host: &'a Host,
     probes: &'a Probes,
     observer: &'a dyn Observer,
@@ -72,32 +70,38 @@ struct Trial<'a> {
 /// Proves the stack on this host, then on `nodes`.
 pub fn prove_on(
     subject: &Subject,
-    settings: &Settings,
+    settings: &VerifyOptions,
     nodes: Option<&nodes::Request>,
     host: &Host,
     probes: &Probes,
     observer: &dyn Observer,
 ) -> Result<Proof> {
-    let trial =
-        Trial { subject, settings, host, probes, observer, installed_files: OnceLock::new() };
-    let mut ledger = Ledger::default();
-    built::check(&trial, &mut ledger)?;
+    let context = VerifyContext {
+        subject,
+        settings,
+        host,
+        probes,
+        observer,
+        installed_files: OnceLock::new(),
+    };
+    let mut results = Results::default();
+    built::check(&context, &mut results)?;
     let mut on_host =
-        subject.mpi.as_ref().map(|mpi| mpi::on_host(&trial, mpi, &mut ledger)).transpose()?;
+        subject.mpi.as_ref().map(|mpi| mpi::on_host(&context, mpi, &mut results)).transpose()?;
     if subject.mpi.is_some() || subject.nccl.is_some() {
-        let gpus = cuda::alone(&trial, &mut ledger)?;
+        let gpus = cuda::alone(&context, &mut results)?;
         if let Some(on_host) = &mut on_host {
-            mpi::on_device(&trial, on_host, &gpus, &mut ledger)?;
+            mpi::on_device(&context, on_host, &gpus, &mut results)?;
         }
-        nccl::check(&trial, &gpus, &mut ledger)?;
+        nccl::check(&context, &gpus, &mut results)?;
         if let Some((nodes, on_host)) = nodes.zip(on_host) {
-            nodes::check(&trial, nodes, &on_host, &gpus, &mut ledger)?;
+            nodes::check(&context, nodes, &on_host, &gpus, &mut results)?;
         }
     }
     if subject.mpi.is_some()
         && let Some(why) = Allocation::unused_part(nodes.map_or(&[], |request| &request.nodes))
     {
-        ledger.skip("nodes: job", None, why);
+        results.skip("nodes: job", None, why);
     }
     if settings.min_busbw.is_some() && subject.nccl_tests.is_none() {
         let failure = Failure::new(
@@ -105,11 +109,11 @@ pub fn prove_on(
             "`--min-busbw` cannot be checked without nccl-tests",
             "run `buildhpc install nccl-tests`",
         );
-        ledger.fail("bus bandwidth", None, failure);
+        results.fail("bus bandwidth", None, failure);
     }
-    crate::base::interrupt::check()?;
-    let is_slowed_by_user = ledger.is_slowed_by_user;
-    let mut proof = ledger.close(&trial);
+    crate::base::process::interrupt::check()?;
+    let is_slowed_by_user = results.is_slowed_by_user;
+    let mut proof = results.close(&context);
     if let Some(before) = &settings.baseline {
         baseline::compare(before, &mut proof, is_slowed_by_user, host);
     }

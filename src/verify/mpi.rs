@@ -5,16 +5,19 @@ use std::path::{Path, PathBuf};
 use super::cuda::{Gpus, Usable};
 use super::expected::{self, Task};
 use super::grade::{self, Fault};
-use super::ledger::{Failure, Ledger};
 use super::probes::DeviceCode;
-use super::{Blame, Cuda, Transport, Trial};
-use super::{baseline, blame, cause, driver, facts, library, path, user_settings};
-use crate::base::digest::Digest;
+use super::results::{Failure, Results};
+use super::{
+    Blame, Cuda, Transport, VerifyContext, baseline, blame, cause, driver, facts, library,
+    user_settings,
+};
 use crate::base::error::Result;
-use crate::base::process::{self, Captured, Ending};
+use crate::base::process::{self, Captured, ExitStatus};
+use crate::base::types::digest::Digest;
 use crate::config::Level;
+use crate::fabric::path;
+use crate::mpi::Mpi;
 use crate::recipe::schema::Role;
-use crate::site::launcher::Mpi;
 
 /// Open MPI takes UCX by itself only where it sees an InfiniBand adapter.
 const THROUGH_UCX: [(&str, &str); 3] =
@@ -37,7 +40,7 @@ pub(super) struct OnHost<'a> {
 
 #[derive(Clone)]
 struct Launch<'a> {
-    trial: &'a Trial<'a>,
+    context: &'a VerifyContext<'a>,
     mpi: &'a Mpi,
     program: &'a Path,
     level: Level,
@@ -53,7 +56,7 @@ struct Attempt {
 
 impl Attempt {
     fn has_passed(&self) -> bool {
-        self.output.ending.succeeded() && self.fault.is_none()
+        self.output.status.succeeded() && self.fault.is_none()
     }
 }
 
@@ -65,7 +68,11 @@ struct Setback {
     is_general: bool,
 }
 
-pub(super) fn on_host<'a>(trial: &Trial, mpi: &'a Mpi, ledger: &mut Ledger) -> Result<OnHost<'a>> {
+pub(super) fn on_host<'a>(
+    context: &VerifyContext,
+    mpi: &'a Mpi,
+    results: &mut Results,
+) -> Result<OnHost<'a>> {
     let mut on_host = OnHost {
         mpi,
         program: None,
@@ -73,24 +80,24 @@ pub(super) fn on_host<'a>(trial: &Trial, mpi: &'a Mpi, ledger: &mut Ledger) -> R
         library: None,
         working_paths: Vec::new(),
     };
-    let program = match compile(trial, mpi, None)? {
+    let program = match compile(context, mpi, None)? {
         Ok(program) => program,
         Err(failure) => {
-            fail(trial, ledger, "built: mpicc", Level::Built, failure);
-            ledger.skip("host", Level::Host, "the probe did not compile");
+            fail(context, results, "built: mpicc", Level::Built, failure);
+            results.skip("host", Level::Host, "the probe did not compile");
             return Ok(on_host);
         }
     };
-    ledger.pass("built: mpicc", Level::Built, "compiles and links an MPI program");
-    ledger.shown.push(Level::Built);
+    results.pass("built: mpicc", Level::Built, "compiles and links an MPI program");
+    results.shown.push(Level::Built);
     let mut would_fail_alike = false;
     for through_ucx in [false, true] {
-        if through_ucx && !is_ucx_to_be_tried(trial, mpi, would_fail_alike, ledger) {
+        if through_ucx && !is_ucx_to_be_tried(context, mpi, would_fail_alike, results) {
             break;
         }
         let tasks = [vec![SUM], expected::cases(2, 4 << 20), timings(1 << 23)].concat();
         let launch = Launch {
-            trial,
+            context,
             mpi,
             program: &program,
             level: Level::Host,
@@ -100,77 +107,83 @@ pub(super) fn on_host<'a>(trial: &Trial, mpi: &'a Mpi, ledger: &mut Ledger) -> R
         };
         let (output, setback) = launch.run()?;
         if on_host.library.is_none() {
-            on_host.library = launch.note_library(&output.text, ledger)?;
+            on_host.library = launch.note_library(&output.text, results)?;
         }
         if let Some(Setback { failure, is_general, .. }) = setback {
-            fail(trial, ledger, &launch.name(), Level::Host, failure);
+            fail(context, results, &launch.name(), Level::Host, failure);
             would_fail_alike = is_general;
             continue;
         }
-        launch.record_pass(&output.text, Transport::SharedMemory, ledger)?;
+        launch.record_pass(&output.text, Transport::SharedMemory, results)?;
         on_host.working_paths.push(through_ucx);
     }
     Ok(OnHost { program: Some(program), ..on_host })
 }
 
-fn fail(trial: &Trial, ledger: &mut Ledger, name: &str, level: Level, failure: Failure) {
-    ledger.fail_package(trial.subject.package_in(Role::Mpi), name, level, failure);
+fn fail(
+    context: &VerifyContext,
+    results: &mut Results,
+    name: &str,
+    level: Level,
+    failure: Failure,
+) {
+    results.fail_package(context.subject.package_in(Role::Mpi), name, level, failure);
 }
 
 fn compile(
-    trial: &Trial,
+    context: &VerifyContext,
     mpi: &Mpi,
     code: Option<&DeviceCode>,
 ) -> Result<Result<PathBuf, Failure>> {
-    let compiler = &trial.subject.compiler;
-    let mut failure = match trial.probes.mpi(mpi, code, compiler) {
+    let compiler = &context.subject.compiler;
+    let mut failure = match context.probes.mpi(mpi, code, compiler) {
         Ok(program) => return Ok(Ok(program)),
-        Err(error) => blame::of_error(trial, error),
+        Err(error) => blame::of_error(context, error),
     };
-    if failure.blame == Blame::Package && trial.probes.plain_c(compiler).is_err() {
+    if failure.blame == Blame::Package && context.probes.plain_c(compiler).is_err() {
         let finding = format!("{} cannot build a plain C program here", compiler.cc.display());
         failure =
             failure.caused_by(Blame::Node, finding, "install gcc and the C library's headers");
     }
     let failure = user_settings::examine(failure, &mpi.environment, |environment| {
-        Ok(trial.probes.mpi(&mpi.with_environment(environment), code, compiler).is_ok())
+        Ok(context.probes.mpi(&mpi.with_environment(environment), code, compiler).is_ok())
     })?;
     Ok(Err(failure))
 }
 
 /// Records a skip if the MPI has UCX, or may have it, and it is not to be tried.
 fn is_ucx_to_be_tried(
-    trial: &Trial,
+    context: &VerifyContext,
     mpi: &Mpi,
     would_fail_alike: bool,
-    ledger: &mut Ledger,
+    results: &mut Results,
 ) -> bool {
-    let why_not = match mpi.has_ucx(trial.settings.time_limit) {
+    let why_not = match mpi.has_ucx(context.settings.time_limit) {
         Ok(true) if would_fail_alike => "the default path failed first".into(),
         Ok(has_ucx) => return has_ucx,
         Err(error) => error.to_string(),
     };
-    ledger.skip("host: ucx", None, why_not);
+    results.skip("host: ucx", None, why_not);
     false
 }
 
 pub(super) fn on_device(
-    trial: &Trial,
+    context: &VerifyContext,
     OnHost { mpi, working_paths, device_program, .. }: &mut OnHost,
     gpus: &Gpus,
-    ledger: &mut Ledger,
+    results: &mut Results,
 ) -> Result<()> {
-    let compiled = gpus.code.as_ref().map(|code| compile(trial, mpi, Some(code))).transpose()?;
-    let name = gpus.code.as_ref().map(|code| code.kit.check("probe")).unwrap_or_default();
+    let compiled = gpus.code.as_ref().map(|code| compile(context, mpi, Some(code))).transpose()?;
+    let name = gpus.code.as_ref().map(|code| code.runtime.check("probe")).unwrap_or_default();
     *device_program = match compiled.transpose() {
         Ok(program) => program,
         Err(failure) => {
-            fail(trial, ledger, &name, Level::Gpu, failure);
+            fail(context, results, &name, Level::Gpu, failure);
             return Ok(());
         }
     };
     if device_program.is_some() {
-        ledger.pass(&name, Level::Gpu, "compiles and links against this MPI");
+        results.pass(&name, Level::Gpu, "compiles and links against this MPI");
     }
     let ready =
         gpus.usable.clone().and_then(|usable| match (&*device_program, rank_counts(usable)) {
@@ -184,7 +197,7 @@ pub(super) fn on_device(
     let (program, counts, usable) = match ready {
         Ok(ready) => ready,
         Err(why) => {
-            ledger.skip("gpu: device pointers", Level::Gpu, why);
+            results.skip("gpu: device pointers", Level::Gpu, why);
             return Ok(());
         }
     };
@@ -193,7 +206,7 @@ pub(super) fn on_device(
         for &ranks in &counts {
             let is_first = index == 0 && ranks == 2;
             let launch = Launch {
-                trial,
+                context,
                 mpi,
                 program,
                 level: Level::Gpu,
@@ -204,18 +217,18 @@ pub(super) fn on_device(
             let (output, setback) = launch.run()?;
             if is_first && setback.as_ref().is_none_or(|setback| setback.task > Some(0)) {
                 let total = grade::total(&output.text, &launch.tasks[0]);
-                ledger.pass(
+                results.pass(
                     "gpu: host staging",
                     Level::Gpu,
                     format!("2 ranks' kernels and MPI_Allreduce on host copies give {total}"),
                 );
             }
             let Some(Setback { task, failure, is_general }) = setback else {
-                launch.record_pass(&output.text, offered, ledger)?;
+                launch.record_pass(&output.text, offered, results)?;
                 continue;
             };
             let name = if task == Some(0) { "gpu: host staging".into() } else { launch.name() };
-            fail(trial, ledger, &name, Level::Gpu, failure);
+            fail(context, results, &name, Level::Gpu, failure);
             if is_general { return Ok(()) } else { break }
         }
     }
@@ -259,17 +272,17 @@ impl Launch<'_> {
     }
 
     /// Records which library the ranks loaded, and fails if it is another MPI's.
-    fn note_library(&self, output: &str, ledger: &mut Ledger) -> Result<Option<PathBuf>> {
+    fn note_library(&self, output: &str, results: &mut Results) -> Result<Option<PathBuf>> {
         if let Some(banner) = facts::of_kind(output, "library").next() {
             let words: Vec<&str> = banner.text.split_whitespace().collect();
-            ledger.libraries.insert("mpi".into(), words.join(" "));
+            results.libraries.insert("mpi".into(), words.join(" "));
         }
         let mut paths = facts::of_kind(output, "world").map(|world| Path::new(world.text));
         let Some(loaded) = paths.find(|path| path.is_file()) else { return Ok(None) };
         let digest = Digest::of_file(loaded)?.short();
-        ledger.libraries.insert("libmpi".into(), format!("{} ({digest})", loaded.display()));
+        results.libraries.insert("libmpi".into(), format!("{} ({digest})", loaded.display()));
         if let Some(failure) = library::check(self.mpi, self.program, loaded)? {
-            fail(self.trial, ledger, "host: library", Level::Host, failure);
+            fail(self.context, results, "host: library", Level::Host, failure);
         }
         Ok(Some(loaded.to_owned()))
     }
@@ -279,7 +292,7 @@ impl Launch<'_> {
     }
 
     fn start_once(&self, settings: &[(&str, &str)]) -> Result<Attempt> {
-        let limit = self.trial.settings.time_limit;
+        let limit = self.context.settings.time_limit;
         let forced = if self.through_ucx { &THROUGH_UCX[..] } else { &[] };
         let variables = path::VERBOSITY.iter().chain(forced).chain(settings);
         let command = variables
@@ -288,8 +301,8 @@ impl Launch<'_> {
             .env("BUILDHPC_PROBE_SECONDS", (limit.as_secs() + 10).to_string())
             .arg(self.program);
         let command =
-            command.args(self.tasks.iter().map(Task::word)).in_folder(self.trial.probes.folder());
-        let facts = tempfile::NamedTempFile::new_in(self.trial.probes.folder())?;
+            command.args(self.tasks.iter().map(Task::word)).in_dir(self.context.probes.dir());
+        let facts = tempfile::NamedTempFile::new_in(self.context.probes.dir())?;
         let mut output = command.env("BUILDHPC_FACTS", facts.path()).time_limit(limit).capture()?;
         output.text =
             format!("{}\n{}", output.text, String::from_utf8_lossy(&fs_err::read(facts.path())?));
@@ -298,26 +311,26 @@ impl Launch<'_> {
     }
 
     fn run(&self) -> Result<(Captured, Option<Setback>)> {
-        self.trial.observer.event(crate::base::event::Event::Proving(self.name()));
+        self.context.observer.event(crate::base::event::Event::Proving(self.name()));
         let Attempt { output, fault } = self.start(&[])?;
-        let log = self.trial.probes.keep_log(&self.name(), &output);
+        let log = self.context.probes.keep_log(&self.name(), &output);
         let (task, doing) = match fault {
-            None if output.ending.succeeded() => return Ok((output, None)),
+            None if output.status.succeeded() => return Ok((output, None)),
             Some(Fault::Wrong { task, failure }) => {
                 let failure = self.examine_user_settings(failure)?;
                 return Ok((output, Some(Setback { task, failure, is_general: task.is_none() })));
             }
             other => grade::reached(other, &self.tasks),
         };
-        let failure = cause::of_ending(&output, &doing);
-        let has_hung = matches!(output.ending, Ending::TimedOut(_));
+        let failure = cause::of_exit(&output, &doing);
+        let has_hung = matches!(output.status, ExitStatus::TimedOut(_));
         let mut failure = if has_hung {
             self.explain_hang(failure, task)?
         } else {
             self.explain_crash(failure, task, &output.text)?
         };
         failure.evidence.extend(log);
-        let runtime = self.trial.subject.cuda.runtime();
+        let runtime = self.context.subject.cuda.runtime();
         let is_general =
             has_hung || (self.level == Level::Gpu && cause::denies_support(&output.text, runtime));
         Ok((output, Some(Setback { task, failure, is_general })))
@@ -336,26 +349,26 @@ impl Launch<'_> {
         task: Option<usize>,
         output: &str,
     ) -> Result<Failure> {
-        let mut failure = blame::by_symptoms(self.trial, failure, output);
+        let mut failure = blame::by_symptoms(self.context, failure, output);
         // The first task on a GPU stages its data through the host.
         let had_device_pointers = self.level == Level::Gpu && task.is_some_and(|task| task > 0);
         if had_device_pointers && failure.blame == Blame::Package {
             let over_ucx = path::pml(output) != Some("ob1");
-            failure = cause::of_device_pointers(self.trial, self.mpi, failure, output, over_ucx);
+            failure = cause::of_device_pointers(self.context, self.mpi, failure, output, over_ucx);
         }
         self.examine_user_settings(failure)
     }
 
     fn explain_hang(&self, hang: Failure, task: Option<usize>) -> Result<Failure> {
         // An MPI that was built with CUDA calls the driver as it starts, even for host memory.
-        if let Some(Failure { blame, detail, fix: Some(fix), .. }) = driver::silence(self.trial) {
+        if let Some(Failure { blame, detail, fix: Some(fix), .. }) = driver::silence(self.context) {
             return Ok(hang.caused_by(blame, detail, fix));
         }
-        let hang = self.examine_user_settings(blame::by_symptoms(self.trial, hang, ""))?;
+        let hang = self.examine_user_settings(blame::by_symptoms(self.context, hang, ""))?;
         if hang.blame == Blame::Environment {
             return Ok(hang);
         }
-        let suspect = match (self.level, &self.trial.subject.cuda) {
+        let suspect = match (self.level, &self.context.subject.cuda) {
             (Level::Gpu, Cuda::Rocm(_)) => cause::ROCM_IPC,
             (Level::Gpu, _) => cause::CUDA_IPC,
             _ => cause::INTERFACES,
@@ -364,28 +377,28 @@ impl Launch<'_> {
         let failure = suspect.judge(hang, second.has_passed());
         let is_stuck = task.is_some() && grade::reached(second.fault, &self.tasks).0 == task;
         if failure.blame == Blame::Package && !is_stuck {
-            return Ok(cause::of_slowness(failure, self.trial.settings.time_limit));
+            return Ok(cause::of_slowness(failure, self.context.settings.time_limit));
         }
         Ok(failure)
     }
 
-    fn record_pass(&self, output: &str, offered: Transport, ledger: &mut Ledger) -> Result<()> {
+    fn record_pass(&self, output: &str, offered: Transport, results: &mut Results) -> Result<()> {
         let memory = if self.level == Level::Gpu { "device pointers" } else { "host memory" };
         let unsupported =
             facts::of_kind(output, "done").any(|fact| fact.word("unsupported").is_some());
         let cases = self.tasks.iter().filter(|task| matches!(task, Task::Case(_))).count()
             - usize::from(unsupported);
         let total = grade::total(output, &SUM);
-        ledger.pass(
+        results.pass(
             &self.name(),
             self.level,
             format!(
                 "MPI_Allreduce on {memory} gives {total}; {cases} more cases match in every element"
             ),
         );
-        ledger.shown.push(self.level);
+        results.shown.push(self.level);
         if unsupported {
-            ledger.skip(
+            results.skip(
                 &format!("{}, managed", self.path_name()),
                 self.level,
                 "this GPU has no managed memory",
@@ -396,11 +409,11 @@ impl Launch<'_> {
         if path.samples.is_empty() {
             return Ok(());
         }
-        let path = baseline::confirm_path(self.trial.settings, path, || {
+        let path = baseline::confirm_path(self.context.settings, path, || {
             let again = self.start(&[])?;
             Ok(again.has_passed().then(|| read(&again.output.text)))
         })?;
-        ledger.record_path(path, offered, self.mpi, self.trial.settings.strict);
+        results.record_path(path, offered, self.mpi, self.context.settings.strict);
         Ok(())
     }
 }

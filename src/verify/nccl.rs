@@ -5,12 +5,12 @@
 use std::path::Path;
 
 use super::cuda::{Gpus, Usable};
-use super::ledger::{Failure, Ledger};
-use super::tables::{self, Table};
-use super::{Blame, Trial, baseline, blame, cause, expected, facts, user_settings};
+use super::results::{Failure, Results};
+use super::{Blame, VerifyContext, baseline, blame, cause, expected, facts, user_settings};
 use crate::base::error::Result;
 use crate::base::event::Event;
-use crate::base::process::{self, Captured, Command, Ending, Environment};
+use crate::base::process::{self, Captured, Command, Environment, ExitStatus};
+use crate::benchlog::{self, Table};
 use crate::recipe::OptionValue;
 use crate::recipe::schema::Role;
 use crate::store::Installed;
@@ -20,23 +20,23 @@ const TESTS: &str = "nccl-tests: all_reduce_perf";
 const COUNT: u64 = 1_048_573;
 const ONE_GPU: &str = "one GPU shows nothing of the links between GPUs";
 
-pub(super) fn check(trial: &Trial, gpus: &Gpus, ledger: &mut Ledger) -> Result<()> {
-    let subject = trial.subject;
+pub(super) fn check(context: &VerifyContext, gpus: &Gpus, results: &mut Results) -> Result<()> {
+    let subject = context.subject;
     if let Some(nccl) = &subject.nccl {
         let compiled =
-            gpus.code.as_ref().map(|code| trial.probes.nccl(nccl, code, &subject.compiler));
+            gpus.code.as_ref().map(|code| context.probes.nccl(nccl, code, &subject.compiler));
         match (compiled, &gpus.usable) {
-            (Some(Err(error)), _) => fail_own(trial, blame::of_error(trial, error), ledger),
-            (Some(Ok(program)), Ok(usable)) => own(trial, &program, *usable, ledger)?,
-            (_, why) => ledger.skip(OWN, None, why.as_ref().err().cloned().unwrap_or_default()),
+            (Some(Err(error)), _) => fail_own(context, blame::of_error(context, error), results),
+            (Some(Ok(program)), Ok(usable)) => own(context, &program, *usable, results)?,
+            (_, why) => results.skip(OWN, None, why.as_ref().err().cloned().unwrap_or_default()),
         }
     }
     match (&subject.nccl_tests, &gpus.usable) {
-        (Some(tests), Ok(usable)) => nccl_tests(trial, tests, *usable, ledger)?,
+        (Some(tests), Ok(usable)) => nccl_tests(context, tests, *usable, results)?,
         (Some(_), Err(why)) => {
-            ledger.skip(TESTS, None, why);
-            if trial.settings.min_busbw.is_some() {
-                ledger.skip("bus bandwidth", None, why);
+            results.skip(TESTS, None, why);
+            if context.settings.min_busbw.is_some() {
+                results.skip("bus bandwidth", None, why);
             }
         }
         (None, _) => {}
@@ -45,16 +45,16 @@ pub(super) fn check(trial: &Trial, gpus: &Gpus, ledger: &mut Ledger) -> Result<(
 }
 
 /// An NCCL that no package of the stack depends on is part of the node's system software.
-fn fail_own(trial: &Trial, failure: Failure, ledger: &mut Ledger) {
-    match trial.subject.package_in(Role::Nccl) {
-        Some(package) => ledger.fail_package(Some(package), OWN, None, failure),
-        None => ledger.fail(OWN, None, failure.sparing_the_package()),
+fn fail_own(context: &VerifyContext, failure: Failure, results: &mut Results) {
+    match context.subject.package_in(Role::Nccl) {
+        Some(package) => results.fail_package(Some(package), OWN, None, failure),
+        None => results.fail(OWN, None, failure.sparing_the_package()),
     }
 }
 
 /// A program that uses NCCL, and how to judge it.
 struct Run<'a> {
-    trial: &'a Trial<'a>,
+    context: &'a VerifyContext<'a>,
     name: &'a str,
     environment: Environment,
     command: &'a dyn Fn(Environment) -> Command,
@@ -65,9 +65,9 @@ impl Run<'_> {
     fn start(&self, environment: Environment) -> Result<Captured> {
         let command = (self.command)(environment)
             .leaving_nothing()
-            .in_folder(self.trial.probes.folder())
-            .time_limit(self.trial.settings.time_limit);
-        process::retry_if_suspended(|| command.capture(), |output| output.ending.succeeded())
+            .in_dir(self.context.probes.dir())
+            .time_limit(self.context.settings.time_limit);
+        process::retry_if_suspended(|| command.capture(), |output| output.status.succeeded())
     }
 
     fn passes(&self, environment: Environment) -> Result<bool> {
@@ -76,22 +76,22 @@ impl Run<'_> {
 
     /// The output, and the failure with its cause if there is one.
     fn finish(&self) -> Result<(String, Option<Failure>)> {
-        self.trial.observer.event(Event::Proving(self.name.into()));
+        self.context.observer.event(Event::Proving(self.name.into()));
         let output = self.start(self.environment.clone())?;
-        let log = self.trial.probes.keep_log(self.name, &output);
+        let log = self.context.probes.keep_log(self.name, &output);
         let Some(mut failure) = (self.judge)(&output) else { return Ok((output.text, None)) };
-        if !output.ending.succeeded() {
-            failure = blame::by_symptoms(self.trial, failure, &output.text);
+        if !output.status.succeeded() {
+            failure = blame::by_symptoms(self.context, failure, &output.text);
         }
         failure = user_settings::examine(failure, &self.environment, |tried| self.passes(tried))?;
-        if matches!(output.ending, Ending::TimedOut(_)) && failure.blame != Blame::Environment {
+        if matches!(output.status, ExitStatus::TimedOut(_)) && failure.blame != Blame::Environment {
             let suspect = cause::PEER_TO_PEER;
             let mut environment = self.environment.clone();
             environment
                 .extend(suspect.settings.iter().map(|(name, value)| (name.into(), value.into())));
-            failure = suspect.judge(failure, self.start(environment)?.ending.succeeded());
+            failure = suspect.judge(failure, self.start(environment)?.status.succeeded());
             if failure.blame == Blame::Package {
-                failure = cause::of_slowness(failure, self.trial.settings.time_limit);
+                failure = cause::of_slowness(failure, self.context.settings.time_limit);
             }
         }
         failure.evidence.extend(log);
@@ -99,33 +99,35 @@ impl Run<'_> {
     }
 }
 
-fn own(trial: &Trial, probe: &Path, gpus: Usable, ledger: &mut Ledger) -> Result<()> {
+fn own(context: &VerifyContext, probe: &Path, gpus: Usable, results: &mut Results) -> Result<()> {
     let run = Run {
-        trial,
+        context,
         name: OWN,
         environment: std::env::vars_os().collect(),
-        command: &|environment| Command::from_words([probe], environment).arg(COUNT.to_string()),
+        command: &|environment| Command::from_argv([probe], environment).arg(COUNT.to_string()),
         judge: &|output| judge_own(output, gpus.count),
     };
     let (output, failure) = run.finish()?;
     if let Some(code) = facts::of_kind(&output, "nccl").find_map(|fact| fact.get("version")) {
-        ledger.libraries.insert("libnccl".into(), version(code));
+        results.libraries.insert("libnccl".into(), version(code));
     }
     match failure {
-        Some(failure) => fail_own(trial, failure, ledger),
+        Some(failure) => fail_own(context, failure, results),
         None if gpus.count == 1 => {
-            ledger.pass(OWN, None, format!("{COUNT} elements match, but {ONE_GPU}"))
+            results.pass(OWN, None, format!("{COUNT} elements match, but {ONE_GPU}"))
         }
-        None => {
-            ledger.pass(OWN, None, format!("{COUNT} elements match on each of {} GPUs", gpus.count))
-        }
+        None => results.pass(
+            OWN,
+            None,
+            format!("{COUNT} elements match on each of {} GPUs", gpus.count),
+        ),
     }
     Ok(())
 }
 
 fn judge_own(output: &Captured, gpus: usize) -> Option<Failure> {
-    if !output.ending.succeeded() {
-        return Some(cause::of_ending(output, "NCCL"));
+    if !output.status.succeeded() {
+        return Some(cause::of_exit(output, "NCCL"));
     }
     let due = expected::held_by_all(gpus as u64, COUNT);
     let is_right = |gpu: usize| {
@@ -149,54 +151,59 @@ fn version(code: u64) -> String {
 }
 
 /// NCCL refuses two ranks on one GPU, so there is one rank, or one thread, for each.
-fn nccl_tests(trial: &Trial, tests: &Installed, gpus: Usable, ledger: &mut Ledger) -> Result<()> {
+fn nccl_tests(
+    context: &VerifyContext,
+    tests: &Installed,
+    gpus: Usable,
+    results: &mut Results,
+) -> Result<()> {
     let program = tests.prefix.join("bin/all_reduce_perf");
     let has_mpi = tests.manifest.options.get("mpi") == Some(&OptionValue::Switch(true));
-    let mpi = trial.subject.mpi.as_ref().filter(|_| has_mpi);
+    let mpi = context.subject.mpi.as_ref().filter(|_| has_mpi);
     let command = |environment: Environment| {
         let command = match mpi {
             Some(mpi) => {
                 mpi.with_environment(environment).launch(gpus.count).arg(&program).args(["-g", "1"])
             }
             None => {
-                Command::from_words([&program], environment).args(["-g", &gpus.count.to_string()])
+                Command::from_argv([&program], environment).args(["-g", &gpus.count.to_string()])
             }
         };
         command.args(["-b", "8", "-e", "128M", "-f", "2", "-c", "1"])
     };
     let run = Run {
-        trial,
+        context,
         name: TESTS,
         environment: mpi
             .map_or_else(|| std::env::vars_os().collect(), |mpi| mpi.environment.clone()),
         command: &command,
-        judge: &|output| judge_tests(output, gpus.count, trial.settings.min_busbw),
+        judge: &|output| judge_tests(output, gpus.count, context.settings.min_busbw),
     };
     let (output, failure) = run.finish()?;
     let table = first_table(&output);
     if let Some(failure) = failure {
-        ledger.fail_package(Some(tests.manifest.name.clone()), TESTS, None, failure);
-        ledger.benchmarks.extend(table);
+        results.fail_package(Some(tests.manifest.name.clone()), TESTS, None, failure);
+        results.benchmarks.extend(table);
     } else if let Some(table) = table {
-        let table = baseline::confirm_table(trial.settings, table, || {
+        let table = baseline::confirm_table(context.settings, table, || {
             let again = run.start(run.environment.clone())?;
             Ok(first_table(&again.text).filter(|_| (run.judge)(&again).is_none()))
         })?;
-        ledger.pass(TESTS, None, table.summary());
-        ledger.benchmarks.push(table);
+        results.pass(TESTS, None, table.summary());
+        results.benchmarks.push(table);
     }
     Ok(())
 }
 
 fn first_table(output: &str) -> Option<Table> {
-    tables::parse(output).into_iter().next()
+    benchlog::parse(output).into_iter().next()
 }
 
 fn judge_tests(output: &Captured, gpus: usize, floor: Option<f64>) -> Option<Failure> {
     let table = first_table(&output.text);
     let wrong = table.as_ref().and_then(|table| table.fault(None));
-    if !output.ending.succeeded() {
-        let failure = cause::of_ending(output, "NCCL");
+    if !output.status.succeeded() {
+        let failure = cause::of_exit(output, "NCCL");
         return Some(Failure { detail: wrong.unwrap_or(failure.detail), ..failure });
     }
     if let Some(detail) = wrong {

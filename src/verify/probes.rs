@@ -1,4 +1,4 @@
-//! Compiles the programs in `probes/`, in a temporary folder.
+//! Compiles the programs in `probes/`, in a temporary directory.
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -13,16 +13,16 @@ use crate::build::{base_environment, workspace};
 use crate::diagnose;
 use crate::host::compiler::Compiler;
 use crate::host::gpu::Gpus;
-use crate::host::installation::is_system_folder;
+use crate::host::installation::is_system_dir;
 use crate::host::toolkit::Toolkit;
+use crate::mpi::Mpi;
 use crate::plan::Rocm;
-use crate::site::launcher::Mpi;
 
 const TIME_LIMIT: Duration = Duration::from_secs(600);
 const C_FLAGS: [&str; 3] = ["-std=gnu99", "-O2", "-pthread"];
 
 pub struct Probes {
-    folder: TempDir,
+    dir: TempDir,
     logs: PathBuf,
     device_object: OnceLock<Result<PathBuf>>,
 }
@@ -30,18 +30,18 @@ pub struct Probes {
 impl Probes {
     /// `root` must be able to run programs.
     pub fn new(root: &Path, logs: &Path) -> Result<Self> {
-        let folder = workspace::scratch(root)?;
+        let dir = workspace::scratch(root)?;
         for name in assets::Probes::iter() {
             fs_err::write(
-                folder.path().join(&*name),
+                dir.path().join(&*name),
                 assets::text::<assets::Probes>(&name).unwrap_or_default(),
             )?;
         }
-        Ok(Self { folder, logs: logs.join("proof"), device_object: OnceLock::new() })
+        Ok(Self { dir, logs: logs.join("proof"), device_object: OnceLock::new() })
     }
 
-    pub(super) fn folder(&self) -> &Path {
-        self.folder.path()
+    pub(super) fn dir(&self) -> &Path {
+        self.dir.path()
     }
 
     /// Keeps all that a launch printed, until the next proof. Says where, if that worked.
@@ -49,7 +49,7 @@ impl Probes {
         let words: Vec<&str> =
             check.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
         let path = self.logs.join(words.join("-") + ".log");
-        crate::base::files::write_atomically(&path, &output.text).ok()?;
+        crate::base::fs::files::write_atomically(&path, &output.text).ok()?;
         Some(format!("log: {}", path.display()))
     }
 
@@ -75,20 +75,20 @@ impl Probes {
     /// The same file, through nvcc or hipcc.
     pub(super) fn device_code<'a>(
         &self,
-        kit: Kit<'a>,
+        runtime: GpuRuntime<'a>,
         compiler: &Compiler,
         gpus: &Gpus,
     ) -> Result<DeviceCode<'a>> {
-        let object = match kit {
-            Kit::Cuda(toolkit) => self.device_object(toolkit, compiler, gpus)?,
-            Kit::Rocm(rocm) => {
+        let object = match runtime {
+            GpuRuntime::Cuda(toolkit) => self.device_object(toolkit, compiler, gpus)?,
+            GpuRuntime::Rocm(rocm) => {
                 let hipcc =
                     self.clean_command(&rocm.toolkit.hipcc, compiler).env("HIP_PLATFORM", "amd");
                 let flags = ["-O2", "-fPIC", "-x", "hip", "-c", "device.cu"];
                 self.make("device.o", hipcc.args(rocm.offload.split(' ')).args(flags))?
             }
         };
-        Ok(DeviceCode { object, kit })
+        Ok(DeviceCode { object, runtime })
     }
 
     pub(super) fn gpu_alone(&self, device: &DeviceCode, compiler: &Compiler) -> Result<PathBuf> {
@@ -102,12 +102,14 @@ impl Probes {
         device: &DeviceCode,
         compiler: &Compiler,
     ) -> Result<PathBuf> {
-        let (include, flags) = match device.kit {
-            Kit::Cuda(toolkit) => (&toolkit.include, &["-lnccl"][..]),
-            Kit::Rocm(rocm) => (&rocm.toolkit.include, &["-D__HIP_PLATFORM_AMD__", "-lrccl"][..]),
+        let (include, flags) = match device.runtime {
+            GpuRuntime::Cuda(toolkit) => (&toolkit.include, &["-lnccl"][..]),
+            GpuRuntime::Rocm(rocm) => {
+                (&rocm.toolkit.include, &["-D__HIP_PLATFORM_AMD__", "-lrccl"][..])
+            }
         };
         let includes =
-            [&nccl.prefix.join("include"), include].map(|folder| format!("-I{}", folder.display()));
+            [&nccl.prefix.join("include"), include].map(|dir| format!("-I{}", dir.display()));
         let cc = self
             .clean_command(&compiler.cc, compiler)
             .args(C_FLAGS)
@@ -127,7 +129,7 @@ impl Probes {
         compiler: &Compiler,
     ) -> Result<PathBuf> {
         let name = if device.is_some() { "mpi_device_probe" } else { "mpi_host_probe" };
-        let mut mpicc = Command::from_words([&mpi.mpicc], mpi.environment.clone())
+        let mut mpicc = Command::from_argv([&mpi.mpicc], mpi.environment.clone())
             .args(C_FLAGS)
             .arg("mpi_probe.c");
         if let Some(device) = device {
@@ -144,20 +146,19 @@ impl Probes {
     /// Fails if this node's C compiler cannot build a program that uses no MPI.
     pub(super) fn plain_c(&self, compiler: &Compiler) -> Result<PathBuf> {
         let source = "#include \"report.h\"\nint main(void) { end_in_time(); }\n";
-        fs_err::write(self.folder().join("plain.c"), source)?;
+        fs_err::write(self.dir().join("plain.c"), source)?;
         self.make("plain", self.clean_command(&compiler.cc, compiler).args(C_FLAGS).arg("plain.c"))
     }
 
     fn clean_command(&self, program: &Path, compiler: &Compiler) -> Command {
-        Command::from_words([program], base_environment(compiler.cc.parent().map(Path::to_owned)))
+        Command::from_argv([program], base_environment(compiler.cc.parent().map(Path::to_owned)))
     }
 
     fn make(&self, name: &str, compiler: Command) -> Result<PathBuf> {
-        let command =
-            compiler.args(["-o", name]).env("TMPDIR", self.folder()).in_folder(self.folder());
+        let command = compiler.args(["-o", name]).env("TMPDIR", self.dir()).in_dir(self.dir());
         let output = command.time_limit(TIME_LIMIT).capture()?;
-        if output.ending.succeeded() {
-            Ok(self.folder().join(name))
+        if output.status.succeeded() {
+            Ok(self.dir().join(name))
         } else {
             Err(compile_error(name, &output))
         }
@@ -191,12 +192,12 @@ fn gencode(toolkit: &Toolkit, gpus: &Gpus) -> Vec<String> {
 
 /// What compiles the device code.
 #[derive(Clone, Copy)]
-pub(super) enum Kit<'a> {
+pub(super) enum GpuRuntime<'a> {
     Cuda(&'a Toolkit),
     Rocm(&'a Rocm),
 }
 
-impl Kit<'_> {
+impl GpuRuntime<'_> {
     /// A check's name, such as `cuda: kernel`.
     pub fn check(self, what: &str) -> String {
         format!("{}: {what}", self.name().to_ascii_lowercase())
@@ -212,15 +213,15 @@ impl Kit<'_> {
 
 pub(super) struct DeviceCode<'a> {
     pub object: PathBuf,
-    pub kit: Kit<'a>,
+    pub runtime: GpuRuntime<'a>,
 }
 
 impl DeviceCode<'_> {
     /// The shared runtime, as older UCX cannot see allocations made through the static one.
     fn link_flags(&self) -> Vec<String> {
-        let (lib, runtime) = match self.kit {
-            Kit::Cuda(toolkit) => (&toolkit.lib, "-lcudart"),
-            Kit::Rocm(rocm) => (&rocm.toolkit.lib, "-lamdhip64"),
+        let (lib, runtime) = match self.runtime {
+            GpuRuntime::Cuda(toolkit) => (&toolkit.lib, "-lcudart"),
+            GpuRuntime::Rocm(rocm) => (&rocm.toolkit.lib, "-lamdhip64"),
         };
         let object = [self.object.display().to_string()].into_iter();
         object
@@ -230,7 +231,7 @@ impl DeviceCode<'_> {
     }
 }
 
-fn library_flags(folder: &Path) -> Vec<String> {
-    let flags = [format!("-L{}", folder.display()), format!("-Wl,-rpath,{}", folder.display())];
-    if is_system_folder(folder) { Vec::new() } else { flags.into() }
+fn library_flags(dir: &Path) -> Vec<String> {
+    let flags = [format!("-L{}", dir.display()), format!("-Wl,-rpath,{}", dir.display())];
+    if is_system_dir(dir) { Vec::new() } else { flags.into() }
 }

@@ -10,8 +10,8 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::nodes::Cluster;
-use super::tables::Table;
-use crate::base::name::PackageName;
+use crate::base::types::name::PackageName;
+use crate::benchlog::Table;
 use crate::config::Level;
 
 pub const FORMAT: u32 = 1;

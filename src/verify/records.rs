@@ -3,8 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::{Check, Proof, Status};
+use crate::base::bounds;
 use crate::base::error::Result;
-use crate::base::{bounds, files, input};
+use crate::base::fs::files;
+use crate::base::text::input;
 use crate::config::Level;
 use crate::plan::EntryName;
 use crate::recipe::schema::Role;
@@ -20,7 +22,8 @@ pub struct Records<'a> {
 impl<'a> Records<'a> {
     pub fn new(store: &'a Store, state: &Path) -> Self {
         let store_name =
-            crate::base::digest::Digest::of(store.root().as_os_str().as_encoded_bytes()).short();
+            crate::base::types::digest::Digest::of(store.root().as_os_str().as_encoded_bytes())
+                .short();
         Self { store, own: Some(state.join("proofs").join(store_name)), may_write_store: true }
     }
 
@@ -59,7 +62,7 @@ impl<'a> Records<'a> {
 
     /// Newest first.
     fn paths(&self, entry: &EntryName) -> Result<Vec<PathBuf>> {
-        let mut paths = files::list(&self.store.proofs_folder(entry))?;
+        let mut paths = files::list(&self.store.proofs_dir(entry))?;
         if let Some(own) = &self.own {
             paths.extend(files::list(&own.join(entry))?);
         }
@@ -86,7 +89,9 @@ impl<'a> Records<'a> {
     pub fn standing_failure(&self, manifest: &Manifest) -> Result<Option<Check>> {
         let is_about_it = |check: &&Check| {
             check.status == Status::Failed
-                && manifest.with_needs().any(|(name, _)| check.package.as_ref() == Some(name))
+                && manifest
+                    .with_dependencies()
+                    .any(|(name, _)| check.package.as_ref() == Some(name))
         };
         let mut has_passed_since = false;
         for proof in self.history(&manifest.entry)? {
@@ -118,8 +123,9 @@ pub fn spoils(check: &Check, manifest: &Manifest) -> bool {
     if check.status != Status::Failed {
         return false;
     }
-    let has = |role| manifest.with_needs().any(|(_, its_role)| its_role == Some(role));
-    let is_part = |package: &str| manifest.with_needs().any(|(name, _)| name.as_str() == package);
+    let has = |role| manifest.with_dependencies().any(|(_, its_role)| its_role == Some(role));
+    let is_part =
+        |package: &str| manifest.with_dependencies().any(|(name, _)| name.as_str() == package);
     if let Some(package) = &check.package {
         return is_part(package.as_str());
     }

@@ -1,13 +1,14 @@
 //! The stack that a proof is about.
 
-use crate::base::name::PackageName;
+use std::path::PathBuf;
+
+use crate::base::types::name::PackageName;
 use crate::host::compiler::Compiler;
 use crate::host::toolkit::Toolkit;
+use crate::mpi::Mpi;
 use crate::plan::Rocm;
 use crate::recipe::schema::Role;
-use crate::site::launcher::Mpi;
 use crate::store::Installed;
-use std::path::PathBuf;
 
 /// What is to be proved.
 pub struct Subject {
@@ -25,7 +26,7 @@ pub struct Subject {
 impl Subject {
     /// Ours, or the site's copy that one of ours needs.
     pub(super) fn package_in(&self, role: Role) -> Option<PackageName> {
-        let mut all = self.entries.iter().flat_map(|entry| entry.manifest.with_needs());
+        let mut all = self.entries.iter().flat_map(|entry| entry.manifest.with_dependencies());
         all.find(|(_, its_role)| *its_role == Some(role)).map(|(name, _)| name.clone())
     }
 }

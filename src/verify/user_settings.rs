@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::path::Path;
 
 use super::Blame;
-use super::ledger::Failure;
+use super::results::Failure;
 use crate::base::error::Result;
 use crate::base::process::Environment;
 use crate::base::text;

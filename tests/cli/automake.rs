@@ -122,7 +122,7 @@ fn a_package_that_the_flat_pass_does_not_suit_gets_a_plain_second_try() {
         return;
     }
     let site = Site::new();
-    // An earlier folder's link step makes a header that a later folder takes only if it is there.
+    // An earlier directory's link step makes a header that a later directory takes only if it is there.
     let source = "#include <stdio.h>\n#if __has_include(\"../lib/libflat.la\")\nint flat(void);\n#else\nint missing(void);\n#define flat missing\n#endif\n\
                   int main(void) { printf(\"%d\", flat()); }\n";
     project(&site).file("tool/main.c", source).publish("");
@@ -142,6 +142,6 @@ fn ccache_is_used_on_request_and_serves_another_store() {
     }
     assert_eq!(site.run("exec flat --store two -- flat").stdout, "5");
     let hits = site.shell("CCACHE_DIR=home/.cache/ccache ccache --print-stats | awk '/^(direct|preprocessed)_cache_hit/ { n += $2 } END { print n }'");
-    // The third file compiles its build folder in.
+    // The third file compiles its build directory in.
     assert_eq!(hits, "2\n");
 }

@@ -239,7 +239,7 @@ fn a_library_that_cannot_be_asked_is_known_by_what_it_needs_or_where_it_is() {
          gcc -shared empty.c -Wl,--no-as-needed cublas.so -o split/libcudnn_ops_infer.so.8",
     );
     for (folder, words) in
-        [("split", "CUDA 11 by the libraries"), ("named/cuda11.2", "CUDA 11.2 by its folder")]
+        [("split", "CUDA 11 by the libraries"), ("named/cuda11.2", "CUDA 11.2 by its directory")]
     {
         let variables = [("LD_LIBRARY_PATH", &*format!("$SITE/{folder}"))];
         site.run_with(&variables, "doctor").says(words).says("but the toolkit is CUDA 12.2");

@@ -238,5 +238,5 @@ fn a_link_into_the_build_folder_fails_the_install() {
     site.package("demo", "1.0").publish(
         r#"install = ["sh", "-c", "mkdir -p $0; ln -s $PWD/demo $0", "{{ destdir }}{{ prefix }}"]"#,
     );
-    site.run("install demo").code(1).says("a link into the build folder");
+    site.run("install demo").code(1).says("a link into the build directory");
 }

@@ -8,7 +8,7 @@ const QUEUE_EMPTIES: &str = "wait_for '[ -z \"$(squeue -h)\" ]'";
 #[ignore = "needs root and the real stack"]
 fn a_proof_is_submitted_and_takes_srun_only_where_a_trial_passes() {
     let Some(rig) = Rig::with("slurm", 3) else { return };
-    // The login host's /tmp is its own, and the state folder has a name that tests every quote.
+    // The login host's /tmp is its own, and the state directory has a name that tests every quote.
     let submit = format!("{VERIFY} --submit --nodes 2 --gpus 1 --time 20m --queue main --json");
     let ran = rig.run(&format!(
         "XDG_STATE_HOME=\"$HOME/it's a \\$state, [%j]\" {submit} --html /tmp/page.html"
@@ -98,6 +98,6 @@ fn a_job_that_brings_no_result_is_reported_as_the_scheduler_records_it() {
         .says("every node must see");
     rig.run(&format!("mkdir /tmp/here; cd /tmp/here; {VERIFY} --submit"))
         .code(2)
-        .says("submit from a folder that n");
+        .says("submit from a directory that n");
     rig.run(&format!("{ENDLESS} --time 1m")).code(1).says("timed out");
 }

@@ -17,7 +17,7 @@ fn store() -> PathBuf {
     std::env::var_os("REAL_STORE").expect("REAL_STORE names a store that holds openmpi").into()
 }
 
-/// Runs a script that must succeed, in an empty folder, and gives its last line.
+/// Runs a script that must succeed, in an empty directory, and gives its last line.
 #[track_caller]
 fn last_line_of(script: &str) -> String {
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
@@ -48,7 +48,7 @@ fn each_module_tool_loads_it_and_leaves_the_environment_as_it_was() {
     for tool in [Tool::EnvironmentModules, Tool::Lmod] {
         assert_runs_on_ours(&format!(
             r#"{}
-            PATH=/usr/bin:/bin # Lmod would drop any folder that is on it twice.
+            PATH=/usr/bin:/bin # Lmod would drop any directory that is on it twice.
             before=$(state)
             module load openmpi
             mpicc {PROJECT}/sum.c -o sum -ldl

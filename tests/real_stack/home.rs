@@ -39,7 +39,7 @@ impl Home {
         self.folder.path().join(name)
     }
 
-    /// Runs a script that must succeed, in which `$BUILDHPC` keeps everything in this folder.
+    /// Runs a script that must succeed, in which `$BUILDHPC` keeps everything in this directory.
     #[track_caller]
     pub fn shell(&self, script: &str) -> String {
         let shell = cmd!("bash", "-euo", "pipefail", "-c", script).dir(self.folder.path());
@@ -74,7 +74,7 @@ impl Home {
         std::fs::write(self.path("buildhpc.toml"), format!("packages = {packages:?}")).unwrap();
     }
 
-    /// Words that run a command as an ordinary user, who is given these folders.
+    /// Words that run a command as an ordinary user, who is given these directories.
     pub fn as_another_user(&self, folders: &str) -> &'static str {
         if rustix::process::geteuid().is_root() {
             self.shell(&format!("chmod 755 .; chown -R 65534 {folders}"));

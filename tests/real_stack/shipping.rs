@@ -1,7 +1,7 @@
 //! The three ways in which buildhpc reaches a user. Each binary must install and prove the stack
 //! by itself: outside the checkout, and for an ordinary user.
 //!
-//! Each is made below target/shipped, unless SHIPPED names a folder that holds them already.
+//! Each is made below target/shipped, unless SHIPPED names a directory that holds them already.
 
 use std::path::{Path, PathBuf};
 
@@ -14,7 +14,7 @@ use crate::server::Server;
 const INSTALL: &str = "cargo install --locked --force --target-dir target --root $ROOT";
 const RELEASE: &str = "tar -xf $(scripts/release) --strip-components 1 -C $ROOT";
 
-/// The folder that `script` fills as `$ROOT`.
+/// The directory that `script` fills as `$ROOT`.
 fn shipped(way: &str, script: &str) -> PathBuf {
     if let Some(folder) = std::env::var_os("SHIPPED") {
         return Path::new(&folder).join(way);

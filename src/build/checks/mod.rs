@@ -7,8 +7,6 @@ use std::io::Write;
 use std::path::Path;
 use std::time::Duration;
 
-pub use gpu_code::targets as gpu_targets;
-
 use super::base_environment;
 use crate::base::error::{Error, Result};
 use crate::base::process::{Captured, Command};
@@ -16,20 +14,24 @@ use crate::base::text;
 use crate::plan::Check;
 use crate::store::Manifest;
 
+pub use gpu_code::targets as gpu_targets;
+
 const TIME_LIMIT: Duration = Duration::from_secs(300);
 
 /// Fails with every check that fails. Checks that share a command share one run of it.
 pub fn run_all(prefix: &Path, manifest: &Manifest, log: Option<&Path>) -> Result<()> {
     let scratch = tempfile::tempdir()?;
-    let bins = [prefix].into_iter().chain(manifest.needs.iter().map(|need| need.prefix.as_path()));
+    let bins = [prefix]
+        .into_iter()
+        .chain(manifest.dependencies.iter().map(|dependency| dependency.prefix.as_path()));
     let environment = base_environment(bins.map(|prefix| prefix.join("bin")));
     let mut outputs: BTreeMap<&[String], Result<Captured>> = BTreeMap::new();
     let mut failures = Vec::new();
     for check in &manifest.checks {
         let output = outputs.entry(&check.run).or_insert_with(|| {
             let command =
-                Command::from_words(&check.run, environment.clone()).env("HOME", scratch.path());
-            command.in_folder(scratch.path()).time_limit(TIME_LIMIT).capture()
+                Command::from_argv(&check.run, environment.clone()).env("HOME", scratch.path());
+            command.in_dir(scratch.path()).time_limit(TIME_LIMIT).capture()
         });
         failures.extend(
             output
@@ -71,8 +73,8 @@ fn judge(check: &Check, output: &Captured) -> Result<()> {
                 .map(|found| String::from_utf8_lossy(found.as_bytes()).into_owned()),
         )
     };
-    let fault = if !output.ending.succeeded() {
-        output.ending.to_string()
+    let fault = if !output.status.succeeded() {
+        output.status.to_string()
     } else if let Some(expected) = &check.expect
         && first_match(expected)?.is_none()
     {

@@ -1,9 +1,11 @@
 //! The keys of `buildhpc.toml`. Each is named as its flag is. The reader and the schema share this table.
 
+use Shape::{Flag, List, Number, Pairs, Text};
+
 use super::reader;
 use super::value::Value;
 use crate::base::error::Result;
-use crate::config::Layer;
+use crate::config::PartialConfig;
 
 #[derive(Clone, Copy)]
 pub(super) enum Shape {
@@ -21,14 +23,14 @@ pub struct Key {
     pub(super) about: &'static str,
     /// The stacks share one store, so what concerns it is said once.
     pub(super) top_level_only: bool,
-    pub(super) read: fn(&mut Layer, Value) -> Result<()>,
+    pub(super) read: fn(&mut PartialConfig, Value) -> Result<()>,
 }
 
 const fn key(
     name: &'static str,
     shape: Shape,
     about: &'static str,
-    read: fn(&mut Layer, Value) -> Result<()>,
+    read: fn(&mut PartialConfig, Value) -> Result<()>,
 ) -> Key {
     Key { name, shape, about, top_level_only: false, read }
 }
@@ -47,8 +49,6 @@ fn add<T>(field: &mut Vec<T>, values: Result<Vec<T>>) -> Result<()> {
     Ok(())
 }
 
-use Shape::{Flag, List, Number, Pairs, Text};
-
 #[rustfmt::skip]
 pub const KEYS: &[Key] = &[
     key("packages", List, "What to install, as PKG or PKG@VERSION", reader::packages),
@@ -66,10 +66,10 @@ pub const KEYS: &[Key] = &[
         |l, v| put(&mut l.gpu_arch, v.parse_text(&v.each(Value::text)?.join(",")))),
     key("set", Pairs, "Recipes' options, as PKG.OPTION=VALUE", reader::settings),
     key("use", Pairs, "The site's own copies of packages, as PKG=PREFIX",
-        |l, v| reader::paths(&mut l.site_choices, &mut l.mentions, v)),
-    key("source", Pairs, "Your own archives or folders to build from, as PKG=PATH",
+        |l, v| reader::paths(&mut l.external_choices, &mut l.mentions, v)),
+    key("source", Pairs, "Your own archives or directories to build from, as PKG=PATH",
         |l, v| reader::paths(&mut l.sources, &mut l.mentions, v)),
-    key("mirror", List, "Source mirrors, as folders or URLs, tried before any origin",
+    key("mirror", List, "Source mirrors, as directories or URLs, tried before any origin",
         |l, v| add(&mut l.mirrors, v.each(Value::place))),
     key("offline", Flag, "Use no network at all", |l, v| put(&mut l.offline, v.flag())),
     key("origin", List, "The origins that may be contacted: upstream, debian",
@@ -79,7 +79,7 @@ pub const KEYS: &[Key] = &[
     key("fetch-cuda", Flag, "If the toolkit is not here, download a minimal one",
         |l, v| put(&mut l.fetch_cuda, v.flag())),
     key("locked", Flag, "Obey buildhpc.lock or fail", |l, v| put(&mut l.locked, v.flag())),
-    key("cache", List, "Signed binary caches, as folders or URLs",
+    key("cache", List, "Signed binary caches, as directories or URLs",
         |l, v| add(&mut l.caches, v.each(Value::place))),
     key("trust", List, "The public keys whose archives may be installed",
         |l, v| add(&mut l.trusted_keys, v.each(Value::path))),
@@ -101,14 +101,14 @@ pub const KEYS: &[Key] = &[
     key("timeout", Number, "The time limit of each launch, in seconds",
         |l, v| put(&mut l.timeout, v.number(|n| *n > 0, "give a whole number of seconds"))),
     top_level(key("store", Text, "Where installs are kept", |l, v| put(&mut l.store, v.path()))),
-    top_level(key("recipes", List, "Folders of your own recipes",
+    top_level(key("recipes", List, "Directories of your own recipes",
         |l, v| add(&mut l.recipes, v.each(Value::path)))),
     top_level(key("build-dir", Text, "Where to build", |l, v| put(&mut l.build_dir, v.path()))),
     top_level(key("jobs", Number, "The most compilers to run at once",
         |l, v| put(&mut l.jobs, v.number(|n| (1..=4096).contains(n), "give a number from 1 to 4096")))),
     top_level(key("group", Text, "The group that owns the store's files",
         |l, v| put(&mut l.group, v.text().map(String::from)))),
-    top_level(key("permissions", Text, "The mode of the store's folders, such as 775 or 750",
+    top_level(key("permissions", Text, "The mode of the store's directories, such as 775 or 750",
         |l, v| put(&mut l.permissions, v.parse()))),
     top_level(key("ld-library-path", Flag, "Let modulefiles and env set LD_LIBRARY_PATH",
         |l, v| put(&mut l.ld_library_path, v.flag()))),

@@ -12,10 +12,10 @@ pub use schema::json_schema;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::{Layer, StackName, Wanted, absolute, folders};
+use super::{PartialConfig, StackName, Wanted, absolute, directories};
 use crate::base::error::{Error, Result};
 use crate::base::text;
-use crate::base::toml_file::TomlFile;
+use crate::base::text::toml_file::TomlFile;
 
 pub const FILE_NAME: &str = "buildhpc.toml";
 
@@ -24,12 +24,12 @@ pub struct Project {
     /// Absent if there is no `buildhpc.toml`.
     pub file: Option<PathBuf>,
     /// Its top level, over the user's settings.
-    pub common: Layer,
-    pub stacks: BTreeMap<StackName, Layer>,
+    pub common: PartialConfig,
+    pub stacks: BTreeMap<StackName, PartialConfig>,
 }
 
 impl Project {
-    /// `named` is the file that the user gave; else the current folder's is read, if it has one.
+    /// `named` is the file that the user gave; else the current directory's is read, if it has one.
     pub fn find(named: Option<&Path>) -> Result<Self> {
         let file = match named {
             Some(path) if absolute(path)?.is_dir() => Some(absolute(&path.join(FILE_NAME))?),
@@ -37,7 +37,7 @@ impl Project {
             None => absolute(FILE_NAME.as_ref()).ok().filter(|file| file.exists()),
         };
         let mut project = file.as_deref().map(Self::read).transpose()?.unwrap_or_default();
-        if let Some(path) = folders::user_settings().filter(|path| path.exists()) {
+        if let Some(path) = directories::user_settings().filter(|path| path.exists()) {
             let user = Self::read(&path)?;
             if user.common.packages.is_some() || !user.stacks.is_empty() {
                 return Err(Error::refused(format!("{} names packages or stacks", path.display()))
@@ -53,18 +53,18 @@ impl Project {
         Ok(Self { file: Some(path.to_owned()), ..project })
     }
 
-    /// Relative paths in the text start at `folder`.
-    pub fn parse(file: &TomlFile, folder: &Path) -> Result<Self> {
-        reader::read(file, folder)
+    /// Relative paths in the text start at `dir`.
+    pub fn parse(file: &TomlFile, dir: &Path) -> Result<Self> {
+        reader::read(file, dir)
     }
 
     /// As `layer_of`, for a command on a stack of the store, which this file need not define.
-    pub fn layer_or_common(&self, stack: &StackName) -> Result<Layer> {
+    pub fn layer_or_common(&self, stack: &StackName) -> Result<PartialConfig> {
         if self.stacks.contains_key(stack) { self.layer_of(stack) } else { Ok(self.common.clone()) }
     }
 
     /// All that holds for one stack.
-    pub fn layer_of(&self, stack: &StackName) -> Result<Layer> {
+    pub fn layer_of(&self, stack: &StackName) -> Result<PartialConfig> {
         match self.stacks.get(stack) {
             Some(layer) => {
                 let mut common = self.common.clone();

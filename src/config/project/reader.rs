@@ -9,10 +9,10 @@ use super::Project;
 use super::keys::KEYS;
 use super::value::Value;
 use crate::base::error::{Error, Location, Result};
-use crate::base::name::PackageName;
 use crate::base::text;
-use crate::base::toml_file::TomlFile;
-use crate::config::{Layer, Mention, Setting, Wanted};
+use crate::base::text::toml_file::TomlFile;
+use crate::base::types::name::PackageName;
+use crate::config::{Mention, PartialConfig, Setting, Wanted};
 
 const MANUAL: &str = "docs/provisioning.md describes the format";
 
@@ -33,11 +33,11 @@ impl Entry<'_> {
     }
 }
 
-fn entries<'a>(table: &'a DeTable<'a>, file: &'a TomlFile, folder: &'a Path) -> Vec<Entry<'a>> {
+fn entries<'a>(table: &'a DeTable<'a>, file: &'a TomlFile, dir: &'a Path) -> Vec<Entry<'a>> {
     let entry = |(key, value): (&'a toml::Spanned<toml::de::DeString>, _)| Entry {
         key: key.get_ref(),
         location: file.location(key.span()),
-        value: Value { file, folder, value },
+        value: Value { file, dir, value },
     };
     let mut entries: Vec<Entry> = table.iter().map(entry).collect();
     entries.sort_by_key(|entry| entry.location.span.start);
@@ -46,13 +46,13 @@ fn entries<'a>(table: &'a DeTable<'a>, file: &'a TomlFile, folder: &'a Path) -> 
 
 fn inside<'a>(value: Value<'a>, form: &str) -> Result<Vec<Entry<'a>>> {
     let table = value.table().ok_or_else(|| value.wrong(format!("write {form}")))?;
-    Ok(entries(table, value.file, value.folder))
+    Ok(entries(table, value.file, value.dir))
 }
 
-pub(super) fn read(file: &TomlFile, folder: &Path) -> Result<Project> {
+pub(super) fn read(file: &TomlFile, dir: &Path) -> Result<Project> {
     let table = DeTable::parse(&file.text).map_err(|error| file.syntax_error(&error, MANUAL))?;
     let (stacks, common): (Vec<_>, Vec<_>) =
-        entries(table.get_ref(), file, folder).into_iter().partition(|entry| entry.key == "stack");
+        entries(table.get_ref(), file, dir).into_iter().partition(|entry| entry.key == "stack");
     let mut project = Project { common: layer(&common, true)?, ..Project::default() };
     let form = "[stack.NAME], followed by that stack's keys";
     for stacks in stacks {
@@ -63,15 +63,15 @@ pub(super) fn read(file: &TomlFile, folder: &Path) -> Result<Project> {
     Ok(project)
 }
 
-fn layer(entries: &[Entry], is_top_level: bool) -> Result<Layer> {
-    let mut layer = Layer::default();
+fn layer(entries: &[Entry], is_top_level: bool) -> Result<PartialConfig> {
+    let mut layer = PartialConfig::default();
     let errors =
         entries.iter().filter_map(|entry| read_entry(&mut layer, entry, is_top_level).err());
     Error::gather(errors.take(10))?;
     Ok(layer)
 }
 
-fn read_entry(layer: &mut Layer, entry: &Entry, is_top_level: bool) -> Result<()> {
+fn read_entry(layer: &mut PartialConfig, entry: &Entry, is_top_level: bool) -> Result<()> {
     let name = entry.key;
     match KEYS.iter().find(|key| key.name == name) {
         Some(key) if key.top_level_only && !is_top_level => Err(entry
@@ -98,7 +98,7 @@ fn mention(package: &PackageName, setting: Option<&Setting>, location: Location)
 }
 
 /// `[ucx]`: its `version`, and its recipe's options.
-fn package_table(layer: &mut Layer, table: &Entry) -> Result<()> {
+fn package_table(layer: &mut PartialConfig, table: &Entry) -> Result<()> {
     let package: PackageName = table.parse_key()?;
     layer
         .mentions
@@ -125,12 +125,12 @@ fn package_table(layer: &mut Layer, table: &Entry) -> Result<()> {
     Ok(())
 }
 
-fn add_setting(layer: &mut Layer, setting: Setting, location: Location) {
+fn add_setting(layer: &mut PartialConfig, setting: Setting, location: Location) {
     layer.mentions.push(mention(&setting.package, Some(&setting), location));
     layer.settings.push(setting);
 }
 
-pub(super) fn packages(layer: &mut Layer, value: Value) -> Result<()> {
+pub(super) fn packages(layer: &mut PartialConfig, value: Value) -> Result<()> {
     let mut packages = Vec::new();
     for item in value.items() {
         let wanted: Wanted = item.parse()?;
@@ -141,7 +141,7 @@ pub(super) fn packages(layer: &mut Layer, value: Value) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn settings(layer: &mut Layer, value: Value) -> Result<()> {
+pub(super) fn settings(layer: &mut PartialConfig, value: Value) -> Result<()> {
     let Ok(table) = inside(value, "") else {
         for item in value.items() {
             add_setting(layer, item.parse()?, item.location());

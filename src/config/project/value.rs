@@ -8,13 +8,13 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use crate::base::error::{Error, Location, Result};
-use crate::base::toml_file::TomlFile;
+use crate::base::text::toml_file::TomlFile;
 use crate::config::absolute;
 
 #[derive(Clone, Copy)]
 pub struct Value<'a> {
     pub(super) file: &'a TomlFile,
-    pub(super) folder: &'a Path,
+    pub(super) dir: &'a Path,
     pub(super) value: &'a Spanned<DeValue<'a>>,
 }
 
@@ -67,11 +67,11 @@ impl<'a> Value<'a> {
         self.parse_text(self.text()?)
     }
 
-    /// A relative path starts at the file's folder.
+    /// A relative path starts at the file's directory.
     pub(super) fn anchored(&self, path: &str) -> String {
         match path.starts_with('~') || path.contains("://") {
             true => path.into(),
-            false => self.folder.join(path).to_string_lossy().into_owned(),
+            false => self.dir.join(path).to_string_lossy().into_owned(),
         }
     }
 
@@ -79,7 +79,7 @@ impl<'a> Value<'a> {
         absolute(self.anchored(self.text()?).as_ref()).map_err(|error| self.wrong(error))
     }
 
-    /// A folder or URL.
+    /// A directory or URL.
     pub(super) fn place<T: FromStr<Err = String>>(&self) -> Result<T> {
         self.parse_text(&self.anchored(self.text()?))
     }

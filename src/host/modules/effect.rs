@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::base::process::Environment;
-use crate::host::installation::is_system_folder;
+use crate::host::installation::is_system_dir;
 
 /// The module tools' own records.
 const BOOKKEEPING: [&str; 5] = ["_", "LMOD_", "MODULE", "LOADEDMODULES", "BASH_"];
@@ -16,7 +16,8 @@ const PLANNED: [&str; 8] = ["CC", "CXX", "FC", "F77", "F90", "CPP", "LIBS", "LD_
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Effect {
-    folders: BTreeMap<String, Vec<PathBuf>>,
+    #[serde(rename = "folders")]
+    dirs: BTreeMap<String, Vec<PathBuf>>,
     values: BTreeMap<String, String>,
 }
 
@@ -29,15 +30,14 @@ fn is_for_builds(name: &str) -> bool {
 
 fn elements(environment: &Environment, name: &str) -> Vec<PathBuf> {
     let all = environment.get(OsStr::new(name)).into_iter().flat_map(std::env::split_paths);
-    all.filter(|folder| folder.is_absolute()).collect()
+    all.filter(|dir| dir.is_absolute()).collect()
 }
 
-/// Adds the folders that a search path lacks: after the build's own, and before the system's.
-fn extend(environment: &mut Environment, name: &str, folders: &[PathBuf]) {
+/// Adds the directories that a search path lacks: after the build's own, and before the system's.
+fn extend(environment: &mut Environment, name: &str, dirs: &[PathBuf]) {
     let mut all = elements(environment, name);
-    let new: Vec<PathBuf> =
-        folders.iter().filter(|folder| !all.contains(folder)).cloned().collect();
-    let place = all.iter().position(|folder| is_system_folder(folder)).unwrap_or(all.len());
+    let new: Vec<PathBuf> = dirs.iter().filter(|dir| !all.contains(dir)).cloned().collect();
+    let place = all.iter().position(|dir| is_system_dir(dir)).unwrap_or(all.len());
     all.splice(place..place, new);
     if let Some(path) = std::env::join_paths(all).ok().filter(|path| !path.is_empty()) {
         environment.insert(name.into(), path);
@@ -54,12 +54,10 @@ impl Effect {
                 let known = elements(before, name);
                 let mut new = elements(after, name);
                 // A toolkit's stubs would hide the driver.
-                new.retain(|folder| {
-                    !known.contains(folder)
-                        && !is_system_folder(folder)
-                        && !folder.ends_with("stubs")
+                new.retain(|dir| {
+                    !known.contains(dir) && !is_system_dir(dir) && !dir.ends_with("stubs")
                 });
-                self.folders.entry(name.into()).or_default().splice(..0, new);
+                self.dirs.entry(name.into()).or_default().splice(..0, new);
             } else {
                 self.values.insert(name.into(), value.into());
             }
@@ -71,14 +69,14 @@ impl Effect {
         for (name, value) in &self.values {
             environment.entry(name.into()).or_insert_with(|| value.into());
         }
-        for (name, folders) in &self.folders {
-            extend(environment, name, folders);
+        for (name, dirs) in &self.dirs {
+            extend(environment, name, dirs);
         }
         // What is linked finds a module's libraries, such as its libstdc++, with nothing loaded.
-        let libraries = self.folders.get("LD_LIBRARY_PATH").map_or(&[][..], Vec::as_slice);
+        let libraries = self.dirs.get("LD_LIBRARY_PATH").map_or(&[][..], Vec::as_slice);
         let Some(flags) = environment.get_mut(OsStr::new("LDFLAGS")) else { return };
-        for folder in libraries {
-            let flag = format!("-Wl,-rpath,{}", folder.display());
+        for dir in libraries {
+            let flag = format!("-Wl,-rpath,{}", dir.display());
             let is_one_word =
                 !flag.contains(|c: char| c.is_whitespace() || "'\"$`;&|()\\".contains(c));
             if is_one_word && !flags.to_string_lossy().split(' ').any(|known| known == flag) {

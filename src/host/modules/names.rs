@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::base::range::VersionRange;
-use crate::base::version::Version;
+use crate::base::types::range::VersionRange;
+use crate::base::types::version::Version;
 
 static TOOLKIT: LazyLock<Regex> = LazyLock::new(|| {
     let section = "(?:nvidia|compilers?|devel|lang|system|tools|apps|libs?)/";

@@ -7,10 +7,11 @@ use std::time::Duration;
 
 use super::effect::Effect;
 use super::is_toolkit;
-use crate::base::descendants::MARK_VARIABLE;
 use crate::base::error::{Error, Result};
+use crate::base::fs::files;
+use crate::base::process::descendants::MARK_VARIABLE;
 use crate::base::process::{Captured, Command, Environment};
-use crate::base::{files, text};
+use crate::base::text;
 use crate::config::ModuleChoice;
 use crate::host::{self, Host};
 
@@ -60,11 +61,11 @@ fn loaded_as(name: &str, environment: &Environment) -> Option<String> {
 impl Tool {
     /// The one behind the shell's `module` function.
     pub fn find(host: &Host) -> Option<Self> {
-        let named = ["LMOD_CMD", "MODULES_CMD"].into_iter().flat_map(host::folders_in);
-        let at_home = host::folders_in("MODULESHOME").into_iter().flat_map(|home| {
+        let named = ["LMOD_CMD", "MODULES_CMD"].into_iter().flat_map(host::dirs_in);
+        let at_home = host::dirs_in("MODULESHOME").into_iter().flat_map(|home| {
             ["libexec/lmod", "libexec/modulecmd.tcl", "bin/modulecmd"].map(|file| home.join(file))
         });
-        let on_path = host::folders_in("PATH").into_iter().map(|folder| folder.join("modulecmd"));
+        let on_path = host::dirs_in("PATH").into_iter().map(|dir| dir.join("modulecmd"));
         let usual = host.path("/usr/share/lmod/lmod/libexec/lmod");
         let mut all = named.chain(at_home).chain(on_path).chain([usual]);
         all.find(|program| files::is_executable(program)).map(|program| Self { program })
@@ -72,7 +73,7 @@ impl Tool {
 
     /// What `module avail` lists.
     pub fn available(&self, environment: &Environment) -> Vec<String> {
-        let list = Command::from_words([&self.program], environment.clone())
+        let list = Command::from_argv([&self.program], environment.clone())
             .args(["sh", "-t", "avail"])
             .time_limit(TIME_LIMIT)
             .capture();
@@ -110,7 +111,7 @@ impl Tool {
         let mut session = Session { environment, names: Vec::new(), effect: Effect::default() };
         for choice in choices {
             let (after, name) = self.load_one(choice, &session.environment)?;
-            // The builder is told the toolkit's folders, and only for the packages that use it.
+            // The builder is told the toolkit's directories, and only for the packages that use it.
             if !is_toolkit(&name) {
                 session.effect.add(&session.environment, &after);
             }
@@ -137,7 +138,7 @@ impl Tool {
         };
         let (said, after) = self.evaluate(&words, before)?;
         // Version 3 of Environment Modules exits with 0 whatever happens.
-        let has_failed = !said.ending.succeeded() || said.text.contains("ERROR");
+        let has_failed = !said.status.succeeded() || said.text.contains("ERROR");
         let known = loaded_in(before);
         // An alias loads a module of another name.
         let by_alias = || loaded_in(&after).into_iter().rfind(|full| !known.contains(full));
@@ -154,7 +155,7 @@ impl Tool {
     fn evaluate(&self, words: &[&str], before: &Environment) -> Result<(Captured, Environment)> {
         let file = tempfile::NamedTempFile::new()?;
         let shell = host::find_program("bash").unwrap_or_else(|| "/bin/sh".into());
-        let said = Command::from_words([shell], before.clone())
+        let said = Command::from_argv([shell], before.clone())
             .args(["-c", EVALUATE, "sh"])
             .args([&self.program, file.path()])
             .args(words)
@@ -197,7 +198,7 @@ impl Tool {
         Error::refused(format!("the module {name} cannot be loaded"))
             .details(first.iter().map(|line| format!("| {line}")))
             .details(
-                (first.is_empty()).then(|| format!("{} {}", self.program.display(), said.ending)),
+                (first.is_empty()).then(|| format!("{} {}", self.program.display(), said.status)),
             )
             .hint(hint)
     }

@@ -17,11 +17,11 @@ use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
 use super::{Pin, Source, release};
-use crate::base::digest::Digest;
 use crate::base::error::{Error, Result};
-use crate::base::name::PackageName;
-use crate::base::toml_file::TomlFile;
-use crate::base::version::Version;
+use crate::base::text::toml_file::TomlFile;
+use crate::base::types::digest::Digest;
+use crate::base::types::name::PackageName;
+use crate::base::types::version::Version;
 use crate::config::StackName;
 use crate::recipe::{OptionValue, Recipe, Texts};
 
@@ -63,7 +63,8 @@ pub struct Locked {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     from: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    needs: Vec<PackageName>,
+    #[serde(rename = "needs")]
+    dependencies: Vec<PackageName>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     options: BTreeMap<String, OptionValue>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]

@@ -4,20 +4,20 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::{Lock, Locked, LockedStack, Stack, recipe_key};
-use crate::base::digest::Digest;
 use crate::base::error::Result;
-use crate::base::name::PackageName;
-use crate::base::range::VersionRange;
 use crate::base::text;
+use crate::base::types::digest::Digest;
+use crate::base::types::name::PackageName;
+use crate::base::types::range::VersionRange;
 use crate::config::{
-    CompilerChoice, CudaChoice, GpuArch, Request, RocmChoice, SiteChoice, StackName, Wanted,
+    CompilerChoice, CudaChoice, ExternalChoice, GpuArch, Request, RocmChoice, StackName, Wanted,
 };
-use crate::host::installation::is_system_folder;
+use crate::host::installation::is_system_dir;
 use crate::plan::{Build, Package, Plan, Provider};
 use crate::recipe::RecipeSet;
 use crate::recipe::schema::Role;
 
-/// The folders that a lock must not name, as they differ between those who share it.
+/// The directories that a lock must not name, as they differ between those who share it.
 #[derive(Clone, Copy)]
 pub struct Places<'a> {
     pub project: Option<&'a Path>,
@@ -27,10 +27,10 @@ pub struct Places<'a> {
 impl Places<'_> {
     fn spell(&self, path: impl AsRef<Path>) -> String {
         let path = path.as_ref();
-        let below = |folder: Option<&Path>, name: &str| {
-            Some(format!("{name}/{}", path.strip_prefix(folder?).ok()?.display()))
+        let below = |dir: Option<&Path>, name: &str| {
+            Some(format!("{name}/{}", path.strip_prefix(dir?).ok()?.display()))
         };
-        let project = self.project.filter(|folder| folder.parent().is_some());
+        let project = self.project.filter(|dir| dir.parent().is_some());
         below(self.store, "<store>")
             .or_else(|| below(project, "."))
             .unwrap_or_else(|| path.display().to_string())
@@ -86,7 +86,7 @@ impl Places<'_> {
                 "use",
                 sorted(
                     request
-                        .site_choices
+                        .external_choices
                         .iter()
                         .map(|c| (c.package.to_string(), self.spell(&c.prefix)))
                         .collect(),
@@ -162,7 +162,11 @@ impl Places<'_> {
             hash: Some(package.hash),
             sha256: Some(build.source.sha256),
             from: copies.filter(|copy| !copy.starts_with("file:")).collect(),
-            needs: package.needs.iter().map(|need| need.name.clone()).collect(),
+            dependencies: package
+                .dependencies
+                .iter()
+                .map(|dependency| dependency.name.clone())
+                .collect(),
             options: package.options.clone(),
             patches: build
                 .patches
@@ -205,7 +209,7 @@ fn any(packages: &[&Package], test: fn(&Build) -> bool) -> bool {
 /// The prefix of a site's copy whose place reaches what is built with it.
 fn own_prefix(package: &Package) -> Option<&Path> {
     let Provider::Site(copy) = &package.provider else { return None };
-    let is_found_unaided = copy.lib.as_deref().is_some_and(is_system_folder);
+    let is_found_unaided = copy.lib.as_deref().is_some_and(is_system_dir);
     (package.role != Some(Role::Tool) && !is_found_unaided).then_some(&copy.prefix)
 }
 
@@ -222,7 +226,10 @@ pub fn provenance(
 ) -> Result<String> {
     let mut packages = vec![package];
     for other in plan.packages.iter().rev() {
-        if packages.iter().any(|known| known.needs.iter().any(|need| need.name == other.name)) {
+        if packages
+            .iter()
+            .any(|known| known.dependencies.iter().any(|dependency| dependency.name == other.name))
+        {
             packages.push(other);
         }
     }
@@ -234,9 +241,12 @@ pub fn provenance(
     }];
     own.settings.retain(|setting| is_part(&setting.package));
     own.sources.retain(|choice| is_part(&choice.package));
-    own.site_choices.retain(|choice| is_part(&choice.package));
-    own.site_choices.extend(packages.iter().filter_map(|package| {
-        Some(SiteChoice { package: package.name.clone(), prefix: own_prefix(package)?.to_owned() })
+    own.external_choices.retain(|choice| is_part(&choice.package));
+    own.external_choices.extend(packages.iter().filter_map(|package| {
+        Some(ExternalChoice {
+            package: package.name.clone(),
+            prefix: own_prefix(package)?.to_owned(),
+        })
     }));
     own.modules =
         plan.toolchain.modules.names.iter().filter_map(|name| name.parse().ok()).collect();

@@ -16,12 +16,12 @@ prop_compose! {
         version in prop::option::of("[0-9][.][0-9]{1,2}(rc1|-1)?"),
         site in prop::option::of(ANY_TEXT),
         from in vec(ANY_TEXT, 0..2),
-        needs in vec(name(), 0..3),
+        dependencies in vec(name(), 0..3),
         options in btree_map(ANY_TEXT, prop_oneof![any::<bool>().prop_map(OptionValue::Switch), ANY_TEXT.prop_map(OptionValue::Text)], 0..3),
     ) -> Locked {
         let digest = site.is_none().then(|| Digest::of(from.concat()));
         let patches = from.iter().map(|text| (text.clone(), Digest::of(text))).collect();
-        Locked { version: version.map(|text| text.parse().unwrap()), site, hash: digest, sha256: digest, from, needs, options, patches }
+        Locked { version: version.map(|text| text.parse().unwrap()), site, hash: digest, sha256: digest, from, dependencies, options, patches }
     }
 }
 

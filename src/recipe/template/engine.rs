@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use minijinja::value::Rest;
 use minijinja::{Environment, ErrorKind, UndefinedBehavior, Value};
 
-use crate::base::range::VersionRange;
-use crate::base::version::Version;
+use crate::base::types::range::VersionRange;
+use crate::base::types::version::Version;
 use crate::base::{bounds, text};
 
 /// Those of MiniJinja's own that cannot be told to make something of any size, and ours.

@@ -41,12 +41,15 @@ impl<'r> Scope<'r> {
 
     /// Reads `needs.nccl-tests` as a name, where MiniJinja would see a subtraction.
     fn with_plain_names(&self, source: &str) -> String {
-        let needs = self.recipe.possible_needs().map(|need| format!("needs.{}", need.get_ref()));
+        let dependencies = self
+            .recipe
+            .possible_dependencies()
+            .map(|dependency| format!("needs.{}", dependency.get_ref()));
         let options = self.recipe.options.keys().flat_map(|name| {
             ["options", "found"].map(|table| format!("{table}.{}", name.get_ref()))
         });
         let mut names: Vec<String> =
-            needs.chain(options).filter(|name| name.contains('-')).collect();
+            dependencies.chain(options).filter(|name| name.contains('-')).collect();
         names.sort_by_key(|name| std::cmp::Reverse(name.len()));
         names
             .iter()

@@ -6,24 +6,24 @@ use reqwest::blocking::{Client, Response};
 use reqwest::header::{LOCATION, RANGE};
 use url::Url;
 
-use super::fault::{Fault, Outlook};
+use super::fault::{Fault, Retry};
 use crate::base::error::{Error, Result, causes};
 
 pub(super) const TIMEOUT_VARIABLE: &str = "BUILDHPC_HTTP_TIMEOUT";
-const DEFAULT_PATIENCE: Duration = Duration::from_secs(30);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const TIME_TO_CONNECT: Duration = Duration::from_secs(10);
 const REDIRECTS: usize = 10;
 
 pub(super) struct Connector {
     client: Client,
     /// How long a server may be silent, or ask us to wait.
-    pub patience: Duration,
+    pub timeout: Duration,
 }
 
 impl Connector {
     pub fn new() -> Result<Self> {
-        let patience = match std::env::var(TIMEOUT_VARIABLE).ok().filter(|text| !text.is_empty()) {
-            None => DEFAULT_PATIENCE,
+        let timeout = match std::env::var(TIMEOUT_VARIABLE).ok().filter(|text| !text.is_empty()) {
+            None => DEFAULT_TIMEOUT,
             Some(text) => match text.parse::<u16>() {
                 Ok(seconds @ 1..) => Duration::from_secs(seconds.into()),
                 _ => {
@@ -39,11 +39,11 @@ impl Connector {
                 .redirect(reqwest::redirect::Policy::none())
                 .connect_timeout(TIME_TO_CONNECT)
                 // In the blocking client this bounds each read, not the whole download.
-                .timeout(patience)
+                .timeout(timeout)
         };
         // A machine with no CAs can still use plain HTTP.
         let client = builder().build().or_else(|_| builder().tls_certs_only([]).build());
-        Ok(Self { client: client.map_err(|error| Error::failed(causes(&error)))?, patience })
+        Ok(Self { client: client.map_err(|error| Error::failed(causes(&error)))?, timeout })
     }
 
     pub fn get(&self, first: &Url, range: Option<String>) -> Result<Response, Fault> {
@@ -53,20 +53,20 @@ impl Connector {
                 .iter()
                 .fold(self.client.get(url.clone()), |request, range| request.header(RANGE, range));
             let response =
-                request.send().map_err(|error| Fault::of_connection(error, self.patience))?;
+                request.send().map_err(|error| Fault::of_connection(error, self.timeout))?;
             let Some(place) =
                 response.headers().get(LOCATION).filter(|_| response.status().is_redirection())
             else {
                 return Ok(response);
             };
             let next = url.join(&String::from_utf8_lossy(place.as_bytes())).ok();
-            url = next.filter(|next| ["http", "https"].contains(&next.scheme())).ok_or_else(
-                || Fault::new(Outlook::Final, "the server redirects to a bad address"),
-            )?;
+            url = next
+                .filter(|next| ["http", "https"].contains(&next.scheme()))
+                .ok_or_else(|| Fault::new(Retry::Final, "the server redirects to a bad address"))?;
             if url.origin() == first.origin() && url.username().is_empty() {
                 let _ = (url.set_username(first.username()), url.set_password(first.password()));
             }
         }
-        Err(Fault::new(Outlook::Final, "the server redirects without end"))
+        Err(Fault::new(Retry::Final, "the server redirects without end"))
     }
 }

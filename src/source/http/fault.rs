@@ -15,11 +15,11 @@ const PROXY_VARIABLES: [&str; 6] =
 
 pub(super) struct Fault {
     pub error: Error,
-    pub outlook: Outlook,
+    pub retry: Retry,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Outlook {
+pub(super) enum Retry {
     /// The server is there, and may do better after this long.
     Busy(Duration),
     Broken,
@@ -32,13 +32,13 @@ pub(super) enum Outlook {
 
 impl<E: Into<Error>> From<E> for Fault {
     fn from(error: E) -> Self {
-        Self { error: error.into(), outlook: Outlook::Final }
+        Self { error: error.into(), retry: Retry::Final }
     }
 }
 
 impl Fault {
-    pub fn new(outlook: Outlook, message: impl Into<String>) -> Self {
-        Self { error: Error::failed(message), outlook }
+    pub fn new(retry: Retry, message: impl Into<String>) -> Self {
+        Self { error: Error::failed(message), retry }
     }
 
     fn hint(self, hint: impl Into<String>) -> Self {
@@ -46,64 +46,61 @@ impl Fault {
     }
 
     pub fn stalled(how: String) -> Self {
-        Self::new(Outlook::Silent, format!("the server stalled: {how}"))
+        Self::new(Retry::Silent, format!("the server stalled: {how}"))
             .hint(format!("if it is only slow, set {TIMEOUT_VARIABLE} to more seconds"))
     }
 
     fn proxy_login() -> Self {
-        Self::new(Outlook::Final, "the proxy wants a name and password (407)")
+        Self::new(Retry::Final, "the proxy wants a name and password (407)")
             .hint("give them in its variable, as in https_proxy=http://NAME:PASSWORD@HOST:PORT")
     }
 
     pub fn of_answer(response: &Response) -> Self {
         let answered =
-            |outlook| Self::new(outlook, format!("the server answered {}", response.status()));
+            |retry| Self::new(retry, format!("the server answered {}", response.status()));
         let seconds =
             response.headers().get(RETRY_AFTER).and_then(|text| text.to_str().ok()?.parse().ok());
-        let busy = Outlook::Busy(Duration::from_secs(seconds.unwrap_or(0)));
+        let busy = Retry::Busy(Duration::from_secs(seconds.unwrap_or(0)));
         match response.status() {
             StatusCode::TOO_MANY_REQUESTS | StatusCode::REQUEST_TIMEOUT => answered(busy),
             status if status.is_server_error() => answered(busy),
-            StatusCode::NOT_FOUND | StatusCode::GONE => answered(Outlook::Absent),
+            StatusCode::NOT_FOUND | StatusCode::GONE => answered(Retry::Absent),
             StatusCode::PROXY_AUTHENTICATION_REQUIRED => Self::proxy_login(),
-            StatusCode::UNAUTHORIZED => answered(Outlook::Final)
+            StatusCode::UNAUTHORIZED => answered(Retry::Final)
                 .hint("check the name and password in the URL; a lock keeps none, so give them again in `--mirror` or your recipe"),
-            _ => answered(Outlook::Final),
+            _ => answered(Retry::Final),
         }
     }
 
-    pub fn of_connection(error: reqwest::Error, patience: Duration) -> Self {
+    pub fn of_connection(error: reqwest::Error, timeout: Duration) -> Self {
         let error = error.without_url();
         let cause = causes(&error);
         let says = |words: &str| cause.contains(words);
         let fault = if says("certificate") && (says("expired") || says("not valid yet")) {
             let today = text::date(SystemTime::now());
-            return Self::new(Outlook::Final, format!("its certificate is not valid on {today}"))
+            return Self::new(Retry::Final, format!("its certificate is not valid on {today}"))
                 .hint("if that is not today, this machine's clock is off; else tell the server's keeper");
         } else if says("certificate") {
-            return Self::new(Outlook::Final, cause).hint(
+            return Self::new(Retry::Final, cause).hint(
                 "if a proxy or private CA signs this site, name its certificates in SSL_CERT_FILE",
             );
         } else if says("proxy authorization required") {
             return Self::proxy_login();
         } else if says("dns error") {
             Self::new(
-                Outlook::Final,
+                Retry::Final,
                 "the host's name is not known here (is there a network, or a proxy to name in https_proxy?)",
             )
         } else if error.is_timeout() && error.is_connect() {
-            Self::new(Outlook::Silent, "the connection timed out")
+            Self::new(Retry::Silent, "the connection timed out")
         } else if error.is_timeout() {
-            Self::stalled(format!("it sent nothing for {} s", patience.as_secs()))
+            Self::stalled(format!("it sent nothing for {} s", timeout.as_secs()))
         } else if says("Connection refused") {
-            Self::new(Outlook::Silent, "the connection was refused")
+            Self::new(Retry::Silent, "the connection was refused")
         } else if says("Connection reset") || says("connection closed") {
-            Self::new(
-                Outlook::Broken,
-                "the server reset or closed the connection without an answer",
-            )
+            Self::new(Retry::Broken, "the server reset or closed the connection without an answer")
         } else {
-            Self::new(Outlook::Broken, cause)
+            Self::new(Retry::Broken, cause)
         };
         match PROXY_VARIABLES
             .iter()
@@ -118,21 +115,20 @@ impl Fault {
         error: &std::io::Error,
         received: u64,
         total: Option<u64>,
-        patience: Duration,
+        timeout: Duration,
     ) -> Self {
         let so_far = total
             .map_or(format!("{received} bytes"), |total| format!("{received} of {total} bytes"));
         match causes(error) {
             cause if cause.contains("timed out") => Self::stalled(format!(
                 "after {so_far}, it sent nothing for {} s",
-                patience.as_secs()
+                timeout.as_secs()
             )),
-            cause if cause.contains("Connection reset") => Self::new(
-                Outlook::Broken,
-                format!("the server reset the connection after {so_far}"),
-            ),
+            cause if cause.contains("Connection reset") => {
+                Self::new(Retry::Broken, format!("the server reset the connection after {so_far}"))
+            }
             _ => Self::new(
-                Outlook::Broken,
+                Retry::Broken,
                 format!("the file is cut short: the server sent only {so_far}"),
             ),
         }

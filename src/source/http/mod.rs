@@ -14,11 +14,13 @@ use reqwest::blocking::Response;
 use reqwest::header::CONTENT_RANGE;
 use url::Url;
 
+use crate::base::bounds;
 use crate::base::error::{Error, Kind, Result};
 use crate::base::parallel::lock;
-use crate::base::{bounds, input, interrupt};
+use crate::base::process::interrupt;
+use crate::base::text::input;
 use connector::Connector;
-use fault::{Fault, Outlook};
+use fault::{Fault, Retry};
 
 /// Tries in a row that may bring nothing, and tries in all.
 const FRUITLESS_TRIES: u32 = 4;
@@ -52,7 +54,7 @@ impl Http {
         let ask = || connector.get(url, Some("bytes=0-0".into()));
         let mut answer = ask();
         for _ in 1..FRUITLESS_TRIES {
-            if answer.as_ref().is_err_and(|fault| fault.outlook == Outlook::Broken) {
+            if answer.as_ref().is_err_and(|fault| fault.retry == Retry::Broken) {
                 interrupt::sleep(FIRST_PAUSE)?;
                 answer = ask();
             }
@@ -63,8 +65,8 @@ impl Http {
         })?;
         match Fault::of_answer(&response) {
             _ if response.status().is_success() => Ok(true),
-            Fault { outlook: Outlook::Busy(_), .. } => Ok(true),
-            Fault { outlook: Outlook::Absent, .. } => Ok(false),
+            Fault { retry: Retry::Busy(_), .. } => Ok(true),
+            Fault { retry: Retry::Absent, .. } => Ok(false),
             Fault { error, .. } => Err(error),
         }
     }
@@ -72,19 +74,20 @@ impl Http {
     /// A small file, or `None` if the server has none.
     pub fn read(&self, url: &Url) -> Result<Option<Vec<u8>>> {
         let file = tempfile::NamedTempFile::new()?;
-        match self.persevere(url, file.path(), bounds::RECORD_BYTES, &|_, _| {}) {
+        match self.with_retries(url, file.path(), bounds::RECORD_BYTES, &|_, _| {}) {
             Ok(()) => Ok(Some(fs_err::read(file.path())?)),
-            Err(Fault { outlook: Outlook::Absent, .. }) => Ok(None),
+            Err(Fault { retry: Retry::Absent, .. }) => Ok(None),
             Err(Fault { error, .. }) => Err(error),
         }
     }
 
     /// Completes `partial`, which may hold the start of the file.
     pub fn download(&self, url: &Url, partial: &Path, progress: Progress) -> Result<()> {
-        self.persevere(url, partial, bounds::ARCHIVE_BYTES, progress).map_err(|fault| fault.error)
+        self.with_retries(url, partial, bounds::ARCHIVE_BYTES, progress)
+            .map_err(|fault| fault.error)
     }
 
-    fn persevere(
+    fn with_retries(
         &self,
         url: &Url,
         partial: &Path,
@@ -95,10 +98,10 @@ impl Http {
         let (mut tries, mut fruitless, mut furthest) = (0, 0, length_of(partial));
         loop {
             let Err(fault) = transfer.attempt() else { return Ok(()) };
-            let asked_pause = match fault.outlook {
-                Outlook::Busy(pause) => pause.min(transfer.connector.patience),
-                Outlook::Broken | Outlook::Silent => Duration::ZERO,
-                Outlook::Absent | Outlook::Final => return Err(fault),
+            let asked_pause = match fault.retry {
+                Retry::Busy(pause) => pause.min(transfer.connector.timeout),
+                Retry::Broken | Retry::Silent => Duration::ZERO,
+                Retry::Absent | Retry::Final => return Err(fault),
             };
             tries += 1;
             fruitless = if length_of(partial) > furthest { 1 } else { fruitless + 1 };
@@ -134,11 +137,11 @@ impl Transfer<'_> {
             StatusCode::PARTIAL_CONTENT if continues => self.receive(response, held),
             StatusCode::PARTIAL_CONTENT | StatusCode::RANGE_NOT_SATISFIABLE => {
                 let _ = std::fs::remove_file(self.partial);
-                Err(Fault::new(Outlook::Broken, "the server sent another Range than was asked for"))
+                Err(Fault::new(Retry::Broken, "the server sent another Range than was asked for"))
             }
             status if status.is_success() => {
-                self.receive(response, 0).map_err(|fault| match fault.outlook {
-                    Outlook::Broken | Outlook::Silent if held > 0 => Fault {
+                self.receive(response, 0).map_err(|fault| match fault.retry {
+                    Retry::Broken | Retry::Silent if held > 0 => Fault {
                         error: fault.error.context("it ignores Range, so each try starts afresh"),
                         ..fault
                     },
@@ -150,7 +153,7 @@ impl Transfer<'_> {
     }
 
     fn receive(&self, mut response: Response, start: u64) -> Result<(), Fault> {
-        let patience = self.connector.patience;
+        let timeout = self.connector.timeout;
         let mut file = fs_err::OpenOptions::new().create(true).append(true).open(self.partial)?;
         file.set_len(start)?;
         let total = response.content_length().map(|length| length.saturating_add(start));
@@ -166,14 +169,14 @@ impl Transfer<'_> {
             }
             (self.progress)(received, total);
             let read = response.read(&mut block);
-            let length = read.map_err(|error| Fault::of_body(&error, received, total, patience))?;
+            let length = read.map_err(|error| Fault::of_body(&error, received, total, timeout))?;
             if length == 0 {
                 return Ok(());
             }
             file.write_all(&block[..length])?;
             received += length as u64;
-            if checked_at.elapsed() > patience && Some(received) != total {
-                if received - checked < SLOWEST_RATE * patience.as_secs() {
+            if checked_at.elapsed() > timeout && Some(received) != total {
+                if received - checked < SLOWEST_RATE * timeout.as_secs() {
                     return Err(Fault::stalled(format!(
                         "it sends under {SLOWEST_RATE} bytes a second"
                     )));

@@ -1,9 +1,11 @@
-//! What one archive may unpack: only paths inside its folder, and only so many and so much.
+//! What one archive may unpack: only paths inside its directory, and only so many and so much.
 
 use std::path::Path;
 
 use crate::base::error::{Error, Result};
-use crate::base::{bounds, files, interrupt, text};
+use crate::base::fs::files;
+use crate::base::process::interrupt;
+use crate::base::{bounds, text};
 
 #[derive(Default)]
 pub struct Budget {
@@ -16,7 +18,7 @@ pub(super) fn untrusted(why: String) -> Error {
 }
 
 pub(super) fn leads_out(path: &Path) -> Error {
-    untrusted(format!("`{}` leads out of the archive's folder", path.display()))
+    untrusted(format!("`{}` leads out of the archive's directory", path.display()))
 }
 
 impl Budget {
@@ -32,7 +34,7 @@ impl Budget {
         } else if self.members > bounds::ARCHIVE_MEMBERS {
             format!("{} files", bounds::ARCHIVE_MEMBERS)
         } else if path.components().count() > bounds::ARCHIVE_DEPTH {
-            format!("{} nested folders", bounds::ARCHIVE_DEPTH)
+            format!("{} nested directories", bounds::ARCHIVE_DEPTH)
         } else {
             return Ok(());
         };

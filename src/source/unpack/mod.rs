@@ -20,7 +20,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use tempfile::{NamedTempFile, TempPath};
 
 use crate::base::error::{Error, Result};
-use crate::base::files;
+use crate::base::fs::files;
 use crate::base::parallel::lock;
 use format::Format;
 
@@ -41,7 +41,7 @@ impl Unpacker {
     pub fn unpack(&self, archive: &Path, inner: Option<&str>, tree: &Path) -> Result<()> {
         let holder = tempfile::tempdir_in(tree.parent().unwrap_or(&self.scratch))?;
         let unpacked = self.unpack_by_way_of(holder.path(), archive, inner, tree);
-        // A damaged archive may have left a folder there that cannot be entered.
+        // A damaged archive may have left a directory there that cannot be entered.
         let _ = files::remove_tree(holder.path());
         unpacked
     }
@@ -68,7 +68,7 @@ impl Unpacker {
             !path.is_symlink() && real.is_some_and(|(path, extracted)| path.starts_with(extracted))
         };
         match [top.join(inner), extracted.join(inner)].into_iter().find(is_inside) {
-            Some(folder) if folder.is_dir() => Ok(fs_err::rename(folder, tree)?),
+            Some(dir) if dir.is_dir() => Ok(fs_err::rename(dir, tree)?),
             Some(nested) => self.unpack(&nested, None, tree),
             None => Err(Error::failed(format!("the archive holds no `{inner}`"))
                 .hint("correct the source's `inner`")),

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use super::BoundedTar;
 use super::budget::{Budget, leads_out};
 use crate::base::error::{Error, Result, causes};
-use crate::base::{files, interrupt};
+use crate::base::fs::files;
+use crate::base::process::interrupt;
 
 /// Copies all that is read.
 struct Tee<R, W> {
@@ -59,7 +60,7 @@ pub(super) fn extract(file: &Path, only: Option<&Path>, into: &Path) -> Result<(
     Ok(())
 }
 
-/// A folder's files come after it, and a build must be able to read them.
+/// A directory's files come after it, and a build must be able to read them.
 fn make_usable(path: &Path) -> io::Result<()> {
     let mode = match path.symlink_metadata() {
         Ok(data) if data.is_dir() => 0o755,

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::budget::{Budget, leads_out};
 use crate::base::error::{Error, Result};
-use crate::base::files;
+use crate::base::fs::files;
 
 const LONGEST_LINK: u64 = 4096;
 

@@ -1,4 +1,4 @@
-//! An entry as one file: a description, then its folders, files and links below `files/`.
+//! An entry as one file: a description, then its directories, files and links below `files/`.
 
 use std::ffi::OsString;
 use std::io::{Read, Write};
@@ -11,11 +11,12 @@ use tar::{EntryType, Header};
 
 use super::{Description, FORMAT};
 use crate::base::error::{Error, Result};
-use crate::base::{files, interrupt};
+use crate::base::fs::files;
+use crate::base::process::interrupt;
 use crate::source::{BoundedTar, Budget};
 use crate::store::Installed;
-use crate::store::contents::{self, Making};
-use crate::store::manifest::FOLDER;
+use crate::store::contents::{self, BuildOrigin};
+use crate::store::manifest::DIR;
 use crate::store::relocate::StorePath;
 
 const DESCRIPTION: &str = "description.json";
@@ -44,7 +45,7 @@ pub(super) fn describe(installed: &Installed) -> Result<Description> {
         identity: manifest.identity.clone(),
         store,
         room: rooms.into_iter().min(),
-        ignores_destdir: installed.recorded_contents()?.making.ignores_destdir,
+        ignores_destdir: installed.recorded_contents()?.build_origin.ignores_destdir,
     })
 }
 
@@ -68,7 +69,7 @@ pub(super) fn pack(prefix: &Path, description: &Description, output: impl Write)
         &text[..],
     )?;
     let walk = walkdir::WalkDir::new(prefix).min_depth(1).sort_by_file_name().into_iter();
-    for entry in walk.filter_entry(|entry| entry.path() != prefix.join(FOLDER)) {
+    for entry in walk.filter_entry(|entry| entry.path() != prefix.join(DIR)) {
         interrupt::check()?;
         let entry = entry?;
         let (path, data) = (entry.path(), fs_err::symlink_metadata(entry.path())?);
@@ -108,20 +109,24 @@ impl Archive {
         Ok(Self { file, description })
     }
 
-    pub fn making(&self) -> Making {
-        Making { padded: false, unpacked: true, ignores_destdir: self.description.ignores_destdir }
+    pub fn build_origin(&self) -> BuildOrigin {
+        BuildOrigin {
+            padded: false,
+            unpacked: true,
+            ignores_destdir: self.description.ignores_destdir,
+        }
     }
 
-    /// Fills a new folder with the files as they must be to work in `store`.
-    pub fn unpack(&self, folder: &Path, store: &Path) -> Result<()> {
+    /// Fills a new directory with the files as they must be to work in `store`.
+    pub fn unpack(&self, dir: &Path, store: &Path) -> Result<()> {
         // Even at the same path: this store has no padding link.
         let old = StorePath::new(&self.description.store)?;
         let relocate = |input: &mut dyn Read, output: &mut dyn Write, name: &Path| {
-            old.replace(input, output, store, folder).map_err(|error| error.context(name.display()))
+            old.replace(input, output, store, dir).map_err(|error| error.context(name.display()))
         };
-        fs_err::create_dir_all(folder)?;
-        // Folders are made one by one, and nothing is ever replaced, so no path leads through a link.
-        let mut folders = std::collections::HashSet::from([folder.to_owned()]);
+        fs_err::create_dir_all(dir)?;
+        // Directories are made one by one, and nothing is ever replaced, so no path leads through a link.
+        let mut dirs = std::collections::HashSet::from([dir.to_owned()]);
         let mut budget = Budget::default();
         for member in open(&self.file)?.members()?.skip(1) {
             let mut member = member?;
@@ -131,17 +136,17 @@ impl Archive {
                     .hint("do not trust this archive, or whoever holds its key")
             };
             let below = name.strip_prefix(FILES).ok().filter(|below| {
-                files::stays_inside(below) && !files::normalize(below).starts_with(FOLDER)
+                files::stays_inside(below) && !files::normalize(below).starts_with(DIR)
             });
-            let path = folder.join(below.ok_or_else(refuse)?);
-            if !path.parent().is_some_and(|parent| folders.contains(parent)) {
+            let path = dir.join(below.ok_or_else(refuse)?);
+            if !path.parent().is_some_and(|parent| dirs.contains(parent)) {
                 return Err(refuse());
             }
             budget.admit(&name, member.size())?;
             match member.header().entry_type() {
                 EntryType::Directory => {
                     fs_err::create_dir(&path)?;
-                    folders.insert(path);
+                    dirs.insert(path);
                 }
                 EntryType::Symlink => {
                     let target = member.link_name_bytes().ok_or_else(refuse)?.into_owned();

@@ -8,7 +8,7 @@ use base64::Engine;
 use minisign::{KeyPair, PError, PublicKey, SecretKey, SecretKeyBox, SignatureBox};
 
 use crate::base::error::{Error, Result};
-use crate::base::toml_file::read_text;
+use crate::base::text::toml_file::read_text;
 
 const PASSWORD_VARIABLE: &str = "BUILDHPC_KEY_PASSWORD";
 

@@ -1,4 +1,4 @@
-//! Signed binary caches: plain folders, which any web server can serve.
+//! Signed binary caches: plain directories, which any web server can serve.
 //!
 //! `ENTRY.tar.zst` holds an entry's identity and files, and `ENTRY.tar.zst.minisig` signs all of
 //! it. `cache.json` lists the identities. It is not signed, and nothing is installed on its word.
@@ -18,9 +18,9 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::digest::Digest;
-use crate::base::name::PackageName;
-use crate::base::version::Version;
+use crate::base::types::digest::Digest;
+use crate::base::types::name::PackageName;
+use crate::base::types::version::Version;
 use crate::plan::EntryName;
 
 const FORMAT: u32 = 1;

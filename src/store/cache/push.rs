@@ -1,4 +1,4 @@
-//! Adds entries to a cache's folder.
+//! Adds entries to a cache's directory.
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt;
@@ -9,13 +9,16 @@ use super::{
 };
 use crate::base::error::{Error, Kind, Result};
 use crate::base::event::Observer;
-use crate::base::lease::Lease;
-use crate::base::output::{self, Output, OutputKind, Overwrite};
-use crate::base::{files, parallel};
+use crate::base::fs::files;
+use crate::base::fs::lease::Lease;
+use crate::base::fs::output_file::{self, Output, OutputKind, Overwrite};
+use crate::base::parallel;
 use crate::store::Installed;
 
-const INDEX_KIND: OutputKind =
-    OutputKind { name: "a cache's index", is_one: |head, _| output::is_index_of(head, "entries") };
+const INDEX_KIND: OutputKind = OutputKind {
+    name: "a cache's index",
+    is_one: |head, _| output_file::is_index_of(head, "entries"),
+};
 /// Beside signed archives, a file of this name that was cut short is the index too.
 const INDEX_IN_CACHE: OutputKind = OutputKind {
     is_one: |head, tail| {
@@ -39,25 +42,25 @@ pub struct Pushed {
 }
 
 pub fn push(
-    folder: &Path,
+    dir: &Path,
     entries: &[Installed],
     key: &SigningKey,
     threads: usize,
     overwrite: Overwrite,
     observer: &dyn Observer,
 ) -> Result<Vec<Pushed>> {
-    let index_path = folder.join(INDEX);
-    let is_cache = !files::matching(folder, "*.tar.zst.minisig").is_empty();
+    let index_path = dir.join(INDEX);
+    let is_cache = !files::matching(dir, "*.tar.zst.minisig").is_empty();
     let index_file = Output::new(
         index_path.clone(),
         if is_cache { INDEX_IN_CACHE } else { INDEX_KIND },
         overwrite,
     )?;
     for entry in entries.iter().map(|installed| &installed.manifest.entry) {
-        Output::new(folder.join(archive_name(entry)), ARCHIVE_KIND, overwrite)?;
-        Output::new(folder.join(signature_name(entry)), SIGNATURE_KIND, overwrite)?;
+        Output::new(dir.join(archive_name(entry)), ARCHIVE_KIND, overwrite)?;
+        Output::new(dir.join(signature_name(entry)), SIGNATURE_KIND, overwrite)?;
     }
-    let _lease = Lease::take(folder, "push", |holder| {
+    let _lease = Lease::take(dir, "push", |holder| {
         observer.note(format!("waiting for {holder}, which is pushing to this cache"))
     })?;
     if let Err(newer) = files::read_json::<Index>(&index_path, FORMAT)
@@ -66,13 +69,13 @@ pub fn push(
         return Err(newer);
     }
     let push = |installed: &Installed| {
-        push_one(folder, installed, key).map_err(|error| error.context(&installed.manifest.entry))
+        push_one(dir, installed, key).map_err(|error| error.context(&installed.manifest.entry))
     };
     let results = parallel::map(entries, threads, push);
     // From the archives, so that those copied in by hand count too.
     let mut entries = BTreeMap::new();
     for file in
-        files::list(folder)?.into_iter().filter(|file| files::file_name(file).ends_with(".tar.zst"))
+        files::list(dir)?.into_iter().filter(|file| files::file_name(file).ends_with(".tar.zst"))
     {
         match Archive::open(file.clone()) {
             Ok(archive) => {
@@ -89,7 +92,7 @@ pub fn push(
     Ok(results.into_iter().flatten().collect())
 }
 
-fn push_one(folder: &Path, installed: &Installed, key: &SigningKey) -> Result<Pushed> {
+fn push_one(dir: &Path, installed: &Installed, key: &SigningKey) -> Result<Pushed> {
     let entry = &installed.manifest.entry;
     if !installed.damage(1)?.is_empty() {
         return Err(Error::failed(
@@ -98,8 +101,7 @@ fn push_one(folder: &Path, installed: &Installed, key: &SigningKey) -> Result<Pu
         .hint("`buildhpc check` lists them, and `buildhpc check --repair` restores them"));
     }
     let description = archive::describe(installed)?;
-    let (target, signature) =
-        (folder.join(archive_name(entry)), folder.join(signature_name(entry)));
+    let (target, signature) = (dir.join(archive_name(entry)), dir.join(signature_name(entry)));
     let held = || {
         key.trust().ok()?.check(&target, &std::fs::read(&signature).ok()?).ok()?;
         let held = Archive::open(target.clone()).ok()?.description;
@@ -109,9 +111,8 @@ fn push_one(folder: &Path, installed: &Installed, key: &SigningKey) -> Result<Pu
     if let Some(description) = held() {
         return Ok(Pushed { description, is_new: false });
     }
-    let file = tempfile::Builder::new()
-        .permissions(PermissionsExt::from_mode(0o666))
-        .tempfile_in(folder)?;
+    let file =
+        tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o666)).tempfile_in(dir)?;
     archive::pack(&installed.prefix, &description, file.as_file())?;
     file.as_file().sync_all()?;
     let signed = key.sign(file.path(), &format!("buildhpc {entry} {}", installed.manifest.hash))?;

@@ -6,11 +6,11 @@ use std::path::Path;
 use super::{Archive, Description, FORMAT, INDEX, Index, Trust, archive_name, signature_name};
 use crate::base::error::{Error, Kind, Result};
 use crate::base::event::{Event, Observer};
-use crate::base::files;
-use crate::base::name::PackageName;
+use crate::base::fs::files;
+use crate::base::types::name::PackageName;
 use crate::config::Mirror;
 use crate::plan::{Build, EntryName};
-use crate::source::{Shelf, check_is_not_a_page};
+use crate::source::{Remote, check_is_not_a_page};
 
 #[derive(Default)]
 pub struct Caches {
@@ -19,7 +19,7 @@ pub struct Caches {
 }
 
 struct Cache {
-    shelf: Shelf,
+    remote: Remote,
     listed: BTreeMap<EntryName, Description>,
 }
 
@@ -33,43 +33,43 @@ impl Caches {
     ) -> Result<Self> {
         let mut caches = Vec::new();
         for place in places {
-            let shelf = Shelf::new(place);
+            let remote = Remote::new(place);
             let index = match place {
                 Mirror::Web(_) if offline => {
                     return Err(Error::refused(
                         "a cache's URL needs the network, which `--offline` forbids",
                     )
-                    .hint("leave `--offline` out, or copy the cache to a folder"));
+                    .hint("leave `--offline` out, or copy the cache to a directory"));
                 }
-                Mirror::Folder(folder) if !folder.is_dir() => {
-                    Err(Error::failed("there is no such folder"))
+                Mirror::Dir(dir) if !dir.is_dir() => {
+                    Err(Error::failed("there is no such directory"))
                 }
-                _ => shelf.read(INDEX),
+                _ => remote.read(INDEX),
             };
             let parse = |bytes: Vec<u8>| files::parse_json::<Index>(&bytes, INDEX.as_ref(), FORMAT);
             match index.map(|bytes| bytes.map(parse).transpose()) {
-                Ok(Ok(Some(index))) => caches.push(Cache { shelf, listed: index.entries }),
-                Ok(Err(error)) if error.kind == Kind::Refused => return Err(error.context(shelf)),
+                Ok(Ok(Some(index))) => caches.push(Cache { remote, listed: index.entries }),
+                Ok(Err(error)) if error.kind == Kind::Refused => return Err(error.context(remote)),
                 Ok(_) => {
                     observer.warn(format!(
-                        "{shelf} may not be a binary cache: its {INDEX} is missing or damaged"
+                        "{remote} may not be a binary cache: its {INDEX} is missing or damaged"
                     ));
-                    caches.push(Cache { shelf, listed: BTreeMap::new() });
+                    caches.push(Cache { remote, listed: BTreeMap::new() });
                 }
                 Err(error) if error.kind == Kind::Interrupted => return Err(error),
-                Err(error) => observer.warn(format!("the cache {shelf} is not used: {error}")),
+                Err(error) => observer.warn(format!("the cache {remote} is not used: {error}")),
             }
         }
         Ok(Self { caches, trust })
     }
 
     fn holding(&self, entry: &EntryName, observer: &dyn Observer) -> Option<&Cache> {
-        self.caches.iter().find(|Cache { shelf, listed }| {
-            shelf.has(&archive_name(entry)).unwrap_or_else(|error| {
+        self.caches.iter().find(|Cache { remote, listed }| {
+            remote.has(&archive_name(entry)).unwrap_or_else(|error| {
                 // Some servers answer 403 for what they lack.
                 if listed.contains_key(entry) {
                     observer.warn(format!(
-                        "the cache {shelf} lists {entry}, but does not serve it: {error}"
+                        "the cache {remote} lists {entry}, but does not serve it: {error}"
                     ));
                 }
                 false
@@ -96,24 +96,24 @@ impl Caches {
     /// Brings an archive into `scratch`, where nobody can change it, and checks that it is the one for `build`.
     pub fn fetch(&self, build: &Build, scratch: &Path, observer: &dyn Observer) -> Result<Archive> {
         let (entry, name) = (&build.entry, archive_name(&build.entry));
-        let shelf = &self
+        let remote = &self
             .holding(entry, observer)
             .ok_or_else(|| {
                 Error::failed(format!("{name} has left the cache")).hint("run the command again")
             })?
-            .shelf;
+            .remote;
         let file = scratch.join(&name);
         let progress = |received, total| {
             observer.event(Event::Downloading { file: name.clone(), received, total })
         };
         let fetched =
-            shelf.copy(&name, &file, &progress).and_then(|()| shelf.read(&signature_name(entry)));
+            remote.copy(&name, &file, &progress).and_then(|()| remote.read(&signature_name(entry)));
         observer.event(Event::Downloaded {
             file: name.clone(),
-            from: fetched.is_ok().then(|| shelf.to_string()),
+            from: fetched.is_ok().then(|| remote.to_string()),
         });
         let signature =
-            fetched.map_err(|error| error.context(format!("cannot fetch {name} from {shelf}")))?;
+            fetched.map_err(|error| error.context(format!("cannot fetch {name} from {remote}")))?;
         let check = || {
             check_is_not_a_page(&file)?;
             self.trust
@@ -129,7 +129,7 @@ impl Caches {
         };
         check().map_err(|error| {
             error
-                .context(format!("{name} in {shelf} is refused"))
+                .context(format!("{name} in {remote} is refused"))
                 .hint("nothing was unpacked; check `--trust`, push the entry again, or leave `--cache` out to build from source")
         })
     }

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use super::inventory::{Inventory, Reference};
 use super::{Condition, Finding};
-use crate::base::digest::Digest;
 use crate::base::text;
+use crate::base::types::digest::Digest;
 use crate::verify::Blame;
-use crate::verify::ledger::Failure;
+use crate::verify::results::Failure;
 
 type OddFiles = BTreeMap<PathBuf, Option<Digest>>;
 

@@ -5,21 +5,23 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use super::kit::Kit;
+use super::probe_bundle::ProbeBundle;
 use super::{Condition, Finding};
-use crate::base::digest::Digest;
 use crate::base::error::Result;
-use crate::base::process::{Captured, Ending};
-use crate::base::{files, text};
+use crate::base::fs::files;
+use crate::base::process::{Captured, ExitStatus};
+use crate::base::text;
+use crate::base::types::digest::Digest;
 use crate::diagnose;
-use crate::site::remote::{HostName, Remote};
+use crate::host::host_name::HostName;
+use crate::launch::Remote;
 use crate::verify::expected::LAST;
-use crate::verify::ledger::Failure;
+use crate::verify::results::Failure;
 use crate::verify::{Blame, Subject, facts, kernel};
 
 const FACTS: &str = include_str!("../../../data/node-facts.sh");
 const USABLE_GPUS: &str = "usable GPUs";
-/// Of another's MPI, the libraries that are compared. Its folder may hold a whole system's.
+/// Of another's MPI, the libraries that are compared. Its directory may hold a whole system's.
 const MPI_LIBRARIES: [&str; 5] = ["libmpi*", "libopen-*", "libpmix*", "libprrte*", "libuc[mpst]"];
 
 /// The files that running ranks read, and the hashes that they should have.
@@ -34,9 +36,8 @@ impl Reference {
         let mut hashes = BTreeMap::new();
         for entry in &subject.entries {
             for (name, digest) in entry.recorded_contents()?.digests() {
-                let is_read = ["bin/", "sbin/", "libexec/", "etc/"]
-                    .iter()
-                    .any(|folder| name.starts_with(folder));
+                let is_read =
+                    ["bin/", "sbin/", "libexec/", "etc/"].iter().any(|dir| name.starts_with(dir));
                 if is_read || name.contains(".so") {
                     let path = entry.prefix.join(name);
                     // Settings files are there to be edited, so this host's are what counts.
@@ -50,8 +51,8 @@ impl Reference {
             subject.entries.iter().any(|entry| library.starts_with(&entry.prefix))
         };
         let theirs = libmpi.filter(|library| !is_ours(library)).and_then(Path::parent);
-        let libraries = theirs.iter().flat_map(|folder| {
-            MPI_LIBRARIES.iter().flat_map(|name| files::matching(folder, &format!("{name}.so*")))
+        let libraries = theirs.iter().flat_map(|dir| {
+            MPI_LIBRARIES.iter().flat_map(|name| files::matching(dir, &format!("{name}.so*")))
         });
         for library in libraries.filter_map(|library| library.canonicalize().ok()) {
             hashes.insert(library.clone(), Digest::of_file(&library)?);
@@ -73,24 +74,24 @@ pub(super) struct Inventory {
     pub has_copy: bool,
 }
 
-pub(super) struct Survey<'a> {
+pub(super) struct NodeProbe<'a> {
     remote: &'a Remote,
-    kit: &'a Kit,
+    bundle: &'a ProbeBundle,
     reference: &'a Reference,
     script: String,
     delivery: OnceLock<Result<String>>,
 }
 
-impl<'a> Survey<'a> {
-    pub fn new(remote: &'a Remote, kit: &'a Kit, reference: &'a Reference) -> Self {
+impl<'a> NodeProbe<'a> {
+    pub fn new(remote: &'a Remote, bundle: &'a ProbeBundle, reference: &'a Reference) -> Self {
         let paths: Vec<_> = reference.hashes.keys().map(|path| path.to_string_lossy()).collect();
         let hashing: String = paths
             .chunks(200)
             .map(|some| format!("sha256sum {} 2>/dev/null\n", text::command_line(some)))
             .collect();
         let script =
-            format!("{hashing}{} || echo 'BUILDHPC kit absent=1'\n{FACTS}", kit.is_there());
-        Self { remote, kit, reference, script, delivery: OnceLock::new() }
+            format!("{hashing}{} || echo 'BUILDHPC kit absent=1'\n{FACTS}", bundle.is_there());
+        Self { remote, bundle, reference, script, delivery: OnceLock::new() }
     }
 
     pub fn take(&self, node: &HostName) -> Result<Result<Inventory, Finding>> {
@@ -98,7 +99,7 @@ impl<'a> Survey<'a> {
         // An sshd, such as a jump host's, drops some of many connections that start at once.
         for pause in [1, 2, 4].map(std::time::Duration::from_secs) {
             if output.text.contains("_exchange_identification") {
-                crate::base::interrupt::sleep(pause)?;
+                crate::base::process::interrupt::sleep(pause)?;
                 output = self.remote.run(node, &self.script)?;
             }
         }
@@ -112,18 +113,21 @@ impl<'a> Survey<'a> {
         };
         let has_copy = facts::of_kind(&output.text, "kit").next().is_some();
         if has_copy {
-            let script =
-                self.delivery.get_or_init(|| self.kit.delivery()).as_ref().map_err(Clone::clone)?;
+            let script = self
+                .delivery
+                .get_or_init(|| self.bundle.delivery())
+                .as_ref()
+                .map_err(Clone::clone)?;
             let output = self.remote.run(node, script)?;
-            if !output.ending.succeeded() {
+            if !output.status.succeeded() {
                 let failure = Failure::new(
                     Blame::Node,
                     format!(
                         "it neither sees nor can make {}: {}",
-                        self.kit.folder().display(),
-                        last_words(&output)
+                        self.bundle.dir().display(),
+                        last_line(&output)
                     ),
-                    "set XDG_STATE_HOME to a folder that every node can write to",
+                    "set XDG_STATE_HOME to a directory that every node can write to",
                 );
                 return Ok(Err((Condition::Different, failure)));
             }
@@ -131,9 +135,9 @@ impl<'a> Survey<'a> {
         let odd_files = self.odd_files(&output.text);
         let mut inventory =
             Inventory { own_name, facts, odd_files, has_copy, ..Inventory::default() };
-        if let Some(probes) = &self.kit.for_gpus {
+        if let Some(probes) = &self.bundle.for_gpus {
             let words =
-                ["/bin/sh".as_ref(), self.kit.rank_script.as_path(), probes.alone.as_path()];
+                ["/bin/sh".as_ref(), self.bundle.rank_script.as_path(), probes.alone.as_path()];
             let script = format!("{} {LAST}", text::command_line(words.map(Path::to_string_lossy)));
             match kernel::grade(&self.remote.run(node, &script)?, "a kernel") {
                 Ok(count) => inventory.gpus = count,
@@ -163,9 +167,9 @@ impl<'a> Survey<'a> {
     }
 }
 
-fn last_words(output: &Captured) -> String {
-    match output.ending {
-        Ending::TimedOut(limit) => format!("no answer in {} s", limit.as_secs()),
+fn last_line(output: &Captured) -> String {
+    match output.status {
+        ExitStatus::TimedOut(limit) => format!("no answer in {} s", limit.as_secs()),
         ending => text::last_lines(&output.text, 1)
             .pop()
             .unwrap_or_else(|| format!("the command {ending}")),
@@ -178,7 +182,7 @@ pub(super) fn silence(output: &Captured) -> Failure {
     let fix = known.map(|known| known.fix);
     Failure::new(
         Blame::Node,
-        last_words(output),
+        last_line(output),
         fix.unwrap_or_else(|| {
             "check that it is up, and that you can log in to it without a password".into()
         }),

@@ -4,20 +4,23 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use super::kit::Kit;
+use super::probe_bundle::ProbeBundle;
 use super::search::{Bench, Outcome, Work};
 use super::{AT_ONCE, Memory};
 use crate::base::error::Result;
 use crate::base::event::Event;
-use crate::base::process::{self, Captured, Ending};
+use crate::base::process::{self, Captured, ExitStatus};
 use crate::base::{parallel, text};
-use crate::site::launcher::Mpi;
-use crate::site::remote::{HostName, Remote, Starter, compress};
+use crate::fabric::path;
+use crate::host::host_list::compress;
+use crate::host::host_name::HostName;
+use crate::launch::{Launcher, Remote};
+use crate::mpi::Mpi;
 use crate::verify::expected::{self, Task};
 use crate::verify::grade::{self, Fault};
-use crate::verify::ledger::Failure;
 use crate::verify::mpi::SUM;
-use crate::verify::{Blame, Trial, cause, facts, path, user_settings};
+use crate::verify::results::Failure;
+use crate::verify::{Blame, VerifyContext, cause, facts, user_settings};
 
 /// Large enough to fill a fast link, and small enough for a slow one to finish.
 const LINK_BYTES: u64 = 1 << 20;
@@ -26,13 +29,13 @@ const NODES_A_SECOND: usize = 16;
 
 #[derive(Clone, Copy)]
 pub(super) struct Launches<'a> {
-    pub trial: &'a Trial<'a>,
+    pub context: &'a VerifyContext<'a>,
     pub mpi: &'a Mpi,
     pub remote: &'a Remote,
-    pub kit: &'a Kit,
+    pub bundle: &'a ProbeBundle,
     /// Each node's name, and the one that its ranks will report.
     pub nodes: &'a [(HostName, String)],
-    pub starter: Starter,
+    pub starter: Launcher,
     pub memory: Memory,
     pub program: &'a Path,
     /// One for each GPU, on device memory.
@@ -79,14 +82,14 @@ impl Launches<'_> {
         settings: &[(&str, &str)],
     ) -> Result<Result<String, Failure>> {
         let names: Vec<&HostName> = group.iter().map(|node| &self.nodes[*node].0).collect();
-        let limit = self.trial.settings.time_limit
+        let limit = self.context.settings.time_limit
             + Duration::from_secs((group.len() / NODES_A_SECOND) as u64);
         let (launcher, _hostfile) =
             self.remote.launch(self.mpi, self.starter, &names, ranks_per_node)?;
         let [for_ranks, for_launch] = self.remote.deadlines(limit);
         let command = launcher
             .arg("/bin/sh")
-            .arg(&self.kit.rank_script)
+            .arg(&self.bundle.rank_script)
             .args(self.unset.iter().flat_map(|name| ["-u", name]))
             .arg(format!("BUILDHPC_PROBE_SECONDS={}", for_ranks.as_secs()))
             .args(settings.iter().map(|(name, value)| format!("{name}={value}")))
@@ -95,13 +98,13 @@ impl Launches<'_> {
             .arg(self.program)
             .args(tasks.iter().map(Task::word));
         // Thousands of ranks print more than a captured output keeps.
-        let log = tempfile::NamedTempFile::new_in(self.trial.probes.folder())?;
+        let log = tempfile::NamedTempFile::new_in(self.context.probes.dir())?;
         let start = Instant::now();
         let ending = command.time_limit(for_launch).run_logged(log.path())?;
         let is_late = !ending.succeeded() && start.elapsed() >= limit;
-        let ending = if is_late { Ending::TimedOut(limit) } else { ending };
+        let ending = if is_late { ExitStatus::TimedOut(limit) } else { ending };
         let text = facts::untangle(&String::from_utf8_lossy(&fs_err::read(log.path())?));
-        let output = Captured { ending, text };
+        let output = Captured { status: ending, text };
         let failure =
             match grade::first_fault(&output.text, tasks, (group.len() * ranks_per_node) as u64) {
                 None if ending.succeeded() => self.misplacement(group, &output.text),
@@ -113,7 +116,7 @@ impl Launches<'_> {
         }
         let name =
             format!("{} {} {} on {}", self.memory, names[0], names[names.len() - 1], names.len());
-        let log = self.trial.probes.keep_log(&name, &output);
+        let log = self.context.probes.keep_log(&name, &output);
         Ok(failure.map_or(Ok(output.text), |mut failure| {
             failure.evidence.extend(log);
             Err(failure)
@@ -123,12 +126,14 @@ impl Launches<'_> {
     fn cause(&self, output: &Captured, doing: &str) -> Failure {
         // Its first line is our own command.
         let text = output.text.split_once('\n').unwrap_or_default().1.into();
-        let failure = cause::of_ending(&Captured { text, ..*output }, doing);
+        let failure = cause::of_exit(&Captured { text, ..*output }, doing);
         let advice = "look for a firewall, a smaller MTU on the way, or an interface that only some nodes can reach; if they are only slow, raise `--timeout`";
-        match output.ending {
-            Ending::TimedOut(_) => Failure { fix: failure.fix.or(Some(advice.into())), ..failure },
+        match output.status {
+            ExitStatus::TimedOut(_) => {
+                Failure { fix: failure.fix.or(Some(advice.into())), ..failure }
+            }
             _ if self.memory == Memory::Device => {
-                cause::of_device_pointers(self.trial, self.mpi, failure, &output.text, false)
+                cause::of_device_pointers(self.context, self.mpi, failure, &output.text, false)
             }
             _ => failure,
         }
@@ -174,7 +179,7 @@ impl Bench for Launches<'_> {
             (Work::Pair, _) => format!("{} pairs", groups.len()),
             (Work::Together, _) => format!("{} groups", groups.len()),
         };
-        self.trial.observer.event(Event::Proving(format!("{}: {doing}", self.memory)));
+        self.context.observer.event(Event::Proving(format!("{}: {doing}", self.memory)));
         parallel::map(groups, AT_ONCE, |group| self.work(work, group)).into_iter().collect()
     }
 }

@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::config::SchedulerName;
-use crate::site::remote::HostName;
+use crate::host::host_name::HostName;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]

@@ -3,16 +3,18 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::compare::Comparison;
-use super::inventory::{self, Inventory, Reference, Survey};
-use super::kit::Kit;
+use super::inventory::{self, Inventory, NodeProbe, Reference};
+use super::probe_bundle::ProbeBundle;
 use super::{AT_ONCE, Cluster, Condition, Node};
 use crate::base::error::Result;
 use crate::base::parallel;
 use crate::config::Level;
 use crate::host;
-use crate::site::remote::{HostName, Remote, compress};
+use crate::host::host_list::compress;
+use crate::host::host_name::HostName;
+use crate::launch::Remote;
 use crate::verify::Blame;
-use crate::verify::ledger::{Failure, Ledger};
+use crate::verify::results::{Failure, Results};
 
 const NODES_SHOWN: usize = 10;
 
@@ -30,19 +32,19 @@ impl Roll {
     pub fn call(
         names: &[HostName],
         remote: &Remote,
-        kit: &Kit,
+        bundle: &ProbeBundle,
         reference: &Reference,
-        ledger: &mut Ledger,
+        results: &mut Results,
     ) -> Result<Self> {
-        let survey = Survey::new(remote, kit, reference);
-        let answers = parallel::map(names, AT_ONCE, |name| survey.take(name));
+        let node_probe = NodeProbe::new(remote, bundle, reference);
+        let answers = parallel::map(names, AT_ONCE, |name| node_probe.take(name));
         let mut answers: Vec<_> =
             names.iter().zip(answers.into_iter().collect::<Result<Vec<_>>>()?).collect();
         let mut first_names = HashMap::new();
         answers.retain(|(name, answer)| {
             let Ok(inventory) = answer else { return true };
             let first = *first_names.entry(inventory.own_name.clone()).or_insert(*name);
-            ledger.warnings.extend((first != *name).then(|| {
+            results.warnings.extend((first != *name).then(|| {
                 format!("{name} is left out: like {first}, it calls itself {}", inventory.own_name)
             }));
             first == *name
@@ -78,15 +80,15 @@ impl Roll {
                 reference.hashes.len(),
                 comparison.summary()
             );
-            ledger.pass("nodes: alike", None, detail);
+            results.pass("nodes: alike", None, detail);
         }
-        ledger.warnings.extend(comparison.ties);
+        results.warnings.extend(comparison.ties);
         // It was not held against any node, as it runs on none.
         if let Some(failure) =
             alike.iter().find_map(|node| roll.inventories[*node].gpu_failure.clone())
         {
             let detail = format!("no node runs a kernel: {}", failure.detail);
-            ledger.fail("nodes: kernel", Level::GpuDirect, Failure { detail, ..failure });
+            results.fail("nodes: kernel", Level::GpuDirect, Failure { detail, ..failure });
         }
         Ok(roll)
     }
@@ -102,11 +104,16 @@ impl Roll {
         self.cluster.healthy().iter().map(|node| self.inventories[*node].gpus).min().unwrap_or(0)
     }
 
-    pub fn close(mut self, remote: &Remote, kit: &Kit, ledger: &mut Ledger) -> Result<()> {
-        self.call_again(remote, kit, ledger.has_failed(Level::MultiNode))?;
+    pub fn close(
+        mut self,
+        remote: &Remote,
+        bundle: &ProbeBundle,
+        results: &mut Results,
+    ) -> Result<()> {
+        self.call_again(remote, bundle, results.has_failed(Level::MultiNode))?;
         for condition in Condition::ALL {
             if let Some(failure) = self.failure(condition) {
-                ledger.fail(&format!("nodes: {condition}"), None, failure);
+                results.fail(&format!("nodes: {condition}"), None, failure);
             }
         }
         let nodes = &self.cluster.nodes;
@@ -118,21 +125,26 @@ impl Roll {
         let is_this_host = |node: &usize| self.inventories[*node].own_name == host::name();
         if named.len() < nodes.len()
             && named.iter().any(is_this_host)
-            && !ledger.has_failed(Level::MultiNode)
+            && !results.has_failed(Level::MultiNode)
         {
             for check in
-                ledger.checks.iter_mut().filter(|check| check.blame == Some(Blame::Package))
+                results.checks.iter_mut().filter(|check| check.blame == Some(Blame::Package))
             {
                 (check.blame, check.package) = (Some(Blame::Node), None);
             }
         }
-        ledger.cluster = Some(self.cluster);
+        results.cluster = Some(self.cluster);
         Ok(())
     }
 
     /// Takes back our copies, and finds which of the failing nodes have gone down since the first call.
     /// After a failure that named nobody, any node may have.
-    fn call_again(&mut self, remote: &Remote, kit: &Kit, has_failed: bool) -> Result<()> {
+    fn call_again(
+        &mut self,
+        remote: &Remote,
+        bundle: &ProbeBundle,
+        has_failed: bool,
+    ) -> Result<()> {
         let is_in_doubt = |node: usize| match self.cluster.nodes[node].condition {
             Condition::Wrong => true,
             Condition::Healthy => has_failed,
@@ -142,9 +154,10 @@ impl Roll {
             .filter(|node| self.inventories[*node].has_copy || is_in_doubt(*node))
             .collect();
         let silences = parallel::map(&nodes, AT_ONCE, |node| {
-            let script = if self.inventories[*node].has_copy { kit.removal() } else { ":".into() };
+            let script =
+                if self.inventories[*node].has_copy { bundle.removal() } else { ":".into() };
             let output = remote.run(&self.cluster.nodes[*node].name, &script)?;
-            Ok((is_in_doubt(*node) && !output.ending.succeeded())
+            Ok((is_in_doubt(*node) && !output.status.succeeded())
                 .then(|| (*node, inventory::silence(&output))))
         });
         for (at, failure) in silences.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten()

@@ -2,41 +2,42 @@
 
 use super::launches::Launches;
 use super::search::{Search, Work};
-use super::{Memory, gpudirect, rate};
+use super::{Memory, rate};
 use crate::base::error::Result;
 use crate::config::Level;
-use crate::site::remote::compress;
+use crate::fabric::{gpudirect, path};
+use crate::host::host_list::compress;
 use crate::verify::expected::{LAST, Task, triangle};
-use crate::verify::ledger::{Failure, Ledger};
 use crate::verify::mpi::SUM;
-use crate::verify::{Blame, Transport, baseline, path};
+use crate::verify::results::{Failure, Results};
+use crate::verify::{Blame, Transport, baseline};
 
 const TIMED_BYTES: [u64; 4] = [8, 1 << 14, 1 << 18, 1 << 20];
 const LINKS_SHOWN: usize = 10;
 
 /// Whether all healthy nodes passed together.
-pub(super) fn run(search: &mut Search, launches: &Launches, ledger: &mut Ledger) -> Result<bool> {
+pub(super) fn run(search: &mut Search, launches: &Launches, results: &mut Results) -> Result<bool> {
     let memory = launches.memory;
     let (alone, together) = (format!("nodes: alone, {memory}"), format!("multi-node: {memory}"));
     if let Some(failure) = search.alone()? {
         let last: Vec<usize> = search.cluster.healthy().pop().into_iter().collect();
         let failure = launches.examine_user_settings(failure, Work::Alone, &last)?;
         let detail = format!("no node passes by itself: {}", failure.detail);
-        ledger.fail(&alone, Level::MultiNode, Failure { detail, ..failure });
+        results.fail(&alone, Level::MultiNode, Failure { detail, ..failure });
         return Ok(false);
     }
     let count = search.cluster.healthy().len();
-    ledger.pass(&alone, None, format!("ranks pass every case on each of {count} node(s)"));
+    results.pass(&alone, None, format!("ranks pass every case on each of {count} node(s)"));
     if count < 2 {
-        ledger.skip(&together, Level::MultiNode, "only one node is left to use");
+        results.skip(&together, Level::MultiNode, "only one node is left to use");
         return Ok(false);
     }
-    let fastest = match pairs(search, ledger)? {
+    let fastest = match pairs(search, results)? {
         Ok(fastest) => fastest,
         Err(failure) => {
             let pair: Vec<usize> = search.cluster.healthy().into_iter().take(2).collect();
             let failure = launches.examine_user_settings(failure, Work::Pair, &pair)?;
-            ledger.fail(&format!("nodes: pairs, {memory}"), Level::MultiNode, failure);
+            results.fail(&format!("nodes: pairs, {memory}"), Level::MultiNode, failure);
             return Ok(false);
         }
     };
@@ -46,7 +47,7 @@ pub(super) fn run(search: &mut Search, launches: &Launches, ledger: &mut Ledger)
         let fix = failure
             .fix
             .or_else(|| Some("`--all-pairs` finds a bad link between healthy nodes".into()));
-        ledger.fail(&together, Level::MultiNode, Failure { fix, ..failure });
+        results.fail(&together, Level::MultiNode, Failure { fix, ..failure });
         return Ok(false);
     }
     let nodes = search.cluster.healthy();
@@ -56,8 +57,8 @@ pub(super) fn run(search: &mut Search, launches: &Launches, ledger: &mut Ledger)
         nodes.len() * launches.ranks_per_node,
         nodes.len()
     );
-    ledger.pass(&together, Level::MultiNode, detail);
-    ledger.shown.push(Level::MultiNode);
+    results.pass(&together, Level::MultiNode, detail);
+    results.shown.push(Level::MultiNode);
     search.cluster.memories.push(memory);
     let pair = if fastest.iter().all(|node| nodes.contains(node)) {
         fastest
@@ -68,14 +69,14 @@ pub(super) fn run(search: &mut Search, launches: &Launches, ledger: &mut Ledger)
         search.cluster.nodes[*node].facts.get("ports").is_some_and(|ports| ports != "none")
     };
     let offered = if pair.iter().all(has_rdma) { Transport::Rdma } else { Transport::Tcp };
-    watch(launches, pair, offered, ledger)?;
+    watch(launches, pair, offered, results)?;
     Ok(true)
 }
 
 /// Gives the fastest pair, or the failure that all pairs share.
 pub(super) fn pairs(
     search: &mut Search,
-    ledger: &mut Ledger,
+    results: &mut Results,
 ) -> Result<Result<[usize; 2], Failure>> {
     let memory = search.memory;
     let name = format!("nodes: pairs, {memory}");
@@ -93,7 +94,7 @@ pub(super) fn pairs(
         rate(best)
     );
     match found.bad_links.first() {
-        None => ledger.pass(&name, None, summary),
+        None => results.pass(&name, None, summary),
         Some((_, first)) => {
             let line = |([a, b], failure): &([usize; 2], Failure)| {
                 format!(
@@ -110,7 +111,7 @@ pub(super) fn pairs(
                 fix: first.fix.clone(),
                 evidence: found.bad_links.iter().take(LINKS_SHOWN).map(line).collect(),
             };
-            ledger.fail(&name, None, failure);
+            results.fail(&name, None, failure);
         }
     }
     let name = format!("nodes: floor, {memory}");
@@ -122,22 +123,22 @@ pub(super) fn pairs(
                 rate(floor)
             );
             let fix = "see which transport the data took, in the table of paths; then have the switches checked";
-            ledger.fail(&name, None, Failure::new(Blame::Node, detail, fix));
+            results.fail(&name, None, Failure::new(Blame::Node, detail, fix));
         }
         Some(floor) if found.unsettled > 0 => {
             let detail = format!(
                 "too many nodes and links were under the floor of {} to try each alone",
                 rate(floor)
             );
-            ledger.skip(&name, Level::MultiNode, detail);
-            ledger.withheld.push(Level::MultiNode);
+            results.skip(&name, Level::MultiNode, detail);
+            results.withheld.push(Level::MultiNode);
         }
         Some(floor) => {
-            ledger.pass(&name, None, format!("each healthy node reaches {}", rate(floor)))
+            results.pass(&name, None, format!("each healthy node reaches {}", rate(floor)))
         }
         None => {}
     }
-    ledger.warnings.extend((found.unsettled > 0).then(|| {
+    results.warnings.extend((found.unsettled > 0).then(|| {
         format!(
             "on {memory}, {} more nodes and links did badly in a parallel round, and were not tried alone: prove fewer nodes at a time",
             found.unsettled
@@ -151,7 +152,7 @@ fn watch(
     launches: &Launches,
     pair: [usize; 2],
     offered: Transport,
-    ledger: &mut Ledger,
+    results: &mut Results,
 ) -> Result<()> {
     let name = format!("multi-node: {}", launches.memory);
     let tasks: Vec<Task> =
@@ -161,28 +162,28 @@ fn watch(
     let output = match run()? {
         Ok(output) => output,
         Err(failure) => {
-            ledger.fail(&format!("{name}, path"), Level::MultiNode, failure);
+            results.fail(&format!("{name}, path"), Level::MultiNode, failure);
             return Ok(());
         }
     };
     // Lanes for GPU memory within a host say nothing of the way between two.
     let read = |output: &str| path::read(&name, output, false);
-    let path = baseline::confirm_path(launches.trial.settings, read(&output), || {
+    let path = baseline::confirm_path(launches.context.settings, read(&output), || {
         Ok(run()?.ok().map(|output| read(&output)))
     })?;
-    ledger.record_path(path, offered, launches.mpi, launches.trial.settings.strict);
+    results.record_path(path, offered, launches.mpi, launches.context.settings.strict);
     if launches.memory == Memory::Device {
         match gpudirect::evidence(&output) {
             Ok(protocol) => {
                 let between = compress(pair.iter().map(|node| &launches.nodes[*node].0));
-                ledger.pass(
+                results.pass(
                     "gpudirect",
                     Level::GpuDirect,
                     format!("seen between {between}: {protocol}"),
                 );
-                ledger.shown.push(Level::GpuDirect);
+                results.shown.push(Level::GpuDirect);
             }
-            Err(why) => ledger.skip("gpudirect", Level::GpuDirect, why),
+            Err(why) => results.skip("gpudirect", Level::GpuDirect, why),
         }
     }
     Ok(())

@@ -1,4 +1,4 @@
-//! Archives, patches and names stay inside their folders. Binary caches have their own tests.
+//! Archives, patches and names stay inside their directories. Binary caches have their own tests.
 
 use std::io::{Cursor, Write};
 
@@ -72,7 +72,7 @@ fn an_archive_cannot_write_outside_its_folder() {
     {
         eprintln!("{members:?}");
         demo_from_bytes(&site, &archive);
-        site.run("install demo").code(1).says("leads out of the archive's folder");
+        site.run("install demo").code(1).says("leads out of the archive's directory");
         assert_unharmed(&site);
     }
 }

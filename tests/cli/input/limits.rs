@@ -152,7 +152,10 @@ fn an_archive_is_refused_at_the_header_that_is_over_a_limit() {
     let sparse = std::fs::read(site.path("sparse.tar")).unwrap();
     for (tar, words) in [
         (header(Regular, "bomb", "", 1 << 40), "over the limit of 16 GiB"),
-        ([long_name(512), deep.into(), header(Regular, "a", "", 0)].concat(), "100 nested folders"),
+        (
+            [long_name(512), deep.into(), header(Regular, "a", "", 0)].concat(),
+            "100 nested directories",
+        ),
         ([&sparse[..512], &endless_name].concat(), "header is over the limit of 1 MiB"),
         (endless_name, "header is over the limit of 1 MiB"),
     ] {

@@ -33,7 +33,7 @@ fn a_relocatable_stack_moves_to_a_longer_path_and_on_again() {
     let server = Server::of_folder(site.path("cache"));
     let flags = format!("app --cache {} --trust key.pub --store {LONGER} --json", server.url);
     assert_eq!(site.run(&format!("plan {flags}")).package("core")["cached"], true);
-    site.run(&format!("install {flags} --offline")).code(2).says("copy the cache to a folder");
+    site.run(&format!("install {flags} --offline")).code(2).says("copy the cache to a directory");
     let outcome = site.run(&format!("install {flags}")).code(0);
     assert_eq!(
         (&outcome.json()["built"], &outcome.json()["unpacked"]),

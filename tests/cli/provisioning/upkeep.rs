@@ -48,7 +48,7 @@ fn a_repair_that_fails_leaves_the_install_as_it_was() {
 fn rebuild_lists_the_files_that_differ() {
     let site = app_on_a_library();
     site.run("install app").code(0);
-    site.run("check --rebuild core app --build-dir $SITE/another/build/folder")
+    site.run("check --rebuild core app --build-dir $SITE/another/build/directory")
         .code(0)
         .says("the same as a new build");
     site.package("dice", "1.0").before_compiling("date +%N >> arguments").publish("");

@@ -62,11 +62,11 @@ fn a_source_that_cannot_be_used_is_refused_before_any_work() {
     site.write("page.zip", "<html>");
     site.shell("mkdir empty linked piped; ln -s ../page.zip linked/main.c; mkfifo piped/pipe");
     for (flags, words) in [
-        ("demo --source demo=absent", "there is no such archive or folder"),
+        ("demo --source demo=absent", "there is no such archive or directory"),
         ("demo --source demo=page.zip", "is not a tar"),
-        ("demo --source demo=empty", "this folder is empty"),
-        ("demo --source demo=linked", "main.c is a link out of the folder"),
-        ("demo --source demo=piped", "is not a file, folder or link"),
+        ("demo --source demo=empty", "this directory is empty"),
+        ("demo --source demo=linked", "main.c is a link out of the directory"),
+        ("demo --source demo=piped", "is not a file, directory or link"),
         ("demo --source demo=", "write PKG=PATH"),
         ("demo --source dmeo=sources", "did you mean `demo`?"),
         ("demo --source demo=sources --use demo=home", "leave one of them out"),

@@ -98,7 +98,7 @@ impl Site {
         }
     }
 
-    /// A folder that takes nccl-tests' make variables, and holds "code" for the GPUs that they name.
+    /// A directory that takes nccl-tests' make variables, and holds "code" for the GPUs that they name.
     pub fn standin_nccl_tests(&self, folder: &str) {
         let makefile = format!(
             "TARGETS = $(shell echo '$(NVCC_GENCODE)' | grep -o 'sm_[0-9]*' | cut -c4-)\n\

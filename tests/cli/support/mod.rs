@@ -1,4 +1,4 @@
-//! `Site`: a temporary home, store, recipe folder and machine, with a cleared environment.
+//! `Site`: a temporary home, store, recipe directory and machine, with a cleared environment.
 
 pub mod machine;
 pub mod mishaps;
@@ -36,7 +36,7 @@ impl Site {
         self.variables.push((name.into(), value.as_ref().display().to_string()));
     }
 
-    /// `$SITE` in the text stands for the site's folder.
+    /// `$SITE` in the text stands for the site's directory.
     pub fn write(&self, name: &str, text: &str) -> PathBuf {
         let path = self.path(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -115,7 +115,7 @@ impl Site {
         self.run(&format!("prefix {selector}")).code(0).stdout.trim().into()
     }
 
-    /// The names in a folder, hidden ones too.
+    /// The names in a directory, hidden ones too.
     pub fn listing(&self, folder: &str) -> Vec<String> {
         let entries = fs::read_dir(self.path(folder)).into_iter().flatten();
         let mut names: Vec<String> =

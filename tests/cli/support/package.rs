@@ -92,7 +92,7 @@ impl Package<'_> {
         release(&self.version, &[(&format!("file://{}", archive.display()), &sha256(&archive))])
     }
 
-    /// For a server of the `sources` folder.
+    /// For a server of the `sources` directory.
     pub fn release_at(&self, server: &str) -> String {
         let url = format!("{server}/{}.tar.gz", self.folder());
         release(&self.version, &[(&url, &sha256(&self.archive()))])

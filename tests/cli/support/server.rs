@@ -94,7 +94,7 @@ impl Server {
         server
     }
 
-    /// Serves a folder, as any plain web server would.
+    /// Serves a directory, as any plain web server would.
     pub fn of_folder(folder: std::path::PathBuf) -> Self {
         Self::start(move |_, head| {
             let name = head.split([' ', '?']).nth(1).unwrap().trim_start_matches('/');

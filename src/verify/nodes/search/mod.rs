@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 
 use super::{Cluster, Condition, Memory};
 use crate::base::error::Result;
-use crate::verify::ledger::Failure;
+use crate::verify::results::Failure;
 
 /// With more failing groups than this, the cause is common to them.
 const MOST_FAILING_GROUPS: usize = 16;

@@ -9,8 +9,8 @@ use super::schedule::{self, Pair};
 use super::{Outcome, Search, Work};
 use crate::base::error::Result;
 use crate::verify::Blame;
-use crate::verify::ledger::Failure;
 use crate::verify::nodes::{Condition, Link, rate};
+use crate::verify::results::Failure;
 
 /// A link that has lost half its lanes keeps a little over half its rate.
 const SLOW: f64 = 0.7;
@@ -130,10 +130,10 @@ impl Search<'_> {
             failed.into_iter().chain(slow.iter().rev().map(|(pair, _)| *pair)).collect();
         let suspects =
             bad.concat().into_iter().filter(|node| cleared.insert(*node)).map(Suspect::Node);
-        self.settle(suspects.collect(), &mut yardstick, &mut found)?;
+        self.retest(suspects.collect(), &mut yardstick, &mut found)?;
         let is_healthy = |node: &usize| self.cluster.nodes[*node].condition == Condition::Healthy;
         let links = bad.into_iter().filter(|pair| pair.iter().all(is_healthy)).map(Suspect::Link);
-        self.settle(links.collect(), &mut yardstick, &mut found)?;
+        self.retest(links.collect(), &mut yardstick, &mut found)?;
         Ok(found)
     }
 
@@ -176,7 +176,7 @@ impl Search<'_> {
         Ok(suspects)
     }
 
-    fn settle(
+    fn retest(
         &mut self,
         suspects: Vec<Suspect>,
         yardstick: &mut Yardstick,

@@ -5,8 +5,8 @@ use std::cell::Cell;
 use super::*;
 use crate::config::Level;
 use crate::verify::Blame;
-use crate::verify::ledger::Ledger;
 use crate::verify::nodes::{Node, stages};
+use crate::verify::results::Results;
 
 const HEALTHY_RATE: f64 = 20.0;
 
@@ -192,8 +192,8 @@ fn a_floor_left_unchecked_on_device_memory_withholds_multi_node() {
         causes: &mut BTreeMap::new(),
     };
     // The pass on host memory has shown the level already.
-    let mut ledger = Ledger { shown: vec![Level::MultiNode], ..Ledger::default() };
-    stages::pairs(&mut search, &mut ledger).unwrap().unwrap();
-    assert!(!ledger.has_failed(Level::MultiNode));
-    assert_eq!(ledger.levels(), []);
+    let mut results = Results { shown: vec![Level::MultiNode], ..Results::default() };
+    stages::pairs(&mut search, &mut results).unwrap().unwrap();
+    assert!(!results.has_failed(Level::MultiNode));
+    assert_eq!(results.levels(), []);
 }

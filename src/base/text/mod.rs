@@ -1,0 +1,86 @@
+//! Wording shared by messages: lists, sizes, dates, spelling suggestions and command lines.
+
+pub mod input;
+pub mod secrets;
+pub mod toml_file;
+
+use std::fmt::Display;
+
+/// `a, b, c`
+pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+/// A hint for a word that is not one of `known`: the likely spelling, else the choices.
+pub fn suggestion<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let known: Vec<&str> = known.into_iter().collect();
+    let closest = known
+        .iter()
+        .map(|candidate| (strsim::damerau_levenshtein(word, candidate), candidate))
+        .filter(|(distance, _)| *distance <= word.len().div_ceil(3))
+        .min();
+    match closest {
+        Some((_, candidate)) => format!("did you mean `{candidate}`?"),
+        None if known.is_empty() => "there is none to choose from".into(),
+        None => format!("choose from: {}", list(known)),
+    }
+}
+
+/// One word as a POSIX shell must be given it.
+pub fn quote(word: &str) -> String {
+    let word = word.replace('\0', "");
+    shlex::try_quote(&word).map(String::from).unwrap_or_default()
+}
+
+/// A command as it could be pasted into a POSIX shell.
+pub fn command_line(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    words.into_iter().map(|word| quote(word.as_ref())).collect::<Vec<_>>().join(" ")
+}
+
+/// The last `count` lines that say something, without control characters.
+pub fn last_lines(text: &str, count: usize) -> Vec<String> {
+    let lines = text.lines().rev().filter(|line| !line.trim().is_empty()).take(count);
+    let printable = |line: &str| line.chars().filter(|c| !c.is_control()).take(300).collect();
+    let mut lines: Vec<String> = lines.map(printable).collect();
+    lines.reverse();
+    lines
+}
+
+/// `8 B`, `64 MiB`
+pub fn size(bytes: u64) -> String {
+    let unit = [(1 << 30, "GiB"), (1 << 20, "MiB"), (1 << 10, "KiB")]
+        .into_iter()
+        .find(|(scale, _)| bytes >= *scale);
+    unit.map_or_else(|| format!("{bytes} B"), |(scale, name)| format!("{} {name}", bytes / scale))
+}
+
+/// `2026-01-31 12:00 UTC`
+pub fn date(time: std::time::SystemTime) -> String {
+    let time = jiff::Timestamp::try_from(time).unwrap_or(jiff::Timestamp::MAX);
+    time.strftime("%Y-%m-%d %H:%M UTC").to_string()
+}
+
+/// The first group of the first match of one of our own patterns.
+pub fn capture<'a>(pattern: &str, text: &'a str) -> Option<&'a str> {
+    Some(regex::Regex::new(pattern).ok()?.captures(text)?.get(1)?.as_str())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use crate::base::process::Command;
+
+    proptest! {
+        #![proptest_config(crate::base::seeded())]
+
+        #[test]
+        fn a_shell_splits_a_command_line_into_the_words_that_it_was_made_of(
+            words in prop::collection::vec("[\x01-\x7fé]{0,8}", 1..6),
+        ) {
+            let script = format!(r"printf '%s\0' {}", super::command_line(&words));
+            let said = Command::new("sh").args(["-c", &script]).capture().unwrap().text;
+            prop_assert_eq!(said.split_terminator('\0').collect::<Vec<_>>(), words);
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! A TOML file as people save it, kept so that any complaint can point at its line.
+
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+
+use super::input;
+use crate::base::error::{Error, Kind, Location, Result};
+use crate::base::{bounds, text};
+
+#[derive(Debug, Clone)]
+pub struct TomlFile {
+    pub path: String,
+    pub text: Arc<str>,
+}
+
+impl TomlFile {
+    pub fn new(path: String, text: &str) -> Self {
+        Self { path, text: text.trim_start_matches('\u{feff}').replace("\r\n", "\n").into() }
+    }
+
+    pub fn read(path: &Path) -> Result<Self> {
+        Self::read_up_to(path, bounds::TEXT_FILE_BYTES)
+    }
+
+    pub fn read_up_to(path: &Path, limit: u64) -> Result<Self> {
+        Ok(Self::new(path.display().to_string(), &read_text_up_to(path, limit)?))
+    }
+
+    /// `manual` is the hint for a mistake that has no better one.
+    pub fn parse<T: DeserializeOwned>(&self, manual: &str) -> Result<T> {
+        toml::from_str(&self.text).map_err(|error| self.syntax_error(&error, manual))
+    }
+
+    pub fn location(&self, span: Range<usize>) -> Location {
+        Location { path: self.path.clone(), text: self.text.clone(), span }
+    }
+
+    pub fn error(&self, span: Range<usize>, message: impl Into<String>) -> Error {
+        Error::refused(message).at(self.location(span))
+    }
+
+    /// Serde names the choices after a wrong key or value. They make a better hint than message.
+    pub fn syntax_error(&self, error: &toml::de::Error, manual: &str) -> Error {
+        let (message, span) = (error.message(), error.span().unwrap_or_default());
+        match message.split_once(", expected ") {
+            Some((problem, choices)) if problem.starts_with("unknown ") => {
+                let word = problem.split('`').nth(1).unwrap_or_default();
+                self.error(span, problem.replace("field", "key").replace("variant", "value"))
+                    .hint(text::suggestion(word, choices.split('`').skip(1).step_by(2)))
+            }
+            Some((problem, "a string"))
+                if problem.contains("floating point") || problem.contains("integer") =>
+            {
+                self.number_for_text(span)
+            }
+            _ if message.contains("recurs") => self
+                .error(span, "this is nested more than 80 deep")
+                .hint("check that this is the file that you meant"),
+            _ if message.starts_with("relative URL") => self
+                .error(span, "this is a path, not a URL")
+                .hint("write file:///FULL/PATH, or give the path to `--source PKG=PATH`"),
+            _ => self
+                .error(span, message.trim().replace("missing field", "missing key"))
+                .hint(manual),
+        }
+    }
+
+    pub fn number_for_text(&self, span: Range<usize>) -> Error {
+        self.error(span, "this must be text, not a number")
+            .hint("put it in quotes: as a number, 1.10 would read as 1.1")
+    }
+}
+
+/// A text file that the user wrote.
+pub fn read_text(path: &Path) -> Result<String> {
+    read_text_up_to(path, bounds::TEXT_FILE_BYTES)
+}
+
+fn read_text_up_to(path: &Path, limit: u64) -> Result<String> {
+    let bytes = input::read(path, limit).map_err(|error| error.with_kind(Kind::Refused))?;
+    // UTF-16 with no mark is valid UTF-8, full of NULs.
+    String::from_utf8(bytes).ok().filter(|text| !text.contains('\0')).ok_or_else(|| {
+        Error::refused(format!("{} is not UTF-8 text", path.display())).hint("save it as UTF-8")
+    })
+}

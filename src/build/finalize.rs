@@ -1,0 +1,70 @@
+//! What happens to staged files, whether they were built or came from a binary cache.
+
+use std::path::Path;
+
+use super::package::Job;
+use super::{audit, checks};
+use crate::base::error::{Error, Result};
+use crate::base::fs::lease::Lease;
+use crate::store::cache::Archive;
+use crate::store::{BuildOrigin, Manifest, Staging, Withheld};
+
+impl Job<'_> {
+    pub fn unpack_from_cache(&self, archive: &Archive, lease: &Lease) -> Result<()> {
+        let store = self.run.store;
+        let staging =
+            store.stage(&self.build.entry, &self.package.prefix, lease, self.run.observer)?;
+        // With no job slot: those go to needs first, and the largest archive would start last.
+        self.announce("unpack");
+        archive.unpack(&staging.staged(), store.root())?;
+        self.wait_for(
+            self.package
+                .dependencies
+                .iter()
+                .filter(|dependency| !dependency.build_only)
+                .map(|dependency| &dependency.name),
+        )?;
+        self.finalize(staging, archive.build_origin(), |_| Ok(()))
+    }
+
+    /// `tidy` is given the directory that holds the files, before they are judged.
+    pub fn finalize(
+        &self,
+        staging: Staging,
+        mut build_origin: BuildOrigin,
+        tidy: impl FnOnce(&Path) -> Result<()>,
+    ) -> Result<()> {
+        let (run, prefix) = (self.run, &self.package.prefix);
+        self.begin("check")?;
+        if let Some(rebuild) = self.rebuild() {
+            tidy(&staging.staged())?;
+            return (rebuild.take)(&staging.staged(), build_origin);
+        }
+        build_origin.ignores_destdir |= !staging.staged().exists();
+        staging.move_into_place()?;
+        tidy(prefix)?;
+        let manifest = Manifest::new(run.plan, self.package, self.build);
+        audit::linkage(prefix, &manifest)?;
+        checks::run_all(prefix, &manifest, Some(&self.log("check")))?;
+        for dependency in
+            manifest.dependencies.iter().filter_map(|dependency| dependency.entry.as_ref())
+        {
+            if !run.store.has(dependency)? {
+                return Err(Error::failed(format!(
+                    "{dependency}, which it needs, was removed meanwhile"
+                ))
+                .hint("run the command again"));
+            }
+        }
+        if run.settings.awaits_proof {
+            run.store.withhold(&self.build.entry, Withheld::Unproved)?;
+        } else {
+            run.store.release(&self.build.entry)?;
+        }
+        if !self.package.requested {
+            run.store.mark_implicit(&self.build.entry)?;
+        }
+        let provenance = run.inputs.provenance.get(&self.build.entry).map_or("", String::as_str);
+        staging.publish(&manifest, build_origin, provenance, run.settings.jobs)
+    }
+}

@@ -1,0 +1,142 @@
+//! Runs a graph of commands on the job slots, those with the longest road ahead first.
+
+use std::collections::BinaryHeap;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::{Condvar, Mutex, PoisonError};
+use std::time::Instant;
+
+use crate::base::error::Result;
+use crate::base::parallel::lock;
+use crate::base::process::{Command, ExitStatus};
+use crate::build::package::Job;
+use crate::build::slots::Urgency;
+
+pub(super) struct Task {
+    pub dir: PathBuf,
+    pub command: Option<Command>,
+    /// Tasks that come earlier in the list.
+    pub after: Vec<usize>,
+    /// Its rough cost.
+    pub weight: usize,
+    pub may_fail: bool,
+}
+
+struct Progress {
+    /// By the weight of the heaviest chain that each task starts.
+    ready: BinaryHeap<(usize, usize)>,
+    /// Workers that have been promised one of `ready`, and are waiting for a slot.
+    claims: usize,
+    unmet: Vec<usize>,
+    unfinished: usize,
+    failure: Option<Result<ExitStatus>>,
+}
+
+struct Graph<'a> {
+    tasks: &'a [Task],
+    start: Instant,
+    dependants: Vec<Vec<usize>>,
+    road_ahead: Vec<usize>,
+    progress: Mutex<Progress>,
+    changed: Condvar,
+}
+
+/// The ending of the first task that must not fail and did, else success.
+pub(super) fn run(job: &Job, tasks: &[Task], log: &Path) -> Result<ExitStatus> {
+    let graph = Graph::new(tasks);
+    job.give_up_slot();
+    std::thread::scope(|scope| {
+        for _ in 0..job.run.settings.jobs.min(tasks.len()) {
+            scope.spawn(|| graph.work(job, log));
+        }
+    });
+    job.retake_slot()?;
+    let failure = lock(&graph.progress).failure.take();
+    failure.unwrap_or(Ok(ExitStatus::Exited(0)))
+}
+
+impl<'a> Graph<'a> {
+    fn new(tasks: &'a [Task]) -> Self {
+        let mut dependants = vec![Vec::new(); tasks.len()];
+        let mut road_ahead = vec![0; tasks.len()];
+        for (index, task) in tasks.iter().enumerate().rev() {
+            road_ahead[index] = task.weight
+                + dependants[index].iter().map(|later| road_ahead[*later]).max().unwrap_or(0);
+            task.after.iter().for_each(|earlier: &usize| dependants[*earlier].push(index));
+        }
+        let unmet: Vec<usize> = tasks.iter().map(|task| task.after.len()).collect();
+        let ready = (0..tasks.len())
+            .filter(|index| unmet[*index] == 0)
+            .map(|index| (road_ahead[index], index))
+            .collect();
+        let progress = Mutex::new(Progress {
+            ready,
+            claims: 0,
+            unmet,
+            unfinished: tasks.len(),
+            failure: None,
+        });
+        Self {
+            tasks,
+            start: Instant::now(),
+            dependants,
+            road_ahead,
+            progress,
+            changed: Condvar::new(),
+        }
+    }
+
+    fn work(&self, job: &Job, log: &Path) {
+        while self.claim() {
+            // The task is chosen only once the slot is ours: a better one may be ready by then.
+            let slot = job.run.slots.acquire(Urgency::Task(job.urgency()));
+            let Some(index) = self.take() else { return };
+            self.finish(index, slot.and_then(|_slot| self.run_task(&self.tasks[index], log)));
+        }
+    }
+
+    fn run_task(&self, task: &Task, log: &Path) -> Result<ExitStatus> {
+        let Some(command) = task.command.clone() else { return Ok(ExitStatus::Exited(0)) };
+        let from = self.start.elapsed().as_secs_f64();
+        let ending = command.in_dir(&task.dir).run_logged(log)?;
+        let line = format!(
+            "# {from:.1} s to {:.1} s: {}\n",
+            self.start.elapsed().as_secs_f64(),
+            task.dir.display()
+        );
+        fs_err::OpenOptions::new().append(true).open(log)?.write_all(line.as_bytes())?;
+        Ok(ending)
+    }
+
+    fn claim(&self) -> bool {
+        let is_over = |progress: &Progress| progress.unfinished == 0 || progress.failure.is_some();
+        let waited = self
+            .changed
+            .wait_while(lock(&self.progress), |p| !is_over(p) && p.ready.len() <= p.claims);
+        let mut progress = waited.unwrap_or_else(PoisonError::into_inner);
+        progress.claims += 1;
+        !is_over(&progress)
+    }
+
+    fn take(&self) -> Option<usize> {
+        let mut progress = lock(&self.progress);
+        progress.claims -= 1;
+        progress.ready.pop().filter(|_| progress.failure.is_none()).map(|(_, index)| index)
+    }
+
+    fn finish(&self, index: usize, ending: Result<ExitStatus>) {
+        let mut progress = lock(&self.progress);
+        progress.unfinished -= 1;
+        if ending.as_ref().is_ok_and(|ending| ending.succeeded() || self.tasks[index].may_fail) {
+            for &later in &self.dependants[index] {
+                progress.unmet[later] -= 1;
+                if progress.unmet[later] == 0 {
+                    progress.ready.push((self.road_ahead[later], later));
+                }
+            }
+        } else {
+            progress.failure.get_or_insert(ending);
+        }
+        self.changed.notify_all();
+    }
+}

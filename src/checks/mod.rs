@@ -1,0 +1,3 @@
+//! The checks that `doctor`, `verify` and the node inventory share.
+
+pub mod finding;

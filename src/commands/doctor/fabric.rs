@@ -1,0 +1,128 @@
+//! What RDMA needs, from host memory and from GPU memory.
+
+use crate::base::text::size;
+use crate::base::types::version::Version;
+use crate::checks::finding::Finding;
+use crate::checks::finding::Status::{Note, Warning};
+use crate::host::fabric::{self, Adapter, Port};
+use crate::host::kernel_features::{Memlock, UNLIMITED};
+use crate::host::{Host, gpu, installation, kernel_features as kernel};
+
+/// Message buffers are pinned whole, so less than this soon runs out.
+const ENOUGH_LOCKED_MEMORY: u64 = 1 << 30;
+const FIRST_KERNEL_WITH_DMA_BUF: [u64; 2] = [5, 12];
+
+fn has_rdma(host: &Host) -> bool {
+    fabric::adapters(host).iter().any(Adapter::is_active)
+}
+
+fn has_gpu(host: &Host) -> bool {
+    gpu::kernel_driver(host).is_some()
+}
+
+pub fn ports(host: &Host) -> Finding {
+    let name = "infiniband";
+    let adapters = fabric::adapters(host);
+    let (mut lines, mut idle) = (Vec::new(), Vec::new());
+    for adapter in &adapters {
+        for port @ Port { number, state, link, rate } in &adapter.ports {
+            lines.push(format!("{}:{number} {state}, {link}, {rate}", adapter.name));
+            idle.extend((!port.is_active()).then_some(port));
+        }
+    }
+    if lines.is_empty() {
+        return Finding::ok(name, "no RDMA port: traffic between nodes goes over TCP");
+    }
+    if idle.is_empty() {
+        return Finding::ok(name, lines.join("\n"));
+    }
+    // A spare port with no cable is common, and so is an idle Ethernet adapter.
+    let is_cut_off = idle.len() == lines.len() && idle.iter().any(|port| port.link == "InfiniBand");
+    let fix = match idle.iter().any(|port| port.state == "INIT") {
+        true => "a port in INIT waits for a subnet manager: start opensm, or the switch's own",
+        false => {
+            "if a port that is not active is meant to be used, check its cable and switch port"
+        }
+    };
+    Finding::new(if is_cut_off { Warning } else { Note }, name, lines.join("\n"), fix)
+}
+
+pub fn verbs_headers(host: &Host) -> Finding {
+    let name = "verbs headers";
+    let prefixes = installation::library_prefixes(host);
+    let mut headers = prefixes.iter().map(|prefix| prefix.join("include/infiniband/verbs.h"));
+    if let Some(header) = headers.find(|header| header.is_file()) {
+        return Finding::ok(name, header.display().to_string());
+    }
+    Finding::new(
+        if fabric::adapters(host).is_empty() { Note } else { Warning },
+        name,
+        "infiniband/verbs.h is missing, so nothing built here can use InfiniBand",
+        "install libibverbs-dev or rdma-core-devel, or do without InfiniBand: `--set ucx.verbs=off`",
+    )
+}
+
+pub fn peer_memory(host: &Host) -> Finding {
+    let name = "peer memory";
+    let modules = ["nvidia_peermem", "nv_peer_mem"];
+    if let Some(module) = modules.iter().find(|module| kernel::has_module(host, module)) {
+        return Finding::ok(name, format!("{module} is loaded"));
+    }
+    if !has_gpu(host) || !has_rdma(host) {
+        return Finding::ok(name, "not needed without both a GPU and an active RDMA port");
+    }
+    let first = Version::from_numbers(&FIRST_KERNEL_WITH_DMA_BUF);
+    if kernel::has_open_gpu_module(host) && kernel::series(host).is_some_and(|ours| ours >= first) {
+        return Finding::ok(name, "DMA-BUF, through the open GPU kernel module");
+    }
+    Finding::new(
+        Warning,
+        name,
+        "there is neither nvidia_peermem nor DMA-BUF, so GPU data reaches the network through host memory",
+        format!(
+            "an administrator runs `modprobe nvidia_peermem` on every node, or installs the open GPU kernel module on Linux {first} or later"
+        ),
+    )
+}
+
+pub fn gdrdrv(host: &Host) -> Finding {
+    let name = "gdrdrv";
+    match (kernel::has_module(host, name), host.path("/dev/gdrdrv").exists()) {
+        (true, true) => Finding::ok(name, "loaded"),
+        _ if !has_gpu(host) => Finding::ok(name, "not needed without a GPU"),
+        (true, false) => Finding::new(
+            Note,
+            name,
+            "loaded, but there is no /dev/gdrdrv",
+            "an administrator makes the device; start a container with `--device /dev/gdrdrv`",
+        ),
+        (false, _) => Finding::new(
+            Note,
+            name,
+            "not loaded, so small GPU messages take longer",
+            "an administrator installs GDRCopy's kernel module",
+        ),
+    }
+}
+
+pub fn memlock(host: &Host) -> Finding {
+    let name = "memlock";
+    let Some(Memlock { soft, hard }) = kernel::memlock(host) else {
+        return Finding::new(Note, name, "the limit cannot be read", "look at `ulimit -l`");
+    };
+    let show = |bytes| if bytes == UNLIMITED { "unlimited".into() } else { size(bytes) };
+    let limits = format!("soft {}, hard {}", show(soft), show(hard));
+    if soft >= ENOUGH_LOCKED_MEMORY {
+        return Finding::ok(name, limits);
+    }
+    if !has_rdma(host) {
+        return Finding::ok(name, format!("{limits}; enough without RDMA"));
+    }
+    let fix = match hard >= ENOUGH_LOCKED_MEMORY {
+        true => "run `ulimit -l hard`, in job scripts too",
+        false => {
+            "an administrator sets memlock to unlimited, in limits.conf and for the scheduler's daemon; start a container with `--ulimit memlock=-1`"
+        }
+    };
+    Finding::new(Warning, name, format!("RDMA cannot lock enough memory: {limits}"), fix)
+}

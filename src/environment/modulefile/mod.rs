@@ -1,0 +1,138 @@
+//! Modulefiles: Tcl for Environment Modules and Lua for Lmod, made from the store alone.
+
+mod render;
+mod tree;
+mod written;
+
+pub use tree::{Changes, Tree};
+pub use written::Written;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use super::runtime;
+use super::shell::Variables;
+use crate::base::error::Result;
+use crate::base::types::version::Version;
+use crate::recipe::schema::Role;
+use crate::store::{Installed, Manifest, Store};
+use render::{Language, Module};
+
+/// Every file of ours holds this. So does a user's copy of one, which `written` tells apart by its name.
+const SIGNATURE: &str = "Written by buildhpc, which will overwrite any change";
+const SCRIPT: &str = "node-settings.sh";
+const DEFAULT_FILE: &str = ".version";
+const HASH_DIGITS: usize = 7;
+
+/// An install that deserves a module.
+pub struct Offer {
+    /// It, then what it needs.
+    pub stack: Vec<Installed>,
+    pub standing: Standing,
+}
+
+/// Its claim to a short name, and to be the default. Stronger sorts first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Standing {
+    Current,
+    NeededByCurrent,
+    /// It has the name now. Only the default stack, a rollback or its removal takes that from it.
+    Holder,
+    RolledBackTo,
+    PreviouslyCurrent,
+    InOtherStack,
+    Other,
+    RolledBackFrom,
+}
+
+impl Offer {
+    fn manifest(&self) -> &Manifest {
+        &self.stack[0].manifest
+    }
+
+    /// The stronger claim sorts first. Among other stacks the oldest build wins, else the newest.
+    fn claim(&self, is_holder: bool) -> impl Ord + use<> {
+        let standing = match self.standing {
+            Standing::RolledBackFrom => Standing::RolledBackFrom,
+            standing if is_holder => standing.min(Standing::Holder),
+            standing => standing,
+        };
+        let since = self.stack[0].since;
+        (standing, (standing == Standing::InOtherStack).then_some(since), std::cmp::Reverse(since))
+    }
+}
+
+/// Both tools read this form, whatever their age.
+fn default_text(version: &str) -> String {
+    format!("#%Module1.0\n# {SIGNATURE}.\nset ModulesVersion \"{version}\"\n")
+}
+
+pub struct File {
+    text: String,
+    /// To be said when the file is written.
+    warnings: Vec<String>,
+}
+
+/// `4.1.0-cuda10.2`
+fn readable_version(manifest: &Manifest) -> String {
+    let toolkit =
+        toolkit_of(manifest).map(|(kind, version)| format!("-{kind}{}", version.series()));
+    format!("{}{}", manifest.version, toolkit.unwrap_or_default().to_lowercase())
+}
+
+fn toolkit_of(manifest: &Manifest) -> Option<(&str, &Version)> {
+    let rocm = manifest.rocm.as_ref().map(|rocm| ("ROCm", &rocm.toolkit.version));
+    manifest.cuda.as_ref().map(|cuda| ("CUDA", &cuda.version)).or(rocm)
+}
+
+/// Every file that belongs below the store's directory of modules, by its path there.
+pub fn files_for(
+    store: &Store,
+    mut offers: Vec<Offer>,
+    written: &Written,
+) -> Result<BTreeMap<PathBuf, File>> {
+    // The first build of a version gets the short name.
+    offers.sort_by_cached_key(|offer| {
+        let manifest = offer.manifest();
+        let short_name = format!("{}/{}", manifest.name, readable_version(manifest));
+        offer.claim(written.module_of(&manifest.entry) == Some(&short_name))
+    });
+    let mpis =
+        offers.iter().map(Offer::manifest).filter(|manifest| manifest.role == Some(Role::Mpi));
+    let mpis: BTreeSet<&str> = mpis.map(|manifest| manifest.name.as_str()).collect();
+    let script = Tree::of(store).dir.join(SCRIPT);
+    let plain = |text: String| File { text, warnings: Vec::new() };
+
+    let (mut files, mut taken, mut named) = (BTreeMap::new(), BTreeSet::new(), Vec::new());
+    for offer in &offers {
+        let manifest = offer.manifest();
+        let mut version = readable_version(manifest);
+        if !taken.insert((&manifest.name, version.clone())) {
+            version += &format!("-{}", &manifest.hash.short()[..HASH_DIGITS]);
+        }
+        let variables = Variables::of(store, &offer.stack)?;
+        if !variables.runtime.wanted.is_empty() {
+            files.insert(SCRIPT.into(), plain(format!("{}# {SIGNATURE}.\n", runtime::SCRIPT)));
+        }
+        let module = Module::new(&offer.stack, &variables, &mpis, &script);
+        for language in Language::ALL {
+            let dir = PathBuf::from(language.name()).join(manifest.name.as_str());
+            let file = File { text: module.render(language)?, warnings: module.warnings() };
+            files.insert(dir.join(format!("{version}{}", language.suffix())), file);
+        }
+        named.push((offer, version));
+    }
+
+    // The first build of a package is its default.
+    named.sort_by_cached_key(|(offer, _)| {
+        let manifest = offer.manifest();
+        offer.claim(written.default_of(manifest.name.as_str()) == Some(&manifest.entry))
+    });
+    for (offer, version) in named {
+        for language in Language::ALL {
+            let dir = PathBuf::from(language.name()).join(offer.manifest().name.as_str());
+            files.entry(dir.join(DEFAULT_FILE)).or_insert_with(|| plain(default_text(&version)));
+        }
+    }
+    Ok(files)
+}

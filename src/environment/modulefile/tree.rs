@@ -1,0 +1,141 @@
+//! The directory of modulefiles. Each file is replaced whole, so a user may load one at any moment.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use super::{DEFAULT_FILE, File, Written};
+use crate::base::error::Result;
+use crate::base::event::Observer;
+use crate::base::fs::files;
+use crate::store::{MODULES, Store};
+
+/// `tcl/NAME/VERSION`
+const DEPTH: usize = 3;
+
+pub struct Tree<'a> {
+    store: &'a Store,
+    pub(super) dir: PathBuf,
+}
+
+#[derive(Default)]
+pub struct Changes {
+    write: BTreeMap<PathBuf, File>,
+    remove: Vec<PathBuf>,
+    /// Links and files that stand where a directory of ours should be.
+    blockers: BTreeSet<PathBuf>,
+}
+
+impl Changes {
+    pub fn is_empty(&self) -> bool {
+        self.write.is_empty() && self.remove.is_empty()
+    }
+
+    pub fn warn_of_blockers(&self, observer: &dyn Observer) {
+        for path in &self.blockers {
+            observer.warn(format!(
+                "no modulefiles are written to {}, as it is a link or a file",
+                path.display()
+            ));
+        }
+    }
+}
+
+impl<'a> Tree<'a> {
+    pub fn of(store: &'a Store) -> Self {
+        Self { store, dir: store.root().join(MODULES) }
+    }
+
+    pub fn can_be_changed(&self) -> bool {
+        let can_write = |dir: &Path| rustix::fs::access(dir, rustix::fs::Access::WRITE_OK).is_ok();
+        can_write(self.store.root()) && (can_write(&self.dir) || !self.dir.exists())
+    }
+
+    /// The regular files that could be ours. No link is followed.
+    pub fn files(&self) -> Result<Vec<PathBuf>> {
+        let walk =
+            walkdir::WalkDir::new(&self.dir).follow_root_links(false).min_depth(1).max_depth(DEPTH);
+        let mut paths = Vec::new();
+        for entry in walk.sort_by_file_name() {
+            use std::io::ErrorKind::{NotFound, PermissionDenied};
+            match entry {
+                Ok(entry) if entry.file_type().is_file() => paths.push(entry.into_path()),
+                Ok(_) => {}
+                // Somebody's private directory holds nothing of ours.
+                Err(error)
+                    if error.io_error().is_some_and(|error| {
+                        matches!(error.kind(), NotFound | PermissionDenied)
+                    }) => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
+        paths.retain(|path| !files::file_name(path).starts_with(".tmp"));
+        Ok(paths)
+    }
+
+    pub fn read(&self) -> Result<Written> {
+        Written::read(&self.dir, &self.files()?)
+    }
+
+    pub fn own_paths(&self) -> Result<Vec<PathBuf>> {
+        Ok(self.read()?.files.keys().map(|path| self.dir.join(path)).collect())
+    }
+
+    /// What turns the directory into `wanted`. The files of the `unreadable` entries, which a newer
+    /// buildhpc may have made, are left as they are.
+    pub fn changes(
+        &self,
+        mut wanted: BTreeMap<PathBuf, File>,
+        written: &Written,
+        unreadable: &BTreeSet<String>,
+    ) -> Result<Changes> {
+        let mut changes = Changes::default();
+        for (path, own) in &written.files {
+            let new = wanted.remove(path);
+            if own.entry.as_ref().is_some_and(|entry| unreadable.contains(entry.as_str())) {
+                continue;
+            }
+            match new {
+                Some(new) if new.text != own.text => drop(changes.write.insert(path.clone(), new)),
+                Some(_) => {}
+                None => changes.remove.push(path.clone()),
+            }
+        }
+        for (path, new) in wanted {
+            let full = self.dir.join(&path);
+            let dirs = full.ancestors().skip(1).take_while(|dir| *dir != self.store.root());
+            if let Some(link) = dirs.filter(|dir| dir.is_symlink() || dir.is_file()).last() {
+                changes.blockers.insert(link.to_owned());
+                continue;
+            }
+            // An empty file is nobody's work.
+            if files::status(&full)?.is_none_or(|data| data.is_file() && data.len() == 0) {
+                changes.write.insert(path, new);
+            }
+        }
+        Ok(changes)
+    }
+
+    /// A default is written after the modules and before any goes, so that it always names one.
+    pub fn apply(
+        &self,
+        Changes { write, mut remove, .. }: Changes,
+        observer: &dyn Observer,
+    ) -> Result<()> {
+        let mut write = Vec::from_iter(write);
+        write.sort_by_key(|(path, _)| (path.ends_with(DEFAULT_FILE), path.components().count()));
+        for (path, file) in &write {
+            self.store.create_dir(Path::new(MODULES).join(path.parent().unwrap_or(path)))?;
+            files::write_atomically(&self.dir.join(path), &file.text)?;
+        }
+        let warnings = write.into_iter().flat_map(|(_, file)| file.warnings);
+        BTreeSet::from_iter(warnings).into_iter().for_each(|warning| observer.warn(warning));
+        remove.sort_by_key(|path| !path.ends_with(DEFAULT_FILE));
+        for path in remove {
+            files::remove_file(&self.dir.join(&path))?;
+            for dir in path.ancestors().skip(1) {
+                files::remove_if_empty(&self.dir.join(dir))?;
+            }
+        }
+        Ok(())
+    }
+}

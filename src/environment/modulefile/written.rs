@@ -1,0 +1,120 @@
+//! Which files in the directory of modules buildhpc wrote, and what they give users now.
+//!
+//! People copy a modulefile to make their own, signature and all. So a file is ours only if it
+//! also has the very name that buildhpc gives to the entry that it describes.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::render::Language;
+use super::{DEFAULT_FILE, HASH_DIGITS, SCRIPT, SIGNATURE, default_text};
+use crate::base::bounds;
+use crate::base::error::Result;
+use crate::base::fs::files;
+use crate::plan::EntryName;
+
+/// The words that come before the entry's name, in a module's help.
+const BEFORE_ENTRY: &str = ". buildhpc knows it as ";
+
+pub(super) struct OwnFile {
+    pub text: String,
+    /// The build that it loads, or makes the default.
+    pub entry: Option<EntryName>,
+}
+
+#[derive(Default)]
+pub struct Written {
+    /// By their paths below the directory.
+    pub(super) files: BTreeMap<PathBuf, OwnFile>,
+    /// Each entry's `NAME/VERSION`.
+    modules: BTreeMap<EntryName, String>,
+}
+
+impl Written {
+    /// `paths` are regular files below `dir`.
+    pub(super) fn read(dir: &Path, paths: &[PathBuf]) -> Result<Self> {
+        let (mut written, mut defaults) = (Self::default(), Vec::new());
+        for path in paths {
+            let Some(text) = signed_text(path)? else { continue };
+            let below = path.strip_prefix(dir).unwrap_or(path).to_owned();
+            if below == Path::new(SCRIPT) {
+                written.files.insert(below, OwnFile { text, entry: None });
+                continue;
+            }
+            let parts: Vec<String> =
+                below.iter().map(|part| part.to_string_lossy().into()).collect();
+            let [language, package, name] = &parts[..] else { continue };
+            let Some(language) = Language::ALL.into_iter().find(|known| known.name() == language)
+            else {
+                continue;
+            };
+            if name == DEFAULT_FILE {
+                defaults.push((below, language, text));
+            } else if let Some(version) = name.strip_suffix(language.suffix())
+                && let Some(entry) =
+                    described_entry(&text).filter(|entry| is_name_of(entry, package, version))
+            {
+                written
+                    .modules
+                    .entry(entry.clone())
+                    .or_insert_with(|| format!("{package}/{version}"));
+                written.files.insert(below, OwnFile { text, entry: Some(entry) });
+            }
+        }
+        for (below, language, text) in defaults {
+            let version = text.split('"').nth(1).unwrap_or_default();
+            let module = below.with_file_name(format!("{version}{}", language.suffix()));
+            let entry = written.files.get(&module).and_then(|module| module.entry.clone());
+            // One that names somebody's own module is their choice.
+            if text == default_text(version)
+                && (entry.is_some() || files::status(&dir.join(module))?.is_none())
+            {
+                written.files.insert(below, OwnFile { text, entry });
+            }
+        }
+        Ok(written)
+    }
+
+    pub fn module_of(&self, entry: &EntryName) -> Option<&String> {
+        self.modules.get(entry)
+    }
+
+    /// What `module load PACKAGE` gives.
+    pub fn default_of(&self, package: &str) -> Option<&EntryName> {
+        Language::ALL.into_iter().find_map(|language| {
+            self.files
+                .get(&Path::new(language.name()).join(package).join(DEFAULT_FILE))?
+                .entry
+                .as_ref()
+        })
+    }
+}
+
+/// `None` for a file without the signature, or one that its owner keeps from us.
+fn signed_text(path: &Path) -> Result<Option<String>> {
+    if files::status(path)?.is_none_or(|data| data.len() > bounds::TEXT_FILE_BYTES) {
+        return Ok(None);
+    }
+    let bytes = match fs_err::read(path) {
+        Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => None,
+        read => files::if_found(read)?,
+    };
+    Ok(bytes
+        .and_then(|bytes| String::from_utf8(bytes).ok())
+        .filter(|text| text.contains(SIGNATURE)))
+}
+
+fn described_entry(text: &str) -> Option<EntryName> {
+    text.split_once(BEFORE_ENTRY)?.1.split_once(".\"")?.0.parse().ok()
+}
+
+/// Whether `version` is the entry's, perhaps followed by a toolkit's and by the start of its hash.
+fn is_name_of(entry: &EntryName, package: &str, version: &str) -> bool {
+    let Some((start, hash)) = entry.as_str().rsplit_once('-') else { return false };
+    let own_version = start.strip_prefix(package).and_then(|rest| rest.strip_prefix('-'));
+    let Some(rest) = own_version.and_then(|own| version.strip_prefix(own)) else { return false };
+    let toolkit = rest.strip_suffix(&format!("-{}", &hash[..HASH_DIGITS])).unwrap_or(rest);
+    let series = toolkit.strip_prefix("-cuda").or_else(|| toolkit.strip_prefix("-rocm"));
+    toolkit.is_empty()
+        || series.is_some_and(|series| series.chars().all(|c| c.is_ascii_digit() || c == '.'))
+}

@@ -1,0 +1,41 @@
+//! `list`: each entry, with its stacks and what its proofs say.
+
+use std::collections::BTreeMap;
+
+use super::{Context, withholding};
+use crate::base::error::Result;
+use crate::config::StackName;
+use crate::output::catalog::Listed;
+use crate::plan::EntryName;
+use crate::store::Installed;
+use crate::verify::{Blame, records};
+
+pub fn describe(context: &Context, entries: Vec<Installed>) -> Result<Vec<Listed>> {
+    let (store, records) = (&context.store, context.records());
+    let mut stacks: BTreeMap<EntryName, Vec<StackName>> = BTreeMap::new();
+    for (stack, selection) in store.selections()? {
+        selection
+            .into_values()
+            .for_each(|entry| stacks.entry(entry).or_default().push(stack.clone()));
+    }
+    let target = store.target_stack()?;
+    let describe = |installed: Installed| {
+        let manifest = &installed.manifest;
+        let proof = records.latest(&manifest.entry)?;
+        let spoiler = proof
+            .iter()
+            .flat_map(|proof| &proof.checks)
+            .find(|check| records::spoils(check, manifest));
+        let standing = records.standing_failure(manifest)?.map(|_| Blame::Package);
+        let stacks = stacks.remove(&manifest.entry).unwrap_or_default();
+        Ok(Listed {
+            is_current: stacks.contains(&target),
+            stacks,
+            withheld: withholding::reason(store, manifest)?,
+            failure: standing.or(spoiler.and_then(|check| check.blame)),
+            proof,
+            installed,
+        })
+    };
+    entries.into_iter().map(describe).collect()
+}

@@ -1,0 +1,235 @@
+//! Plans under `buildhpc.lock`, and keeps that file up to date.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use super::Context;
+use super::order::Order;
+use super::planner::{IfAbsent, PlanOptions, Planner};
+use crate::base::error::{Error, Kind, Result};
+use crate::base::fs::files;
+use crate::base::fs::lease::Lease;
+use crate::base::parallel;
+use crate::base::text::toml_file::TomlFile;
+use crate::base::types::name::PackageName;
+use crate::config::project::FILE_NAME;
+use crate::config::{CudaChoice, StackName};
+use crate::host::toolkit::Toolkit;
+use crate::plan::Plan;
+use crate::plan::lock::{self, Lock, LockedStack, Places};
+use crate::recipe::Catalog;
+use crate::store::cache::Caches;
+
+pub fn lock_path(project: &Path) -> PathBuf {
+    project.with_extension("lock")
+}
+
+/// Every stack of a project reads the one lock, so the last that was parsed is kept.
+pub fn read(path: &Path) -> Result<Arc<Lock>> {
+    static LAST: Mutex<Option<(Arc<str>, Arc<Lock>)>> = Mutex::new(None);
+    if files::if_found(fs_err::metadata(path))?.is_none() {
+        return Ok(Arc::default());
+    }
+    let file = TomlFile::read(path)?;
+    let mut last = parallel::lock(&LAST);
+    match &*last {
+        Some((text, lock)) if *text == file.text => Ok(lock.clone()),
+        _ => Ok(last.insert((file.text.clone(), Arc::new(Lock::parse(&file)?))).1.clone()),
+    }
+}
+
+/// The recipes that hold for a stack of a project.
+pub fn catalog_for(
+    context: &Context,
+    project: Option<&Path>,
+    stack: &StackName,
+) -> Result<Catalog> {
+    let locked = project
+        .map(|project| read(&lock_path(project)))
+        .transpose()?
+        .and_then(|lock| lock.get(stack));
+    Ok(Catalog::new(&context.dirs.recipes)?
+        .with_locked(locked.map(|locked| locked.recipes).unwrap_or_default()))
+}
+
+pub struct Locking<'a> {
+    context: &'a Context<'a>,
+    order: &'a Order,
+    /// As the file has it.
+    locked: Option<LockedStack>,
+    /// The part of it that is to be followed.
+    followed: Option<LockedStack>,
+}
+
+impl<'a> Locking<'a> {
+    pub fn open(context: &'a Context<'a>, order: &'a Order) -> Result<Self> {
+        let stack = &context.store.stack();
+        let path = order.project.as_deref().map(lock_path);
+        let locked = path.as_deref().map(read).transpose()?.and_then(|lock| lock.get(stack));
+        if order.layer.locked == Some(true) && locked.is_none() {
+            return Err(match path {
+                Some(path) if path.exists() => {
+                    Error::refused(format!("{} does not lock the stack `{stack}`", path.display()))
+                        .hint("run `buildhpc lock`")
+                }
+                Some(path) => Error::refused(format!(
+                    "`--locked` needs {}, and there is none",
+                    path.display()
+                ))
+                .hint("`buildhpc lock` writes it"),
+                None => Error::refused(format!("`--locked` is for the packages of a {FILE_NAME}"))
+                    .hint("name no package, and run it in that file's directory or give `--file`"),
+            });
+        }
+        Ok(Self { context, order, followed: locked.clone(), locked })
+    }
+
+    /// Lets these packages, or with none all, be chosen afresh.
+    pub fn release(&mut self, packages: &[PackageName]) -> Result<()> {
+        let Some(followed) = self.followed.as_mut().filter(|_| !packages.is_empty()) else {
+            self.followed = None;
+            return Ok(());
+        };
+        for name in packages {
+            if !followed.recipes.contains_key(name) && self.order.stacks.is_empty() {
+                return Err(Error::refused(format!("`{name}` is not in the lock")).hint(
+                    crate::base::text::suggestion(
+                        name.as_str(),
+                        followed.recipes.keys().map(PackageName::as_str),
+                    ),
+                ));
+            }
+            followed.release(name);
+        }
+        Ok(())
+    }
+
+    fn places(&self) -> Places<'_> {
+        Places {
+            project: self.order.project.as_deref().and_then(Path::parent),
+            store: Some(self.context.store.root()),
+        }
+    }
+
+    /// The lock's stack, if it was made for this very request.
+    pub fn if_current(&self) -> Option<&LockedStack> {
+        self.followed
+            .as_ref()
+            .filter(|locked| locked.stack.request == self.places().request(&self.order.request))
+    }
+
+    pub fn planner<'p>(
+        &'p self,
+        if_absent: IfAbsent,
+        caches: Option<&'p Caches>,
+    ) -> Result<Planner<'p>> {
+        let asked = self.places().request(&self.order.request);
+        let mut options = PlanOptions {
+            caches,
+            is_binding: self.order.layer.locked == Some(true),
+            ..PlanOptions::default()
+        };
+        if let Some(locked) = &self.followed {
+            options.recipes = locked.recipes.clone();
+            options.pins = locked.pins(&asked);
+            if locked.has_toolchain_of(&asked) && self.order.request.rocm.is_none() {
+                options.cuda = locked_toolkit(&self.order.request.cuda, locked);
+            }
+        }
+        Planner::new(self.context, &self.order.request, if_absent, options)
+            .map_err(|error| self.blame(error))
+    }
+
+    /// The plan, and how it differs from the lock. Under `--locked` it may not.
+    pub fn plan(&self, planner: &Planner) -> Result<(Plan, Vec<String>)> {
+        let plan = planner.plan().map_err(|error| self.blame(error))?;
+        let drift = self
+            .locked
+            .as_ref()
+            .map(|locked| lock::drift(&locked.stack, &self.record(planner, &plan).stack));
+        let drift = drift.unwrap_or_default();
+        if self.order.layer.locked == Some(true) && !drift.is_empty() {
+            return Err(Error::refused(
+                "the plan has drifted from the lock, which `--locked` forbids",
+            )
+            .details(drift)
+            .hint("undo that change, or accept it with `buildhpc lock`"));
+        }
+        Ok((plan, drift))
+    }
+
+    fn blame(&self, error: Error) -> Error {
+        match self.followed.is_some() && error.kind == Kind::Refused {
+            true => error.hint("the lock's recipes and choices were followed; `buildhpc lock --update` chooses afresh"),
+            false => error,
+        }
+    }
+
+    fn record(&self, planner: &Planner, plan: &Plan) -> LockedStack {
+        lock::record(&self.order.request, plan, planner.recipes(), self.places())
+    }
+
+    /// The lock's path, if it had to be written.
+    pub fn save(&self, planner: &Planner, plan: &Plan) -> Result<Option<PathBuf>> {
+        let Some(path) = self
+            .order
+            .project
+            .as_deref()
+            .map(lock_path)
+            .filter(|_| self.order.layer.locked != Some(true))
+        else {
+            return Ok(None);
+        };
+        let updated = || {
+            let (before, stack) = (read(&path)?, self.context.store.stack());
+            let is_defined = |stack: &StackName| {
+                self.order.stacks.is_empty() || self.order.stacks.contains(stack)
+            };
+            let record = self.record(planner, plan);
+            if before.get(&stack).as_ref() == Some(&record) && before.stack_names().all(is_defined)
+            {
+                return Ok(None);
+            }
+            let mut lock = Lock::clone(&before);
+            lock.set(&stack, record, is_defined);
+            Ok::<_, Error>(Some(lock).filter(|lock| *lock != *before))
+        };
+        if updated()?.is_none() {
+            return Ok(None);
+        }
+        // Another run may be writing another stack.
+        let _lease = Lease::take(path.parent().unwrap_or(&path), "buildhpc.lock", |holder| {
+            self.context.observer.note(format!("the lock: waiting for {holder}"))
+        })?;
+        let Some(lock) = updated()? else { return Ok(None) };
+        files::write_atomically(
+            &path.canonicalize().unwrap_or_else(|_| path.clone()),
+            lock.text()?,
+        )?;
+        Ok(Some(path))
+    }
+}
+
+/// Where the request leaves a choice of toolkit, the lock's stands.
+fn locked_toolkit(asked: &CudaChoice, locked: &LockedStack) -> Option<CudaChoice> {
+    let host = &locked.stack.host;
+    let Some((version, path)) = host.get("toolkit").zip(host.get("toolkit-path")) else {
+        return (*asked == CudaChoice::Auto).then_some(CudaChoice::None);
+    };
+    let is_there = || {
+        Toolkit::under(path.as_ref())
+            .first()
+            .is_some_and(|found| found.version.to_string() == *version)
+    };
+    match asked {
+        CudaChoice::Auto | CudaChoice::Version(_) if path.starts_with('/') && is_there() => {
+            Some(CudaChoice::Path(path.into()))
+        }
+        CudaChoice::Auto => {
+            version.parse().ok().map(|version: crate::base::types::version::Version| {
+                CudaChoice::Version(version.series())
+            })
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,95 @@
+//! One file for each use case. They gather what the layers below need, and put them in order.
+
+pub mod check;
+pub mod cluster;
+pub mod default_stack;
+pub mod externals;
+mod fetch_cuda;
+pub mod gc;
+pub mod init;
+pub mod list;
+pub mod lock;
+pub mod mirror;
+pub mod modules;
+pub mod order;
+mod own_source;
+pub mod planner;
+pub mod preflight;
+pub mod preview;
+mod proof;
+mod proof_parts;
+pub mod push;
+mod realise;
+mod rebuild;
+pub mod remove;
+pub mod rollback;
+pub mod run;
+pub mod select;
+mod sharing;
+mod subject;
+pub mod toolchain;
+pub mod verify;
+mod verify_targets;
+mod version_cache;
+pub mod withdraw;
+pub mod withholding;
+
+use std::path::PathBuf;
+
+use crate::base::error::Result;
+use crate::base::event::Observer;
+use crate::build::workspace;
+use crate::config::{Directories, StackName};
+use crate::host::{Host, limits};
+use crate::store::Store;
+use crate::verify::probes::Probes;
+use crate::verify::records::Records;
+
+/// What every use case works with.
+pub struct Context<'a> {
+    pub dirs: Directories,
+    pub host: Host,
+    pub store: Store,
+    pub observer: &'a dyn Observer,
+    jobs: Option<usize>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(
+        dirs: Directories,
+        stack: Option<StackName>,
+        jobs: Option<usize>,
+        observer: &'a dyn Observer,
+    ) -> Self {
+        Self { store: Store::new(&dirs.store, stack), host: Host::this(), dirs, observer, jobs }
+    }
+
+    pub fn for_stack<'b>(&self, stack: StackName, observer: &'b dyn Observer) -> Context<'b> {
+        Context::new(self.dirs.clone(), Some(stack), self.jobs, observer)
+    }
+
+    pub fn jobs(&self) -> usize {
+        self.jobs.unwrap_or_else(|| limits::job_slots(&self.host))
+    }
+
+    pub fn records(&self) -> Records<'_> {
+        Records::new(&self.store, &self.dirs.state)
+    }
+
+    pub fn logs(&self) -> PathBuf {
+        self.dirs.state.join("logs")
+    }
+
+    fn probes(&self) -> Result<Probes> {
+        Probes::new(&self.build_root()?, &self.logs())
+    }
+
+    pub fn build_root(&self) -> Result<PathBuf> {
+        workspace::choose_root(
+            self.dirs.build.as_deref(),
+            &self.host,
+            &self.dirs.cache,
+            self.jobs(),
+        )
+    }
+}

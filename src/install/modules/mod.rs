@@ -1,0 +1,10 @@
+//! Modules, both ways: the site's as input to a build, and ours as its output.
+
+pub mod horovod;
+mod reexec;
+mod refresh;
+
+pub use reexec::{
+    may_reexec, reexec_with_modules, reexec_with_modules_of, reexec_with_modules_or_warn, variables,
+};
+pub use refresh::{explain_defaults, refresh, refresh_after_rollback, refresh_without, update};

@@ -1,0 +1,149 @@
+//! Makes the entries that a plan lacks: looks for obstacles, fetches, then builds or unpacks.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::planner::Planner;
+use super::{Context, preflight};
+use crate::base::error::{Error, Result};
+use crate::base::event::Event;
+use crate::base::{parallel, text};
+use crate::build::{self, BuildInputs, CompilerCache, Rebuild, workspace};
+use crate::config::PartialConfig;
+use crate::host;
+use crate::plan::{Build, Diagnostic, EntryName, Package, Plan};
+use crate::store::PADDED_LENGTH;
+use crate::store::cache::{Archive, Caches, Trust};
+
+const PARALLEL_DOWNLOADS: usize = 4;
+
+pub fn open_caches(context: &Context, layer: &PartialConfig) -> Result<Caches> {
+    if layer.caches.is_empty() {
+        return Ok(Caches::default());
+    }
+    if layer.trusted_keys.is_empty() {
+        return Err(Error::refused(
+            "a binary cache is used only with a key to check its archives by",
+        )
+        .hint("add `--trust FILE.pub`, the public half of the key that `cache push` signed with"));
+    }
+    let trust = Trust::read(&layer.trusted_keys)?;
+    Caches::open(&layer.caches, trust, layer.network().offline, context.observer)
+}
+
+pub fn build_settings(context: &Context, layer: &PartialConfig) -> Result<build::BuildOptions> {
+    let compiler_cache = layer.compiler_cache.map(|name| {
+        let program = host::find_program(name.0).ok_or_else(|| {
+            Error::refused(format!("{} is not on PATH", name.0))
+                .hint("install it, or leave `--compiler-cache` out")
+        })?;
+        let user_cache = context.dirs.cache.parent().unwrap_or(&context.dirs.cache).to_owned();
+        Ok::<_, Error>(CompilerCache { program, user_cache })
+    });
+    Ok(build::BuildOptions {
+        jobs: context.jobs(),
+        build_root: context.build_root()?,
+        logs: context.logs(),
+        plain: layer.plain.unwrap_or_default(),
+        compiler_cache: compiler_cache.transpose()?,
+        relocatable: layer.relocatable.unwrap_or_default(),
+        awaits_proof: false,
+    })
+}
+
+/// What only comes from caches needs no build tools.
+pub fn blockers(
+    context: &Context,
+    plan: &Plan,
+    layer: &PartialConfig,
+    build_root: &Path,
+) -> Result<Vec<Diagnostic>> {
+    if plan.to_build().next().is_none() {
+        return Ok(Vec::from_iter(preflight::store_fault(context.store.root(), 0)));
+    }
+    if layer.cache_only == Some(true) {
+        return Ok(vec![Diagnostic {
+            text: format!(
+                "no cache holds {}, and `--cache-only` forbids a build",
+                text::list(plan.to_build().map(|(package, _)| package))
+            ),
+            fix: Some(
+                plan.notes.iter().map(|note| format!("{note}; ")).collect::<String>()
+                    + "push that build, or leave `--cache-only` out",
+            ),
+        }]);
+    }
+    preflight::blockers(context, plan, build_root)
+}
+
+pub fn entries_of(plan: &Plan) -> impl Iterator<Item = &EntryName> {
+    plan.packages.iter().filter_map(|package| Some(&package.build()?.entry))
+}
+
+pub struct Installer<'a> {
+    pub context: &'a Context<'a>,
+    pub planner: &'a Planner<'a>,
+    pub caches: &'a Caches,
+    pub settings: &'a build::BuildOptions,
+}
+
+impl Installer<'_> {
+    /// Returns the plan that was carried out, which has another source if a download failed.
+    /// `meanwhile` runs once, when a job slot is to spare.
+    pub fn make(
+        &self,
+        plan: Plan,
+        rebuild: Option<Rebuild>,
+        meanwhile: &(dyn Fn(&Plan) + Sync),
+    ) -> Result<Plan> {
+        let Context { store, observer, .. } = self.context;
+        observer.event(Event::Fetching);
+        let (plan, downloads) = self.planner.fetch(plan)?;
+        let scratch = workspace::scratch(&self.settings.build_root)?;
+        let mut inputs = BuildInputs {
+            downloads,
+            archives: self.archives(&plan, scratch.path())?,
+            rebuild,
+            ..BuildInputs::default()
+        };
+        for (package, build) in build::to_install(&plan) {
+            if !store.has(&build.entry)? {
+                inputs
+                    .provenance
+                    .insert(build.entry.clone(), self.planner.provenance(&plan, package)?);
+            }
+        }
+        build::run(&plan, &inputs, store, self.settings, *observer, &|| meanwhile(&plan))?;
+        Ok(plan)
+    }
+
+    /// Every archive is checked before any is unpacked.
+    fn archives(&self, plan: &Plan, scratch: &Path) -> Result<BTreeMap<EntryName, Archive>> {
+        let cached: Vec<_> =
+            build::to_install(plan).filter(|(package, _)| package.cached).collect();
+        let (caches, observer) = (self.caches, self.context.observer);
+        let fetch = |(_, build): &(&Package, &Build)| caches.fetch(build, scratch, observer);
+        let results = parallel::map(&cached, PARALLEL_DOWNLOADS, fetch);
+        Error::gather(results.iter().filter_map(|result| result.as_ref().err().cloned()))?;
+        let archives: Vec<Archive> = results.into_iter().flatten().collect();
+        let length = self.context.store.root().as_os_str().len();
+        let tightest = archives
+            .iter()
+            .filter_map(|archive| Some((archive.description.room?, &archive.description.entry)))
+            .min();
+        if let Some((room, entry)) = tightest.filter(|(room, _)| *room < length) {
+            let rebuild =
+                if room < PADDED_LENGTH { "push a build made with `--relocatable`, " } else { "" };
+            return Err(Error::refused(format!(
+                "the cached {entry} fits a store path of {room} bytes, but this one has {length}"
+            ))
+            .hint(format!(
+                "choose a shorter `--store`, {rebuild}or leave `--cache` out to build from source"
+            )));
+        }
+        Ok(archives
+            .into_iter()
+            .map(|archive| (archive.description.entry.clone(), archive))
+            .collect())
+    }
+}

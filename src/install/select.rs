@@ -1,0 +1,265 @@
+//! Finds the install that the user means. It reads the store, and never plans.
+
+use std::collections::BTreeSet;
+
+use super::{Context, withholding};
+use crate::base::error::{Error, Result};
+use crate::base::text;
+use crate::config::{StackName, Wanted};
+use crate::plan::EntryName;
+use crate::store::{Installed, Manifest, Withheld};
+
+/// Whether `PKG`, `PKG@VERSION` or an entry's full name matches a build.
+pub fn is_match(selector: &str, manifest: &Manifest) -> bool {
+    let is_wanted = |wanted: Wanted| {
+        wanted.name == manifest.name
+            && wanted.version.is_none_or(|range| range.contains(&manifest.version))
+    };
+    manifest.entry.as_str() == selector || selector.parse().is_ok_and(is_wanted)
+}
+
+/// The builds that a selector matches, newest first. Never empty.
+pub fn matching(context: &Context, selector: &str) -> Result<Vec<Installed>> {
+    let store = &context.store;
+    if let Ok(entry) = selector.parse::<EntryName>()
+        && store.has(&entry)?
+    {
+        return Ok(vec![store.open(&entry)?]);
+    }
+    let absent =
+        Error::refused(format!("{selector} is not installed in {}", store.root().display()));
+    let Ok(wanted) = selector.parse::<Wanted>() else {
+        return Err(absent.hint("`buildhpc list` shows what is"));
+    };
+    let mut all = store.builds_of(&wanted.name)?;
+    if !store.stack().is_default() {
+        let stack = of_stack(context)?;
+        all.retain(|build| stack.iter().any(|member| member.prefix == build.prefix));
+        if all.is_empty() {
+            return Err(Error::refused(format!(
+                "{selector} is not in the stack `{}`",
+                store.stack()
+            ))
+            .hint(format!(
+                "it holds {}",
+                text::list(stack.iter().map(|member| &member.manifest.name))
+            )));
+        }
+    }
+    let matches: Vec<Installed> =
+        all.iter().filter(|build| is_match(selector, &build.manifest)).cloned().collect();
+    match (&matches[..], &all[..]) {
+        ([], []) => {
+            Err(absent
+                .hint(format!("run `buildhpc install {selector}`, or name another `--store`")))
+        }
+        ([], _) => Err(absent.hint(format!(
+            "installed: {}",
+            text::list(all.iter().map(|build| &build.manifest.entry))
+        ))),
+        _ => Ok(matches),
+    }
+}
+
+/// For a command that must not guess. `matches` is not empty.
+pub fn exactly_one(selector: &str, mut matches: Vec<Installed>) -> Result<Installed> {
+    if matches.len() > 1 {
+        return Err(Error::refused(format!("{selector} matches {} installs", matches.len()))
+            .details(matches.iter().map(|build| build.manifest.entry.to_string()))
+            .hint("give one's full name"));
+    }
+    Ok(matches.swap_remove(0))
+}
+
+pub fn is_current(context: &Context, installed: &Installed) -> Result<bool> {
+    Ok(context.store.current()?.get(installed.manifest.name.as_str())
+        == Some(&installed.manifest.entry))
+}
+
+/// The newest build that is neither held back nor withdrawn.
+pub fn newest_usable<'a>(
+    context: &Context,
+    builds: &'a [Installed],
+) -> Result<Option<&'a Installed>> {
+    for build in builds {
+        if !withholding::is_barred(&context.store, &build.manifest)? {
+            return Ok(Some(build));
+        }
+    }
+    Ok(None)
+}
+
+fn current_among<'a>(context: &Context, builds: &'a [Installed]) -> Result<Option<&'a Installed>> {
+    let current = context.store.current()?;
+    Ok(builds
+        .iter()
+        .find(|build| current.get(build.manifest.name.as_str()) == Some(&build.manifest.entry)))
+}
+
+/// For use. A build that is held back or withdrawn is given only to one who asks for it by its full name.
+pub fn to_use(context: &Context, selector: &str) -> Result<Installed> {
+    let builds = matching(context, selector)?;
+    let named = builds.iter().find(|build| build.manifest.entry.as_str() == selector);
+    if let Some(build) = named.or(current_among(context, &builds)?) {
+        return Ok(build.clone());
+    }
+    if let Some(build) = in_other_stacks(context, &builds)?.or(newest_usable(context, &builds)?) {
+        return Ok(build.clone());
+    }
+    let (manifest, anyway) = (&builds[0].manifest, "to use it anyway, give its full name");
+    let entry = &manifest.entry;
+    Err(match withholding::reason(&context.store, manifest)? {
+        Some(Withheld::Withdrawn { .. }) => Error::failed(format!("{entry} has been withdrawn"))
+            .hint(format!("`buildhpc withdraw --undo {selector}` brings it back; {anyway}")),
+        _ => Error::failed(format!("{entry} is installed, but its proof failed"))
+            .hint(format!("its `buildhpc install` command proves it again; {anyway}")),
+    })
+}
+
+/// Where no build is current, the other stacks' choice stands if they agree.
+fn in_other_stacks<'a>(
+    context: &Context,
+    builds: &'a [Installed],
+) -> Result<Option<&'a Installed>> {
+    if !context.store.stack().is_default() {
+        return Ok(None);
+    }
+    let mut choices: Vec<(StackName, &Installed)> = Vec::new();
+    for (stack, selection) in context.store.selections()? {
+        let chosen = builds.iter().find(|build| {
+            selection.get(build.manifest.name.as_str()) == Some(&build.manifest.entry)
+        });
+        choices.extend(chosen.map(|build| (stack, build)));
+    }
+    if choices.windows(2).any(|pair| pair[0].1.prefix != pair[1].1.prefix) {
+        return Err(Error::refused(format!(
+            "the stacks have different builds of {}",
+            builds[0].manifest.name
+        ))
+        .details(choices.iter().map(|(stack, build)| format!("{stack}: {}", build.manifest.entry)))
+        .hint(
+            "name one with `--stack`, or make one the default with `buildhpc default-stack NAME`",
+        ));
+    }
+    Ok(choices.first().map(|(_, build)| *build))
+}
+
+/// For a check, which a build that is held back deserves too.
+pub fn to_examine(context: &Context, selector: &str) -> Result<Installed> {
+    let builds = matching(context, selector)?;
+    Ok(current_among(context, &builds)?
+        .or(newest_usable(context, &builds)?)
+        .unwrap_or(&builds[0])
+        .clone())
+}
+
+/// An install, then the entries that it needs.
+pub fn with_dependencies(context: &Context, installed: Installed) -> Result<Vec<Installed>> {
+    installed.check_unmoved()?;
+    let mut dependencies = Vec::new();
+    for entry in installed.manifest.dependency_entries() {
+        if !context.store.has(entry)? {
+            let dependant = &installed.manifest.entry;
+            return Err(Error::failed(format!(
+                "{dependant} needs {entry}, which is gone from the store"
+            ))
+            .hint("run its `install` command again"));
+        }
+        dependencies.push(context.store.open(entry)?);
+    }
+    dependencies.insert(0, installed);
+    Ok(dependencies)
+}
+
+/// Every entry that can be read. The others are warned of.
+pub fn all(context: &Context) -> Result<Vec<Installed>> {
+    let readable = |entry: Result<Installed>| {
+        entry.inspect_err(|error| context.observer.warn(error.to_string())).ok()
+    };
+    Ok(context.store.entries()?.into_iter().filter_map(readable).collect())
+}
+
+/// The builds that are current in the stack, and all that they need.
+fn of_stack(context: &Context) -> Result<Vec<Installed>> {
+    let store = &context.store;
+    let roots: Vec<Installed> =
+        store.current()?.values().map(|entry| store.open(entry)).collect::<Result<_>>()?;
+    if roots.is_empty() {
+        let names = store.stack_names()?;
+        return Err(Error::refused(format!(
+            "there is no stack `{}` in {}",
+            store.stack(),
+            store.root().display()
+        ))
+        .hint(text::suggestion(store.stack().as_str(), names.iter().map(|name| name.as_str()))));
+    }
+    and_their_dependencies(context, roots)
+}
+
+/// Each once, after what it needs. A need that is gone is left out.
+fn and_their_dependencies(context: &Context, mut all: Vec<Installed>) -> Result<Vec<Installed>> {
+    let mut dependencies: BTreeSet<EntryName> =
+        all.iter().flat_map(|root| root.manifest.dependency_entries()).cloned().collect();
+    for root in &all {
+        dependencies.remove(&root.manifest.entry);
+    }
+    for dependency in &dependencies {
+        if context.store.has(dependency)? {
+            match context.store.open(dependency) {
+                Ok(installed) => all.push(installed),
+                Err(error) => context.observer.warn(error.to_string()),
+            }
+        }
+    }
+    all.sort_by_cached_key(|installed| {
+        (installed.manifest.dependencies.len(), installed.manifest.entry.clone())
+    });
+    all.dedup_by(|a, b| a.prefix == b.prefix);
+    Ok(all)
+}
+
+/// What the selectors match, with all that it needs. With none: the named stack, else the whole store.
+pub fn several(context: &Context, selectors: &[String]) -> Result<Vec<Installed>> {
+    if selectors.is_empty() && !context.store.stack().is_default() {
+        return of_stack(context);
+    }
+    let roots: Vec<Installed> = match selectors {
+        [] => all(context)?,
+        _ => selectors
+            .iter()
+            .map(|selector| matching(context, selector))
+            .collect::<Result<Vec<_>>>()?
+            .concat(),
+    };
+    and_their_dependencies(context, roots)
+}
+
+/// As `several`, for handing on: never empty, and without the builds that are held back or withdrawn.
+pub fn sound(context: &Context, selectors: &[String]) -> Result<Vec<Installed>> {
+    let (mut entries, mut barred) = (Vec::new(), Vec::new());
+    for installed in several(context, selectors)? {
+        installed.check_unmoved()?;
+        match withholding::reason(&context.store, &installed.manifest)? {
+            Some(Withheld::HeldBack { .. }) => {
+                barred.push(format!("the proof of {} has failed", installed.manifest.entry))
+            }
+            Some(Withheld::Withdrawn { .. }) => {
+                barred.push(format!("{} has been withdrawn", installed.manifest.entry))
+            }
+            Some(Withheld::Unproved) | None => entries.push(installed),
+        }
+    }
+    if !barred.is_empty() && (entries.is_empty() || !selectors.is_empty()) {
+        return Err(Error::failed(text::list(barred))
+            .hint("`install` proves a build again, and `withdraw --undo` brings one back; to leave it out, name the others in full"));
+    }
+    barred.into_iter().for_each(|why| context.observer.warn(format!("left out, as {why}")));
+    if entries.is_empty() {
+        return Err(Error::refused(format!(
+            "nothing is installed in {}",
+            context.store.root().display()
+        ))
+        .hint("run `buildhpc install`, or name another `--store`"));
+    }
+    Ok(entries)
+}

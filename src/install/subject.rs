@@ -1,0 +1,142 @@
+//! Works out what a proof is about: which MPI, NCCL, toolkit and compiler.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use super::toolchain::{self, IfAbsent};
+use super::{Context, select};
+use crate::base::error::Result;
+use crate::base::fs::files;
+use crate::config::{CudaChoice, GpuArch};
+use crate::host::rocm::{self, RocmToolkit};
+use crate::host::toolkit::Toolkit;
+use crate::mpi::Mpi;
+use crate::plan::toolchain::{choose_compiler, with_amd_targets};
+use crate::recipe::schema::Role;
+use crate::store::Installed;
+use crate::verify::{Cuda, Nccl, Subject};
+
+/// Some of our installs and all that they need. `roots` is not empty.
+pub fn of_installs(context: &Context, roots: &[Installed], choice: &CudaChoice) -> Result<Subject> {
+    let entries = with_dependencies(context, roots)?;
+    // The site's own copies count too.
+    let with_role = |role: Role| {
+        let ours = entries.iter().filter(|entry| entry.manifest.role == Some(role));
+        let dependencies = entries
+            .iter()
+            .flat_map(|entry| &entry.manifest.dependencies)
+            .filter(|dependency| dependency.role == Some(role));
+        let theirs = dependencies.map(|dependency| {
+            (dependency.prefix.clone(), dependency.lib.clone().unwrap_or_default(), false)
+        });
+        ours.map(|entry| (entry.prefix.clone(), entry.prefix.join("lib"), true))
+            .chain(theirs)
+            .next()
+    };
+    let main = roots.iter().find(|root| root.manifest.role == Some(Role::Mpi)).unwrap_or(&roots[0]);
+    let compiler = match files::is_executable(&main.manifest.compiler.cc) {
+        true => main.manifest.compiler.clone(),
+        false => toolchain::default_compiler().unwrap_or_else(|_| main.manifest.compiler.clone()),
+    };
+    let rocm = entries.iter().find_map(|entry| entry.manifest.rocm.as_ref());
+    let cuda = match (choice, entries.iter().find_map(|entry| entry.manifest.cuda.as_ref())) {
+        _ if let Some(rocm) = rocm => match RocmToolkit::at(&rocm.toolkit.root) {
+            Some(toolkit) => with_hip(context, toolkit, GpuArch::Amd(rocm.targets.clone()))?,
+            None => absent(&rocm.toolkit.root),
+        },
+        (CudaChoice::None, _) => Cuda::Declined,
+        (CudaChoice::Auto, None) => Cuda::NotBuiltIn,
+        (CudaChoice::Auto, Some(built_with)) => {
+            match Toolkit::under(&built_with.root).into_iter().next() {
+                Some(toolkit) => Cuda::Toolkit(Box::new(toolkit)),
+                None => absent(&built_with.root),
+            }
+        }
+        _ => toolchain::toolkit(context, choice, &compiler, IfAbsent::Refuse)?
+            .map_or(Cuda::Declined, |toolkit| Cuda::Toolkit(Box::new(toolkit))),
+    };
+    let titles =
+        roots.iter().map(|root| format!("{} {}", root.manifest.name, root.manifest.version));
+    Ok(Subject {
+        title: crate::base::text::list(titles),
+        prefix: main.prefix.clone(),
+        mpi: with_role(Role::Mpi)
+            .map(|(prefix, _, is_ours)| Mpi::at(&prefix, is_ours))
+            .transpose()?,
+        nccl: with_role(Role::Nccl).map(|(prefix, lib, _)| Nccl { prefix, lib }),
+        nccl_tests: entries
+            .iter()
+            .find(|entry| entry.manifest.role == Some(Role::NcclTests))
+            .cloned(),
+        entries,
+        compiler,
+        cuda,
+    })
+}
+
+/// Each entry once, after its dependencies. No manifest is read twice.
+fn with_dependencies(context: &Context, roots: &[Installed]) -> Result<Vec<Installed>> {
+    let (mut entries, mut seen) = (Vec::new(), BTreeSet::new());
+    for root in roots {
+        let mut with_unseen = root.clone();
+        with_unseen.manifest.dependencies.retain(|dependency| {
+            dependency.entry.as_ref().is_some_and(|entry| !seen.contains(entry))
+        });
+        let dependencies = select::with_dependencies(context, with_unseen)?.into_iter().skip(1);
+        for installed in dependencies.rev().chain([root.clone()]) {
+            if seen.insert(installed.manifest.entry.clone()) {
+                entries.push(installed);
+            }
+        }
+    }
+    Ok(entries)
+}
+
+fn absent(toolkit: &Path) -> Cuda {
+    Cuda::Missing(format!("its toolkit, {}, is not on this machine", toolkit.display()))
+}
+
+/// The probes are compiled for the GPUs here, else for `fallback`.
+fn with_hip(context: &Context, toolkit: RocmToolkit, fallback: GpuArch) -> Result<Cuda> {
+    let gpus = rocm::gpus(&context.host);
+    let choice = if gpus.is_empty() { fallback } else { GpuArch::Native };
+    Ok(Cuda::Rocm(Box::new(with_amd_targets(toolkit, &choice, gpus)?)))
+}
+
+/// Anybody's MPI. On a machine with AMD's GPUs and ROCm, it is proved through HIP.
+pub fn of_prefix(context: &Context, prefix: &Path, choice: &CudaChoice) -> Result<Subject> {
+    let mpi = Mpi::at(prefix, false)?;
+    let mut compiler = toolchain::default_compiler()?;
+    let is_amd = *choice == CudaChoice::Auto
+        && !rocm::gpus(&context.host).is_empty()
+        && context.host.gpus().devices.is_empty();
+    let amd = is_amd.then(|| rocm::all(&context.host).into_iter().next()).flatten();
+    let nvidia = if amd.is_some() { &CudaChoice::None } else { choice };
+    let cuda = match toolchain::toolkit(context, nvidia, &compiler, IfAbsent::Refuse)? {
+        None if let Some(toolkit) = amd => with_hip(context, toolkit, GpuArch::Native)?,
+        None if *choice == CudaChoice::None => Cuda::Declined,
+        None => Cuda::Missing(
+            "there is no CUDA toolkit to compile the probe with; name one with `--cuda`".into(),
+        ),
+        Some(toolkit) => match choose_compiler(&toolkit, compiler.clone(), || {
+            crate::host::compiler::Compiler::every_gcc(&context.host)
+        }) {
+            Ok((fitting, _)) => {
+                compiler = fitting;
+                Cuda::Toolkit(Box::new(toolkit))
+            }
+            Err(error) if *choice == CudaChoice::Auto => Cuda::Missing(error.to_string()),
+            Err(error) => return Err(error),
+        },
+    };
+    Ok(Subject {
+        title: format!("the MPI in {}", prefix.display()),
+        prefix: prefix.to_owned(),
+        entries: Vec::new(),
+        mpi: Some(mpi),
+        nccl: None,
+        nccl_tests: None,
+        compiler,
+        cuda,
+    })
+}

@@ -1,0 +1,162 @@
+//! Chooses the compilers: by `--compiler`, else by CC, CXX and FC, else from `PATH`.
+
+use std::path::{Path, PathBuf};
+
+use crate::base::error::{Error, Result};
+use crate::base::fs::files;
+use crate::base::process::Command;
+use crate::config::{self, CompilerChoice};
+use crate::host;
+use crate::host::compiler::{self, Compiler, Fortran};
+use crate::host::toolkit::Toolkit;
+use crate::install::{Context, version_cache};
+use crate::plan::toolchain as rules;
+
+const CACHES: [&str; 2] = ["ccache", "sccache"];
+
+pub fn default_compiler() -> Result<Compiler> {
+    Compiler::default_on_path().ok_or_else(|| {
+        Error::refused("there is no C compiler on PATH")
+            .hint("install gcc and g++, or load their module")
+    })
+}
+
+/// The C and C++ compilers that the user named, if any. They are always of one make and version.
+pub fn named(context: &Context, flag: Option<&CompilerChoice>) -> Result<Option<Compiler>> {
+    if let Some(choice) = flag {
+        let place = format!("`--compiler {choice}`");
+        let cc = locate(&place, &choice.to_string())?;
+        if is_mpi_wrapper(&cc) {
+            return Err(Error::refused(format!("{place} is an MPI's wrapper"))
+                .hint("name the compiler that it wraps"));
+        }
+        return identify_c(&place, &cc).map(Some);
+    }
+    let cc = in_variable(context, "CC")?.map(|cc| identify_c("CC", &cc)).transpose()?;
+    let Some(cxx) = in_variable(context, "CXX")? else { return Ok(cc) };
+    let of_cxx = identify("CXX", &cxx)?;
+    let cc = cc.or_else(|| Compiler::beside_cxx(&cxx)).map_or_else(default_compiler, Ok)?;
+    if (cc.family, &cc.version) != (of_cxx.family, &of_cxx.version) {
+        return Err(Error::refused(format!("the C compiler is {cc}, but CXX is {of_cxx}"))
+            .hint("set CC and CXX to one make and version, or name one with `--compiler`"));
+    }
+    Ok(Some(Compiler { cxx: Some(cxx), ..cc }))
+}
+
+/// A compiler that nvcc takes. One that the user named is never replaced.
+pub(super) fn fitted(
+    context: &Context,
+    toolkit: &Toolkit,
+    compiler: Compiler,
+    is_named: bool,
+) -> Result<Compiler> {
+    let objection = rules::objection(toolkit, &compiler).filter(|_| is_named);
+    let (fitting, note) =
+        rules::choose_compiler(toolkit, compiler, || Compiler::every_gcc(&context.host))?;
+    if let Some(objection) = objection {
+        let cc = fitting.cc.display();
+        return Err(
+            Error::refused(objection).hint(format!("it takes {fitting}: `--compiler {cc}`"))
+        );
+    }
+    note.into_iter().for_each(|note| context.observer.note(note));
+    Ok(fitting)
+}
+
+/// FC, else the one beside the C compiler, if it works. Only a plan that needs one is refused.
+pub(super) fn fortran(context: &Context, compiler: &Compiler) -> Option<Fortran> {
+    let working = |fc: PathBuf| {
+        let banner = version_cache::remembered(&fc, "fortran", &context.dirs.cache, || {
+            Command::new(&fc).arg("--version").output().filter(|_| builds_a_program(&fc))
+        })?;
+        let (family, version) = compiler::read_banner(&banner)?;
+        Some(Fortran { family, version, runtime: compiler::runtime_dirs(&fc), fc })
+    };
+    let named = in_variable(context, "FC").and_then(|fc| {
+        let broken = |fc: &Path| {
+            Error::refused(format!("FC: {} cannot build a Fortran program", fc.display()))
+        };
+        fc.map(|fc| working(fc.clone()).ok_or_else(|| broken(&fc))).transpose()
+    });
+    match named {
+        Ok(named) => named.or_else(|| compiler.fortran_beside().and_then(working)),
+        Err(error) => {
+            context.observer.warn(format!("{error}, so the plan has no Fortran compiler"));
+            None
+        }
+    }
+}
+
+fn builds_a_program(fc: &Path) -> bool {
+    let trial = || {
+        let dir = tempfile::tempdir().ok()?;
+        std::fs::write(dir.path().join("trial.f90"), "program trial\nend program\n").ok()?;
+        Command::new(fc).args(["trial.f90", "-o", "trial"]).in_dir(dir.path()).output()
+    };
+    trial().is_some()
+}
+
+fn in_variable(context: &Context, variable: &str) -> Result<Option<PathBuf>> {
+    let value = std::env::var(variable).unwrap_or_default();
+    let is_cache = |word: &&str| CACHES.contains(&files::file_name(word.as_ref()).as_str());
+    let words: Vec<&str> = value.split_whitespace().skip_while(is_cache).collect();
+    match words[..] {
+        [] => Ok(None),
+        // MPI modules set these, and a build would then link the MPI that it is to replace.
+        [program, ..] if is_mpi_wrapper(program.as_ref()) => {
+            context.observer.warn(format!("{variable} is ignored: {program} is an MPI's wrapper"));
+            Ok(None)
+        }
+        [program, ..] if comes_with_conda(program) => {
+            context.observer.note(format!(
+                "{variable} is ignored, as the active conda environment set it; `--compiler` takes its C compiler"
+            ));
+            Ok(None)
+        }
+        [program] => locate(variable, program).map(Some),
+        _ => Err(Error::refused(format!("{variable} holds more than a compiler: `{value}`"))
+            .hint(format!("unset {variable}, or leave only the program in it; flags go to one package, as in `--set ucx.extra-args=CFLAGS=-O2`"))),
+    }
+}
+
+/// On a machine with no compiler of its own, conda's is welcome.
+fn comes_with_conda(program: &str) -> bool {
+    let is_active = |path: PathBuf| {
+        host::dirs_in("CONDA_PREFIX").iter().any(|environment| path.starts_with(environment))
+    };
+    locate("", program).is_ok_and(is_active)
+        && Compiler::default_on_path().is_some_and(|own| !own.is_condas())
+}
+
+fn is_mpi_wrapper(program: &Path) -> bool {
+    files::file_name(program).starts_with("mpi")
+}
+
+fn locate(place: &str, program: &str) -> Result<PathBuf> {
+    let found = match program.contains('/') {
+        true => Some(config::absolute(program.as_ref())?).filter(|path| files::is_executable(path)),
+        false => host::find_program(program),
+    };
+    found.ok_or_else(|| {
+        Error::refused(format!("{place}: there is no program `{program}`"))
+            .hint("install it or load its module, or give the compiler's full path")
+    })
+}
+
+fn identify_c(place: &str, program: &Path) -> Result<Compiler> {
+    if compiler::is_for_another_language(program) {
+        return Err(Error::refused(format!("{place}: {} is not a C compiler", program.display()))
+            .hint("name the C compiler; its C++ and Fortran ones are found beside it"));
+    }
+    identify(place, program)
+}
+
+fn identify(place: &str, program: &Path) -> Result<Compiler> {
+    Compiler::at(program).ok_or_else(|| {
+        Error::refused(format!(
+            "{place}: {} is not a compiler that buildhpc knows",
+            program.display()
+        ))
+        .hint("it knows gcc, clang, icc, icx and nvc, by what `--version` prints")
+    })
+}

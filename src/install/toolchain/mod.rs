@@ -1,0 +1,97 @@
+//! Puts together the compilers and the GPU toolkit for a request.
+
+mod compilers;
+mod cuda;
+mod rocm;
+
+pub use compilers::{default_compiler, named as named_compiler};
+pub use cuda::{all_toolkits, toolkit};
+
+use super::Context;
+use crate::base::error::{Error, Result};
+use crate::config::{CudaChoice, Request};
+use crate::host;
+use crate::host::compiler::{self, Compiler};
+use crate::host::toolkit::Toolkit;
+use crate::plan::{Hardware, Toolchain, toolchain as rules};
+use crate::recipe::RecipeSet;
+use crate::recipe::schema::Use;
+
+/// What to do when no toolkit on this machine is the one asked for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum IfAbsent {
+    Refuse,
+    Fetch,
+    /// Plan as if it had been fetched.
+    PretendToFetch,
+    /// The plan is for another machine, whose compiler is not ours either.
+    Assume,
+}
+
+pub fn choose(
+    context: &Context,
+    request: &Request,
+    recipes: &RecipeSet,
+    if_absent: IfAbsent,
+) -> Result<Toolchain> {
+    let named = named_compiler(context, request.compiler.as_ref())?;
+    let is_named = named.is_some();
+    let mut compiler = named.map_or_else(default_compiler, Ok)?;
+    let toolkit = cuda_toolkit(context, request, recipes, &compiler, if_absent)?;
+    if let Some(toolkit) = toolkit.as_ref().filter(|_| if_absent != IfAbsent::Assume) {
+        compiler = compilers::fitted(context, toolkit, compiler, is_named)?;
+    }
+    if !compiler.family.is_tested() {
+        context
+            .observer
+            .warn(format!("{compiler} is untested: buildhpc has built only with gcc and clang"));
+    }
+    let cuda = toolkit
+        .map(|toolkit| rules::with_targets(toolkit, &request.gpu_arch, || context.host.gpus()))
+        .transpose()?;
+    let rocm = rocm::choose(context, request, recipes.uses(Use::Rocm), if_absent)?;
+    let fortran =
+        recipes.uses(Use::Fortran).then(|| compilers::fortran(context, &compiler)).flatten();
+    Ok(Toolchain {
+        platform: context.host.platform(),
+        runtime: compiler::runtime_dirs(&compiler.cc),
+        compiler,
+        cuda,
+        rocm,
+        fortran,
+        modules: host::modules::Loaded::for_this_run(),
+    })
+}
+
+/// A toolkit that was asked for must exist, even if no recipe uses it.
+fn cuda_toolkit(
+    context: &Context,
+    request: &Request,
+    recipes: &RecipeSet,
+    compiler: &Compiler,
+    if_absent: IfAbsent,
+) -> Result<Option<Toolkit>> {
+    let is_asked_for = !matches!(request.cuda, CudaChoice::Auto | CudaChoice::None)
+        || if_absent == IfAbsent::Fetch;
+    let is_used = recipes.uses(Use::Cuda) && request.rocm.is_none();
+    if is_asked_for && request.rocm.is_some() {
+        return Err(Error::refused("one install cannot be for both CUDA and ROCm")
+            .hint("install twice, once for each; both fit in one store"));
+    }
+    if !is_asked_for && !is_used {
+        return Ok(None);
+    }
+    Ok(toolkit(context, &request.cuda, compiler, if_absent)?.filter(|_| is_used))
+}
+
+pub fn hardware(context: &Context, _request: &Request, toolchain: &Toolchain) -> Hardware {
+    let adapters = host::fabric::adapters(&context.host);
+    Hardware {
+        arch: toolchain.platform.arch.clone(),
+        cpu: context.host.arm_cpu(),
+        infiniband: !adapters.is_empty(),
+        mlx5: adapters.iter().any(|adapter| adapter.name.starts_with("mlx5")),
+        driver: host::gpu::kernel_driver(&context.host),
+        scheduler: crate::scheduler::detect::found(&context.host),
+    }
+}

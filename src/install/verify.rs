@@ -1,0 +1,248 @@
+//! `verify`: proves one of our installs, or anybody's MPI, and files the proof.
+
+use std::path::PathBuf;
+
+use super::cluster::Nodes;
+use super::{Context, externals, proof_parts, select, subject, verify_targets, withholding};
+use crate::base::error::{Error, Result};
+use crate::base::text;
+use crate::config::{CudaChoice, Level, Wanted};
+use crate::environment::runtime::Runtime;
+use crate::environment::shell;
+use crate::mpi::Mpi;
+use crate::recipe::Catalog;
+use crate::recipe::schema::Role;
+use crate::store::Installed;
+use crate::verify::nodes::{Memory, Request};
+use crate::verify::probes::Probes;
+use crate::verify::{self, Cuda, Nccl, Proof, Subject, Verdict, VerifyOptions};
+
+pub enum Target {
+    /// The MPIs that these packages of the project use, else the store's, else all that it holds.
+    Default(Vec<Wanted>),
+    Install(String),
+    Mpi(PathBuf),
+}
+
+pub struct Proved {
+    pub proof: Proof,
+    /// The command that would take the proof further, on a GPU node.
+    pub on_a_gpu_node: Option<String>,
+    /// Whether a scheduler here could take that command there.
+    pub can_submit: bool,
+}
+
+/// One proof for each MPI, the worst last. It changes nothing that users load.
+pub fn run(
+    context: &Context,
+    target: &Target,
+    cuda: &CudaChoice,
+    settings: &VerifyOptions,
+    nodes: &Nodes,
+) -> Result<Vec<Proved>> {
+    context.host.set_driver_time_limit(settings.time_limit);
+    let groups = groups(context, target)?;
+    check_can_prove_together(&groups, settings.baseline.as_ref())?;
+    super::modules::reexec_with_modules_of(context, &groups[0])?;
+    let mut proofs = Vec::new();
+    for roots in &groups {
+        let mut settings = settings.clone();
+        if groups.len() > 1 {
+            settings.baseline.take_if(|baseline| baseline.prefix != roots[0].prefix);
+        }
+        proofs.push(prove_group(context, target, roots.clone(), cuda, settings, nodes)?);
+    }
+    sort_worst_last(&mut proofs);
+    Ok(proofs)
+}
+
+pub(super) fn sort_worst_last(proofs: &mut [Proved]) {
+    proofs.sort_by_key(|proved| match proved.proof.verdict() {
+        Verdict::Passed => 0,
+        Verdict::Incomplete => 1,
+        Verdict::Failed => 2,
+    });
+}
+
+fn prove_group(
+    context: &Context,
+    target: &Target,
+    mut roots: Vec<Installed>,
+    cuda: &CudaChoice,
+    settings: VerifyOptions,
+    nodes: &Nodes,
+) -> Result<Proved> {
+    let request = nodes.request(context)?;
+    roots.extend(nccl_tests_built_on(context, &roots)?);
+    let mut subject = match target {
+        Target::Mpi(prefix) => subject::of_prefix(context, prefix, cuda)?,
+        _ => subject::of_installs(context, &roots, cuda)?,
+    };
+    if subject.mpi.is_some() && subject.nccl.is_none() {
+        subject.nccl = nccl_of_site(context, &subject)?;
+    }
+    let is_mpi = roots.is_empty() || roots.iter().any(is_mpi);
+    if subject.mpi.is_none() && (nodes.hosts.is_some() || nodes.floor.is_some() || nodes.all_pairs)
+    {
+        return Err(Error::refused(format!(
+            "{} has no MPI to try other nodes with",
+            subject.title
+        ))
+        .hint("name an MPI, such as `buildhpc verify openmpi`"));
+    }
+    let is_many =
+        nodes.must_be_many || request.as_ref().is_some_and(|request| request.nodes.len() > 1);
+    let across = (is_many && is_mpi && settings.required.is_empty()).then_some(Level::MultiNode);
+    let required = required(&settings.required, is_mpi).into_iter().chain(across).collect();
+    let settings = VerifyOptions { required, ..settings };
+    let probes = context.probes()?;
+    let proof = prove_on(context, &mut subject, &settings, request, &probes)?;
+    file(context, &roots, &proof);
+    let mut proved = with_next_step(
+        context,
+        proof,
+        &roots,
+        matches!(subject.cuda, Cuda::Toolkit(_) | Cuda::Rocm(_) | Cuda::Missing(_)),
+    );
+    if let (Some(command), Cuda::Toolkit(toolkit), false) =
+        (&mut proved.on_a_gpu_node, &subject.cuda, *cuda == CudaChoice::Auto)
+    {
+        *command += &format!(" --cuda {}", text::quote(&toolkit.root.to_string_lossy()));
+    }
+    Ok(proved)
+}
+
+/// The installs of each proof. Anybody's MPI has none.
+fn groups(context: &Context, target: &Target) -> Result<Vec<Vec<Installed>>> {
+    match target {
+        Target::Mpi(_) => Ok(vec![Vec::new()]),
+        Target::Install(selector) => verify_targets::named(context, selector),
+        Target::Default(packages) => verify_targets::by_default(context, packages),
+    }
+}
+
+fn check_can_prove_together(groups: &[Vec<Installed>], baseline: Option<&Proof>) -> Result<()> {
+    let is_of_none =
+        |baseline: &Proof| groups.iter().all(|roots| roots[0].prefix != baseline.prefix);
+    let why =
+        if groups.windows(2).any(|pair| shell::modules_of(&pair[0]) != shell::modules_of(&pair[1]))
+        {
+            "they need different modules"
+        } else if groups.len() > 1 && baseline.is_some_and(is_of_none) {
+            "the baseline is of none of them"
+        } else {
+            return Ok(());
+        };
+    Err(Error::refused(format!("there are {} builds to prove, and {why}", groups.len()))
+        .details(groups.iter().map(|roots| roots[0].manifest.entry.to_string()))
+        .hint("name one, or give `--stack`"))
+}
+
+/// Whether there is such a thing to prove.
+pub fn check_target(context: &Context, target: &Target) -> Result<()> {
+    match target {
+        Target::Mpi(prefix) => Mpi::at(prefix, false).map(drop),
+        _ => groups(context, target).map(drop),
+    }
+}
+
+/// An install's proof. It uses the other nodes of a job only for a level that needs them.
+pub(super) fn prove(
+    context: &Context,
+    mut subject: Subject,
+    settings: &VerifyOptions,
+    probes: &Probes,
+) -> Result<Proof> {
+    let needs_nodes = settings.required.iter().any(|level| *level >= Level::MultiNode);
+    let request = if needs_nodes { Nodes::default().request(context)? } else { None };
+    prove_on(context, &mut subject, settings, request, probes)
+}
+
+fn prove_on(
+    context: &Context,
+    subject: &mut Subject,
+    settings: &VerifyOptions,
+    nodes: Option<Request>,
+    probes: &Probes,
+) -> Result<Proof> {
+    if let Some(mpi) = &mut subject.mpi {
+        mpi.adopt(&Runtime::of(&subject.entries));
+    }
+    verify::prove_on(subject, settings, nodes.as_ref(), &context.host, probes, context.observer)
+}
+
+fn is_mpi(installed: &Installed) -> bool {
+    installed.manifest.role == Some(Role::Mpi)
+}
+
+pub(super) fn required(asked: &[Level], is_mpi: bool) -> Vec<Level> {
+    if asked.is_empty() {
+        vec![if is_mpi { Level::Host } else { Level::Built }]
+    } else {
+        asked.to_vec()
+    }
+}
+
+fn nccl_tests_built_on(context: &Context, roots: &[Installed]) -> Result<Option<Installed>> {
+    let [root] = roots else { return Ok(None) };
+    if !matches!(root.manifest.role, Some(Role::Mpi | Role::Nccl)) {
+        return Ok(None);
+    }
+    let mut tests = select::all(context)?;
+    tests.retain(|other| {
+        other.manifest.role == Some(Role::NcclTests)
+            && other.manifest.depends_on(&root.manifest.entry)
+    });
+    Ok(tests.into_iter().max_by_key(|tests| tests.since))
+}
+
+/// An MPI's users want NCCL beside it, so the site's is tried wherever it can run.
+fn nccl_of_site(context: &Context, subject: &Subject) -> Result<Option<Nccl>> {
+    let (Cuda::Toolkit(toolkit), false) = (&subject.cuda, context.host.gpus().devices.is_empty())
+    else {
+        return Ok(None);
+    };
+    let recipe =
+        Catalog::new(&context.dirs.recipes)?.load(&"nccl".parse().map_err(Error::refused)?)?;
+    let copy = externals::find(context, &recipe, Some(toolkit))?;
+    Ok(copy.and_then(|copy| Some(Nccl { lib: copy.lib?, prefix: copy.prefix })))
+}
+
+/// A proof that cannot be filed is still a proof.
+pub(super) fn file(context: &Context, roots: &[Installed], proof: &Proof) {
+    if roots.is_empty() {
+        return;
+    }
+    // In a store without its marker, a failed proof would still hold a build back.
+    let records = match withholding::mark_store(&context.store) {
+        Ok(()) => context.records(),
+        Err(_) => context.records().private(),
+    };
+    for (root, part) in roots.iter().zip(proof_parts::split(proof, roots)) {
+        if let Err(error) = records.save(&root.manifest.entry, &part) {
+            context.observer.warn(format!("the proof was not saved: {error}"));
+        }
+    }
+}
+
+pub(super) fn with_next_step(
+    context: &Context,
+    proof: Proof,
+    roots: &[Installed],
+    has_cuda: bool,
+) -> Proved {
+    let has_used_a_gpu = proof.levels.contains(&Level::Gpu)
+        || proof.cluster.as_ref().is_some_and(|cluster| cluster.memories.contains(&Memory::Device));
+    let could_go_further =
+        has_cuda && proof.levels.contains(&Level::Host) && !has_used_a_gpu && !proof.has_failure();
+    let store = context.store.root().to_string_lossy();
+    let prefix = proof.prefix.to_string_lossy();
+    let what = match roots.iter().find(|root| root.prefix == proof.prefix) {
+        Some(root) => vec![root.manifest.entry.as_str(), "--store", &store],
+        None => vec!["--mpi", &prefix],
+    };
+    let command =
+        text::command_line([&["buildhpc", "verify"], &what[..], &["--require", "gpu"]].concat());
+    let can_submit = could_go_further && crate::scheduler::detect::found(&context.host).is_some();
+    Proved { on_a_gpu_node: could_go_further.then_some(command), can_submit, proof }
+}

@@ -1,0 +1,104 @@
+//! `withdraw`: takes builds away from users, without deleting them, and brings them back.
+
+use std::collections::BTreeSet;
+
+use super::{Context, modules, select, withholding};
+use crate::base::error::{Error, Result};
+use crate::plan::EntryName;
+use crate::store::{Installed, Manifest, Withheld};
+
+/// What is built on a withdrawn build goes with it.
+pub fn run(context: &Context, selectors: &[String]) -> Result<Vec<EntryName>> {
+    let store = &context.store;
+    let mut named = BTreeSet::new();
+    for selector in selectors {
+        named.insert(
+            select::exactly_one(selector, select::matching(context, selector)?)?.manifest.entry,
+        );
+    }
+    withholding::mark_store(store)?;
+    let selections = store.selections()?;
+    let mut withdrawn = Vec::new();
+    for installed in select::all(context)? {
+        let manifest = &installed.manifest;
+        let with =
+            manifest.dependency_entries().find(|dependency| named.contains(*dependency)).cloned();
+        let is_named = named.contains(&manifest.entry);
+        if !is_named && with.is_none() {
+            continue;
+        }
+        // A build that is held back is given to nobody as it is, and `--undo` must not release it.
+        if !withholding::is_barred(store, manifest)? {
+            let in_stacks = selections
+                .iter()
+                .filter(|(_, selection)| selection.values().any(|entry| *entry == manifest.entry));
+            let stacks = in_stacks.map(|(stack, _)| stack.clone()).collect();
+            let record = Withheld::Withdrawn { stacks, with: with.filter(|_| !is_named) };
+            store.unlink_while(&installed, context.observer, || {
+                store.withhold(&manifest.entry, record)
+            })?;
+        }
+        withdrawn.push(manifest.entry.clone());
+    }
+    modules::update(context)?;
+    Ok(withdrawn)
+}
+
+/// A stack gets a build back unless it has been given another of that package since.
+pub fn undo(context: &Context, selectors: &[String]) -> Result<Vec<EntryName>> {
+    let store = &context.store;
+    let mut withdrawn = Vec::new();
+    for installed in select::all(context)? {
+        if let Some(Withheld::Withdrawn { stacks, with }) =
+            store.withheld(&installed.manifest.entry)?
+        {
+            withdrawn.push((installed, stacks, with));
+        }
+    }
+    let mut named = BTreeSet::new();
+    for selector in selectors {
+        let builds = withdrawn.iter().map(|(build, ..)| build);
+        let matches: Vec<Installed> =
+            builds.filter(|build| select::is_match(selector, &build.manifest)).cloned().collect();
+        if matches.is_empty() {
+            return Err(Error::refused(format!("{selector} is not withdrawn"))
+                .hint("`buildhpc list` shows what is"));
+        }
+        named.insert(select::exactly_one(selector, matches)?.manifest.entry);
+    }
+    let (mut back, staying): (Vec<_>, Vec<_>) =
+        withdrawn.into_iter().partition(|(build, _, with)| {
+            named.contains(&build.manifest.entry)
+                || with.as_ref().is_some_and(|with| named.contains(with))
+        });
+    let withdrawn_dependency = |manifest: &Manifest| {
+        staying
+            .iter()
+            .map(|(build, ..)| &build.manifest.entry)
+            .find(|entry| manifest.depends_on(entry))
+    };
+    for (Installed { manifest, .. }, ..) in
+        back.iter().filter(|(build, ..)| named.contains(&build.manifest.entry))
+    {
+        if let Some(dependency) = withdrawn_dependency(manifest) {
+            return Err(Error::refused(format!(
+                "{} needs {dependency}, which is withdrawn too",
+                manifest.entry
+            ))
+            .hint("name that one as well"));
+        }
+    }
+    back.retain(|(build, ..)| withdrawn_dependency(&build.manifest).is_none());
+    for (Installed { manifest, .. }, stacks, _) in &back {
+        for stack in stacks {
+            store.change_stack(stack, context.observer, |selection| {
+                selection
+                    .entry(manifest.name.to_string())
+                    .or_insert_with(|| manifest.entry.clone());
+            })?;
+        }
+        store.release(&manifest.entry)?;
+    }
+    modules::update(context)?;
+    Ok(back.into_iter().map(|(build, ..)| build.manifest.entry).collect())
+}

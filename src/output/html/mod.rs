@@ -1,0 +1,111 @@
+//! Findings as one page that needs no script and no network, so that it can be mailed or archived.
+//!
+//! Every word reaches the page through the template's escaping: nothing here writes markup.
+
+mod budget;
+mod chart;
+mod cluster;
+mod figures;
+mod verdict;
+
+use minijinja::value::Serde;
+use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value, context};
+
+use super::report::{ReportInput, peak, remarks};
+use crate::base::error::{Error, Result, causes};
+use crate::benchlog::{Table, TableVerdict};
+use crate::verify::{DataPath, Proof, Status};
+use budget::Budget;
+use figures::Figures;
+use verdict::Verdict;
+
+macro_rules! template {
+    ($name:literal) => {
+        ($name, include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/data/", $name)))
+    };
+}
+
+const TEMPLATES: [(&str, &str); 4] = [
+    template!("report.html"),
+    template!("report-figures.html"),
+    template!("report-cluster.html"),
+    template!("report.css"),
+];
+
+pub fn render(inputs: &[ReportInput], min_busbw: Option<f64>) -> Result<String> {
+    let mut budget = Budget::default();
+    let reports: Vec<Value> =
+        inputs.iter().map(|one| report(one, min_busbw, &mut budget)).collect();
+    let page = context! {
+        verdict => Serde(Verdict::of_all(inputs, min_busbw)),
+        reports,
+        left_out => budget.left_out,
+        min_busbw => min_busbw.map(|floor| floor.to_string()),
+        version => env!("CARGO_PKG_VERSION"),
+    };
+    fill(page).map_err(|error| Error::failed(format!("cannot make the page: {}", causes(&error))))
+}
+
+fn fill(page: Value) -> Result<String, minijinja::Error> {
+    let mut engine = Environment::new();
+    engine.set_undefined_behavior(UndefinedBehavior::Strict);
+    engine.set_auto_escape_callback(|_| AutoEscape::Html);
+    for (name, source) in TEMPLATES {
+        engine.add_template(name, source)?;
+    }
+    engine.get_template("report.html")?.render(page)
+}
+
+fn report(input: &ReportInput, min_busbw: Option<f64>, budget: &mut Budget) -> Value {
+    let proof = match input {
+        ReportInput::Proof(one) => Some(proof(one, budget)),
+        ReportInput::Log { .. } => None,
+    };
+    let tables = input.tables().iter().map(|one| table(one, min_busbw, budget));
+    context! {
+        name => input.name(),
+        verdict => Serde(Verdict::of(input, min_busbw)),
+        tables => tables.collect::<Vec<_>>(),
+        proof,
+    }
+}
+
+fn proof(proof: &Proof, budget: &mut Budget) -> Value {
+    let mut checks: Vec<_> = proof.checks.iter().collect();
+    checks.sort_by_key(|check| check.status != Status::Failed);
+    context! {
+        prefix => proof.prefix.display().to_string(),
+        date => proof.date.strftime("%Y-%m-%d %H:%M UTC").to_string(),
+        levels => Serde(&proof.levels),
+        missing => Serde(proof.missing()),
+        checks => Serde(checks),
+        warnings => Serde(&proof.warnings),
+        changes => Serde(&proof.changes),
+        paths => proof.paths.iter().map(|one| path(one, budget)).collect::<Vec<_>>(),
+        cluster => Serde(proof.cluster.as_ref().map(cluster::view)),
+        machine => Serde(&proof.machine),
+        libraries => Serde(&proof.libraries),
+    }
+}
+
+fn path(path: &DataPath, budget: &mut Budget) -> Value {
+    context! {
+        name => path.name.as_str(),
+        pml => path.pml.as_deref(),
+        transport => path.transport.map(|transport| transport.to_string()),
+        lanes => Serde(&path.lanes),
+        figures => Serde(Figures::of_path(path, budget)),
+    }
+}
+
+fn table(table: &Table, min_busbw: Option<f64>, budget: &mut Budget) -> Value {
+    let outcome = table.outcome(min_busbw);
+    context! {
+        title => table.title.as_str(),
+        outcome => outcome.name(),
+        summary => table.summary(),
+        peak => peak(table),
+        remarks => remarks(table, min_busbw),
+        figures => Serde(Figures::of_table(table, outcome == TableVerdict::Failed, budget)),
+    }
+}

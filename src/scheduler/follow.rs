@@ -1,0 +1,251 @@
+//! Submits a job and follows it to its end.
+//!
+//! The job says how it went by a file in its directory. Where it could not, the scheduler's record does.
+
+use std::io::{Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use super::{Dialect, REPLY_TIME, Script, State, dialect, leave_job, word};
+use crate::base::error::{Error, Kind, Result};
+use crate::base::event::Observer;
+use crate::base::process::{Command, Environment, interrupt};
+use crate::base::text;
+use crate::build::workspace;
+use crate::{diagnose, host};
+
+const SCRIPT: &str = "job.sh";
+const OUTPUT: &str = "output";
+const LOG: &str = "log";
+const SCHEDULER_LOG: &str = "scheduler.log";
+const STATUS: &str = "status";
+const FILE_POLL: Duration = Duration::from_millis(200);
+/// The controller is shared by all of a site's users, so it is asked less and less often.
+const QUERY_PAUSES: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(20)];
+/// For a network file system to show a new file, or Grid Engine to write its accounts.
+const TIME_TO_SETTLE: Duration = Duration::from_secs(30);
+/// A controller that is being restarted is silent for a while.
+const LONGEST_SILENCE: Duration = Duration::from_secs(600);
+
+pub struct Job {
+    pub id: String,
+    dialect: &'static Dialect,
+    dir: PathBuf,
+}
+
+/// A command that ran to its own end.
+pub struct Ended {
+    pub code: u8,
+    pub output: String,
+}
+
+impl Job {
+    /// Submits a job that runs `setup`, then `command` in the directory `cwd`. The nodes must see `dir`.
+    pub fn submit(
+        script: &Script,
+        dir: &Path,
+        setup: &str,
+        cwd: &Path,
+        command: &str,
+    ) -> Result<Self> {
+        let dialect = dialect(script.scheduler);
+        let (program, title) = (dialect.submit[0], dialect.title);
+        if host::find_program(program).is_none() {
+            return Err(Error::refused(format!(
+                "cannot submit to {title}: {program} is not on PATH"
+            ))
+            .hint("load the scheduler's module, or run this on a login node"));
+        }
+        let path = |name: &str| word(&dir.join(name).to_string_lossy());
+        let (output, log, status) = (path(OUTPUT), path(LOG), path(STATUS));
+        let cwd = word(&cwd.to_string_lossy());
+        let body = format!(
+            "exec >{output} 2>{log} || exit 4\n{setup}\
+             if cd {cwd}; then\n    {command}\n\
+             else\n    echo \"error: submit from a directory that $HOSTNAME has too\" >&2\n    (exit 2)\nfi\n\
+             code=$?\necho $code >{status}\nexit $code\n"
+        );
+        // Schedulers find patterns of their own, such as `%j`, anywhere in a log's full path.
+        let own_log = if workspace::is_plain(dir) { SCHEDULER_LOG } else { "/dev/null" };
+        let own_log = format!("{}{own_log}", dialect.log_flag);
+        fs_err::write(
+            dir.join(SCRIPT),
+            script.text(&[dialect.followed, &[&own_log]].concat(), &body)?,
+        )?;
+        let mut environment: Environment = std::env::vars_os().collect();
+        leave_job(&mut environment);
+        // To sbatch, these would outrank the script.
+        let asked = script.resources;
+        let overriding = [
+            ("SBATCH_ACCOUNT", asked.account.is_some()),
+            ("SBATCH_PARTITION", asked.queue.is_some()),
+            ("SBATCH_TIMELIMIT", asked.time.is_some()),
+            ("SBATCH_GRES", asked.gpus > 0),
+            ("SBATCH_OUTPUT", true),
+            ("SBATCH_WAIT", true),
+        ];
+        environment
+            .retain(|name, _| !overriding.iter().any(|(known, is_ours)| *is_ours && name == known));
+        // Were it stopped halfway, there could be a job whose id we never learn.
+        let submit = Command::from_argv(dialect.submit, environment).despite_interrupts();
+        let reply = submit.arg(SCRIPT).in_dir(dir).time_limit(REPLY_TIME).capture()?;
+        match text::capture(dialect.id_pattern, &reply.text).filter(|_| reply.status.succeeded()) {
+            Some(id) => Ok(Self { id: id.into(), dialect, dir: dir.into() }),
+            None => {
+                let known = diagnose::diagnose(reply.text.as_bytes()).unwrap_or_default();
+                let fix = known.into_iter().next().map(|known| known.fix);
+                Err(Error::refused(format!(
+                    "{title} rejected the job ({program} {})",
+                    reply.status
+                ))
+                .details(text::last_lines(&reply.text, 8))
+                .hint(fix.unwrap_or_else(|| {
+                    "ask for other resources, or add what your site needs with `--directive`".into()
+                })))
+            }
+        }
+    }
+
+    /// Passes the job's log to `show` as it grows. Ctrl-C cancels the job.
+    pub fn follow(&self, observer: &dyn Observer, show: &dyn Fn(&str)) -> Result<Ended> {
+        observer.note(format!("submitted {self}; Ctrl-C cancels it"));
+        let mut shown = 0;
+        let ended = self.wait(observer, &mut || self.show_log(&mut shown, show));
+        if interrupt::check().is_err() {
+            self.cancel(observer);
+        }
+        self.show_log(&mut shown, show);
+        ended
+    }
+
+    fn wait(&self, observer: &dyn Observer, attend: &mut dyn FnMut()) -> Result<Ended> {
+        let [mut pause, longest_pause] = QUERY_PAUSES;
+        let (mut known, mut since, mut answered) = (None, Instant::now(), Instant::now());
+        loop {
+            let ended = self.ended();
+            match (self.dialect.state)(&self.id) {
+                Ok(state) => {
+                    answered = Instant::now();
+                    if known.as_ref() != Some(&state) {
+                        self.announce(&state, observer);
+                        (known, since, pause) = (Some(state), answered, QUERY_PAUSES[0]);
+                    }
+                }
+                Err(error) if ended.is_none() && answered.elapsed() > LONGEST_SILENCE => {
+                    self.cancel(observer);
+                    return Err(error
+                        .context(format!("lost track of {self}"))
+                        .hint(format!("its log is in {}", self.dir.display())));
+                }
+                Err(_) => {}
+            }
+            // A command whose job is being ended may still report the failures that this causes.
+            let is_settled = since.elapsed() > TIME_TO_SETTLE && ended.is_none();
+            if let Some(error) = known.as_ref().and_then(|state| self.mishap(state, is_settled)) {
+                if let Some(State::Stuck(_)) = known {
+                    self.cancel(observer);
+                }
+                return Err(error);
+            }
+            if let Some(ended) = ended {
+                return Ok(ended);
+            }
+            let start = Instant::now();
+            while start.elapsed() < pause && self.ended().is_none() {
+                interrupt::sleep(FILE_POLL)?;
+                attend();
+            }
+            pause = (pause + pause / 4).min(longest_pause);
+        }
+    }
+
+    fn announce(&self, state: &State, observer: &dyn Observer) {
+        match state {
+            State::Waiting(why) if !why.is_empty() => {
+                observer.note(format!("{self} is waiting: {why}"))
+            }
+            State::Running => observer.note(format!("{self} is running")),
+            _ => {}
+        }
+    }
+
+    fn code(&self) -> Option<u8> {
+        // Listing the directory makes NFS look again.
+        let _ = std::fs::read_dir(&self.dir).map(Iterator::count);
+        host::read_trimmed(&self.dir.join(STATUS))?.parse().ok()
+    }
+
+    /// The command's result, if it came to one. Higher codes are those of a signal or of the shell.
+    fn ended(&self) -> Option<Ended> {
+        let code = self.code().filter(|code| *code <= Kind::Unproven.exit_code())?;
+        let output = std::fs::read(self.dir.join(OUTPUT)).ok()?;
+        Some(Ended { code, output: String::from_utf8_lossy(&output).into_owned() })
+    }
+
+    /// Why the job will bring no result, if the record shows that.
+    fn mishap(&self, state: &State, is_settled: bool) -> Option<Error> {
+        let look = format!("its script and logs are in {}", self.dir.display());
+        let share = format!(
+            "every node must see {}; set XDG_STATE_HOME to a shared directory",
+            self.dir.display()
+        );
+        let has_started = self.dir.join(LOG).exists();
+        let (what, hint) = match state {
+            State::Stuck(why) => {
+                let message = format!("{self} can never start: {why}");
+                return Some(
+                    Error::refused(message)
+                        .hint("ask for fewer nodes or GPUs, less `--time`, or another `--queue`")
+                        .hint(look),
+                );
+            }
+            State::Cancelled if has_started => ("was cancelled".into(), look),
+            State::Cancelled => ("was cancelled before it started".into(), look),
+            State::TimedOut => ("timed out".into(), format!("raise `--time`; {look}")),
+            State::Killed(why) => (format!("was killed: {why}"), look),
+            State::NeverRan(why) => (format!("could not start: {why}"), share),
+            State::Exited(code @ 129..) => (format!("was killed: signal {}", code - 128), look),
+            State::Exited(code) if is_settled || *code > Kind::Unproven.exit_code().into() => (
+                format!("exited with code {code}, and left no result"),
+                if has_started { look } else { share },
+            ),
+            State::Forgotten if is_settled && has_started => {
+                ("ended with no result, and there is no record of why".into(), look)
+            }
+            State::Forgotten if is_settled => {
+                ("was cancelled before it started: it is gone, with no record".into(), look)
+            }
+            _ => return None,
+        };
+        let own_words = std::fs::read(self.dir.join(SCHEDULER_LOG)).unwrap_or_default();
+        let lines = text::last_lines(&String::from_utf8_lossy(&own_words), 4);
+        Some(Error::failed(format!("{self} {what}")).details(lines).hint(hint))
+    }
+
+    /// Whole lines only, so that no character is cut in two.
+    fn show_log(&self, shown: &mut u64, show: &dyn Fn(&str)) {
+        let mut bytes = Vec::new();
+        let _ = std::fs::File::open(self.dir.join(LOG)).and_then(|mut file| {
+            file.seek(SeekFrom::Start(*shown))?;
+            file.read_to_end(&mut bytes)
+        });
+        if let Some(end) = bytes.iter().rposition(|byte| *byte == b'\n') {
+            show(&String::from_utf8_lossy(&bytes[..=end]));
+            *shown += end as u64 + 1;
+        }
+    }
+
+    fn cancel(&self, observer: &dyn Observer) {
+        let command = Command::new(self.dialect.cancel).arg(&self.id).despite_interrupts();
+        match command.clone().time_limit(REPLY_TIME).capture() {
+            Ok(reply) if reply.status.succeeded() => observer.note(format!("cancelled {self}")),
+            _ => observer.warn(format!("{self} may still be there: run `{command}`")),
+        }
+    }
+}
+
+impl std::fmt::Display for Job {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} job {}", self.dialect.title, self.id)
+    }
+}

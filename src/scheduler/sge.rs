@@ -1,0 +1,92 @@
+//! Grid Engine. It counts slots, not nodes: the site's parallel environment spreads them.
+
+use super::{Dialect, Resources, State, ask, no_answer};
+use crate::base::error::Result;
+use crate::base::text;
+
+pub(super) const DIALECT: Dialect = Dialect {
+    title: "Grid Engine",
+    mark: "#$",
+    options,
+    preamble: r#"# An Open MPI built without Grid Engine would put every rank on this host.
+if [ -n "${PE_HOSTFILE:-}" ]; then
+    awk '{ slots[$1] += $2 } END { for (host in slots) print host, "slots=" slots[host] }' "$PE_HOSTFILE" >"$TMPDIR/hosts"
+    export PRTE_MCA_prte_default_hostfile="$TMPDIR/hosts" OMPI_MCA_orte_default_hostfile="$TMPDIR/hosts"
+    # mpirun would hand ssh's options to qrsh.
+    unset PRTE_MCA_plm_ssh_args OMPI_MCA_plm_rsh_args
+fi
+"#,
+    submit: &["qsub", "-terse"],
+    // With `-w e`, a job that no queue could ever run is rejected.
+    followed: &["-V", "-r n", "-w e"],
+    log_flag: "-o ",
+    id_pattern: r"(?m)^(\d+)\s*$",
+    state,
+    cancel: "qdel",
+};
+
+/// The recorded run time can fall this far short of the limit that ended it.
+const CLOCK_SLACK: u64 = 2;
+
+fn options(resources: &Resources) -> Vec<String> {
+    let mut options: Vec<String> = ["-S /bin/bash", "-cwd", "-j y"].map(String::from).into();
+    let slots = resources.ranks() * u64::from(resources.cpus);
+    let is_given = resources.directives.iter().any(|directive| directive.0.starts_with("-pe "));
+    let name = resources.parallel_environment.as_ref().map(|label| label.0.as_str());
+    if !is_given && (slots > 1 || name.is_some()) {
+        options.push(format!("-pe {} {slots}", name.unwrap_or("mpi")));
+    }
+    if resources.gpus > 0 {
+        // A request is for each slot.
+        options.push(format!(
+            "-l gpu={}",
+            u64::from(resources.gpus).div_ceil(resources.cpus_per_node())
+        ));
+    }
+    options.extend(resources.common_options(["-l h_rt=", "-q ", "-A "]));
+    options
+}
+
+fn state(job: &str) -> Result<State> {
+    let listing = ask(&["qstat"])?;
+    if !listing.status.succeeded() {
+        return Err(no_answer("qstat", &listing));
+    }
+    let row = listing.text.lines().find(|row| row.split_whitespace().next() == Some(job));
+    Ok(match row.and_then(|row| row.split_whitespace().nth(4)) {
+        Some(letters) if letters.contains('E') => {
+            let details = ask(&["qstat", "-j", job])?.text;
+            let reason = text::capture(r"error reason.*?\]: (?:error: )?(.*)", &details);
+            State::Stuck(reason.unwrap_or("it is in the error state").into())
+        }
+        Some(letters) if letters.contains('d') => State::Cancelled,
+        Some(letters) if letters.contains("hq") => State::Waiting("held".into()),
+        Some(letters) if letters.contains('q') => State::Waiting(String::new()),
+        Some(_) => State::Running,
+        None => ask(&["qacct", "-j", job]).map_or(State::Forgotten, |reply| account(&reply.text)),
+    })
+}
+
+/// A parallel job has a record for each task, and its own comes last.
+pub(super) fn account(records: &str) -> State {
+    let is_own = |record: &&str| text::capture(r"pe_taskid\s+(\d)", record).is_none();
+    let record = records.rsplit("=====").find(is_own).unwrap_or_default();
+    let number = |pattern: &str| text::capture(pattern, record)?.parse::<u64>().ok();
+    let (Some(failed), Some(status)) =
+        (number(r"(?m)^failed\s+(\d+)"), number(r"exit_status\s+(\d+)"))
+    else {
+        return State::Forgotten;
+    };
+    let times = number(r"ru_wallclock\s+(\d+)").zip(number(r"h_rt=(\d+)"));
+    let used_its_time = times.is_some_and(|(used, limit)| used + CLOCK_SLACK >= limit);
+    match failed {
+        0 => State::Exited(i32::try_from(status).unwrap_or(1)),
+        37 | 44 => State::TimedOut,
+        100 if used_its_time => State::TimedOut,
+        100 if status == 137 => State::Killed("signal 9, which `qdel` sends too".into()),
+        100 => State::Killed(format!("signal {}", status.saturating_sub(128))),
+        _ => State::NeverRan(
+            text::capture(r"(?m)^failed[^:\n]*: (.*)", record).unwrap_or("it failed").trim().into(),
+        ),
+    }
+}

@@ -1,0 +1,160 @@
+//! Collects the checks of one proof, and grants levels on their evidence alone.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
+use super::nodes::Cluster;
+use super::{Blame, Check, DataPath, FORMAT, Machine, Proof, Status, Transport, VerifyContext};
+use crate::base::types::name::PackageName;
+use crate::benchlog::Table;
+use crate::config::Level;
+use crate::fabric::path;
+use crate::host;
+use crate::mpi::Mpi;
+
+#[derive(Default)]
+pub struct Results {
+    pub checks: Vec<Check>,
+    pub warnings: Vec<String>,
+    pub paths: Vec<DataPath>,
+    pub benchmarks: Vec<Table>,
+    pub libraries: BTreeMap<String, String>,
+    pub cluster: Option<Cluster>,
+    /// Levels whose deciding check has passed. Any failure at that level still withholds it.
+    pub shown: Vec<Level>,
+    /// Levels that a requirement of the user's, left unchecked, keeps from being granted.
+    pub withheld: Vec<Level>,
+    /// Whether one of the user's variables chose a slower transport.
+    pub is_slowed_by_user: bool,
+}
+
+impl Results {
+    pub fn pass(&mut self, name: &str, level: impl Into<Option<Level>>, detail: impl Into<String>) {
+        self.checks.push(Check::new(name, level.into(), Status::Passed, detail));
+    }
+
+    pub fn skip(&mut self, name: &str, level: impl Into<Option<Level>>, why: impl Into<String>) {
+        self.checks.push(Check::new(name, level.into(), Status::Skipped, why));
+    }
+
+    /// A failed check that is about no package of the store.
+    pub fn fail(&mut self, name: &str, level: impl Into<Option<Level>>, failure: Failure) {
+        self.fail_package(None, name, level, failure);
+    }
+
+    /// A failed check of `package`. It counts against the package only if that is what it blames.
+    pub fn fail_package(
+        &mut self,
+        package: Option<PackageName>,
+        name: &str,
+        level: impl Into<Option<Level>>,
+        failure: Failure,
+    ) {
+        self.checks.push(Check {
+            package: package.filter(|_| failure.blame == Blame::Package),
+            blame: Some(failure.blame),
+            fix: failure.fix,
+            evidence: failure.evidence,
+            ..Check::new(name, level.into(), Status::Failed, failure.detail)
+        });
+    }
+
+    /// A slower path than is `offered` is a warning, and under `strict` a failure.
+    pub fn record_path(&mut self, path: DataPath, offered: Transport, mpi: &Mpi, strict: bool) {
+        let name = format!("{}, path", path.name);
+        if let Some(slow) = path::shortfall(&path, offered, &mpi.environment) {
+            self.is_slowed_by_user |= slow.blame == Blame::Environment;
+            if strict {
+                self.fail(&name, None, slow);
+            } else {
+                self.warnings.push(slow.detail);
+            }
+        } else if strict && path.transport.is_none() {
+            self.skip(&name, None, "this MPI does not report its transport");
+        }
+        self.paths.push(path);
+    }
+
+    /// On each ladder a level rests on the one before. A login node can climb the second alone.
+    pub fn levels(&self) -> Vec<Level> {
+        let ladders =
+            [&[Level::Built, Level::Host, Level::Gpu][..], &[Level::MultiNode, Level::GpuDirect]];
+        let is_reached = |level: &&Level| {
+            self.shown.contains(level)
+                && !self.withheld.contains(level)
+                && !self.has_failed(**level)
+        };
+        ladders.iter().flat_map(|ladder| ladder.iter().take_while(is_reached)).copied().collect()
+    }
+
+    pub fn has_failed(&self, level: Level) -> bool {
+        self.checks.iter().any(|check| check.status == Status::Failed && check.level == Some(level))
+    }
+
+    pub fn close(mut self, context: &VerifyContext) -> Proof {
+        let required = context.settings.required.clone();
+        for level in required.iter().copied() {
+            if self.checks.iter().all(|check| check.level != Some(level)) {
+                let why = match level {
+                    Level::MultiNode | Level::GpuDirect => "only this host was used",
+                    _ => "there is no MPI to run",
+                };
+                self.skip(level.name(), level, why);
+            }
+        }
+        let levels = self.levels();
+        let gpus = context.host.gpus();
+        Proof {
+            format: FORMAT,
+            subject: context.subject.title.clone(),
+            prefix: context.subject.prefix.clone(),
+            date: jiff::Timestamp::now(),
+            level: levels.last().copied(),
+            levels,
+            required,
+            checks: self.checks,
+            warnings: self.warnings,
+            paths: self.paths,
+            benchmarks: self.benchmarks,
+            machine: Machine {
+                name: host::name(),
+                kernel: host::kernel(),
+                driver: gpus.driver.as_ref().map(ToString::to_string),
+                gpus: gpus.devices.iter().map(|gpu| gpu.name.clone()).collect(),
+            },
+            libraries: self.libraries,
+            changes: Vec::new(),
+            cluster: self.cluster,
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Failure {
+    pub blame: Blame,
+    pub detail: String,
+    pub fix: Option<String>,
+    pub evidence: Vec<String>,
+}
+
+impl Failure {
+    pub fn new(blame: Blame, detail: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self { fix: Some(fix.into()), ..Self::plain(blame, detail) }
+    }
+
+    /// A failure with no known fix.
+    pub fn plain(blame: Blame, detail: impl Into<String>) -> Self {
+        Self { blame, detail: detail.into(), fix: None, evidence: Vec::new() }
+    }
+
+    /// Adds a finding that says where the cause lies.
+    pub fn caused_by(self, blame: Blame, finding: impl Display, fix: impl Into<String>) -> Self {
+        let detail = format!("{}; {finding}", self.detail.trim_end_matches('.'));
+        Self { blame, detail, fix: Some(fix.into()), evidence: self.evidence }
+    }
+
+    /// For a check that cannot show a fault of the package: what nothing else explains is the node's.
+    pub fn sparing_the_package(self) -> Self {
+        if self.blame == Blame::Package { Self { blame: Blame::Node, ..self } } else { self }
+    }
+}
