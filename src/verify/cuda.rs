@@ -4,10 +4,14 @@ use std::path::Path;
 
 use super::expected::{LAST, triangle};
 use super::probes::{DeviceCode, GpuRuntime};
-use super::results::{Failure, Results};
-use super::{Blame, Cuda, VerifyContext, blame, cause, driver, facts, kernel, user_settings};
+use super::results::Results;
+use super::{
+    Cuda, Requirement, Verification, VerifyContext, blame, cause, driver, facts, kernel,
+    user_settings,
+};
 use crate::base::error::Result;
 use crate::base::process::{self, Captured, Command, Environment};
+use crate::checks::{Blame, Check, Failure};
 use crate::config::Level;
 use crate::host::rocm;
 
@@ -32,19 +36,41 @@ pub(super) struct Usable {
     pub peers: bool,
 }
 
-pub(super) fn alone<'a>(context: &VerifyContext<'a>, results: &mut Results) -> Result<Gpus<'a>> {
+impl Gpus<'_> {
+    pub fn none(why: &str) -> Self {
+        Self { code: None, usable: Err(why.into()) }
+    }
+}
+
+pub(super) struct GpuAlone;
+
+impl Check<Verification<'_>> for GpuAlone {
+    fn id(&self) -> &'static str {
+        "gpu alone"
+    }
+
+    fn requires(&self) -> &'static [Requirement] {
+        &[Requirement::MpiOrNccl]
+    }
+
+    fn run(&self, run: &mut Verification) -> Result<()> {
+        run.gpus = alone(run.context, &mut run.results)?;
+        Ok(())
+    }
+}
+
+fn alone<'a>(context: &VerifyContext<'a>, results: &mut Results) -> Result<Gpus<'a>> {
     let (subject, seen) = (context.subject, context.host.gpus());
-    let without = |why: &str| Gpus { code: None, usable: Err(why.into()) };
     if !driver::check(context, results) {
-        return Ok(without("the GPU driver does not answer"));
+        return Ok(Gpus::none("the GPU driver does not answer"));
     }
     let (runtime, version) = match &subject.cuda {
         Cuda::Toolkit(toolkit) => (GpuRuntime::Cuda(toolkit), &toolkit.version),
         Cuda::Rocm(rocm) => (GpuRuntime::Rocm(rocm), &rocm.toolkit.version),
-        Cuda::Declined => return Ok(without("CUDA is off (`--cuda none`)")),
-        Cuda::Missing(why) => return Ok(without(why)),
+        Cuda::Declined => return Ok(Gpus::none("CUDA is off (`--cuda none`)")),
+        Cuda::Missing(why) => return Ok(Gpus::none(why)),
         Cuda::NotBuiltIn if seen.devices.is_empty() => {
-            return Ok(without("it was built without CUDA"));
+            return Ok(Gpus::none("it was built without CUDA"));
         }
         Cuda::NotBuiltIn => {
             let detail =
@@ -58,7 +84,7 @@ pub(super) fn alone<'a>(context: &VerifyContext<'a>, results: &mut Results) -> R
                     "install it with a toolkit, or verify with `--cuda none`",
                 ),
             );
-            return Ok(without("it was built without CUDA"));
+            return Ok(Gpus::none("it was built without CUDA"));
         }
     };
     results.libraries.insert(runtime.name().to_ascii_lowercase(), version.to_string());
@@ -70,7 +96,7 @@ pub(super) fn alone<'a>(context: &VerifyContext<'a>, results: &mut Results) -> R
         Err(error) => {
             let failure = blame::of_error(context, error).sparing_the_package();
             results.fail(&runtime.check("probe"), Level::Gpu, failure);
-            return Ok(without(&format!("the {} probe did not compile", runtime.name())));
+            return Ok(Gpus::none(&format!("the {} probe did not compile", runtime.name())));
         }
     };
     let usable = run(context, runtime, &program, results)?;

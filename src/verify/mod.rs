@@ -29,6 +29,7 @@ mod subject;
 mod untested;
 mod user_settings;
 
+pub use crate::checks::{Blame, CheckResult as Check, Status}; // SHIM
 pub use proof::*;
 pub use subject::*;
 
@@ -38,11 +39,25 @@ use std::time::Duration;
 
 use crate::base::error::Result;
 use crate::base::event::Observer;
+use crate::checks::{self, Scope};
 use crate::config::Level;
 use crate::host::Host;
 use crate::scheduler::Allocation;
 use probes::Probes;
-use results::{Failure, Results};
+use results::Results;
+
+/// In the order in which they run.
+const CHECKS: &[&dyn for<'a> checks::Check<Verification<'a>>] = &[
+    &built::Built,
+    &MpiOnHost,
+    &cuda::GpuAlone,
+    &MpiOnDevice,
+    &nccl::Allreduce,
+    &nccl::NcclTests,
+    &AcrossNodes,
+    &WholeJob,
+    &nccl::BusBandwidth,
+];
 
 #[derive(Debug, Clone)]
 pub struct VerifyOptions {
@@ -67,6 +82,37 @@ pub struct VerifyContext<'a> {
     installed_files: OnceLock<Option<HashSet<String>>>,
 }
 
+/// One run of the checks: their inputs, what each leaves for later ones, and the results.
+struct Verification<'a> {
+    context: &'a VerifyContext<'a>,
+    nodes: Option<&'a nodes::Request>,
+    /// Set by the check of MPI on host memory.
+    on_host: Option<mpi::OnHost<'a>>,
+    /// Set by the check of the GPUs alone. Until then, none is usable.
+    gpus: cuda::Gpus<'a>,
+    results: Results,
+}
+
+#[derive(Debug, Clone, Copy)]
+enum Requirement {
+    Mpi,
+    MpiOrNccl,
+    OtherNodes,
+}
+
+impl Scope for Verification<'_> {
+    type Requirement = Requirement;
+
+    fn meets(&self, requirement: Requirement) -> bool {
+        let subject = self.context.subject;
+        match requirement {
+            Requirement::Mpi => subject.mpi.is_some(),
+            Requirement::MpiOrNccl => subject.mpi.is_some() || subject.nccl.is_some(),
+            Requirement::OtherNodes => self.nodes.is_some(),
+        }
+    }
+}
+
 /// Proves the stack on this host, then on `nodes`.
 pub fn prove_on(
     subject: &Subject,
@@ -84,33 +130,15 @@ pub fn prove_on(
         observer,
         installed_files: OnceLock::new(),
     };
-    let mut results = Results::default();
-    built::check(&context, &mut results)?;
-    let mut on_host =
-        subject.mpi.as_ref().map(|mpi| mpi::on_host(&context, mpi, &mut results)).transpose()?;
-    if subject.mpi.is_some() || subject.nccl.is_some() {
-        let gpus = cuda::alone(&context, &mut results)?;
-        if let Some(on_host) = &mut on_host {
-            mpi::on_device(&context, on_host, &gpus, &mut results)?;
-        }
-        nccl::check(&context, &gpus, &mut results)?;
-        if let Some((nodes, on_host)) = nodes.zip(on_host) {
-            nodes::check(&context, nodes, &on_host, &gpus, &mut results)?;
-        }
-    }
-    if subject.mpi.is_some()
-        && let Some(why) = Allocation::unused_part(nodes.map_or(&[], |request| &request.nodes))
-    {
-        results.skip("nodes: job", None, why);
-    }
-    if settings.min_busbw.is_some() && subject.nccl_tests.is_none() {
-        let failure = Failure::new(
-            Blame::Environment,
-            "`--min-busbw` cannot be checked without nccl-tests",
-            "run `buildhpc install nccl-tests`",
-        );
-        results.fail("bus bandwidth", None, failure);
-    }
+    let mut run = Verification {
+        context: &context,
+        nodes,
+        on_host: None,
+        gpus: cuda::Gpus::none("the GPUs were not checked"),
+        results: Results::default(),
+    };
+    checks::run_all(CHECKS, &mut run)?;
+    let results = run.results;
     crate::base::process::interrupt::check()?;
     let is_slowed_by_user = results.is_slowed_by_user;
     let mut proof = results.close(&context);
@@ -118,4 +146,78 @@ pub fn prove_on(
         baseline::compare(before, &mut proof, is_slowed_by_user, host);
     }
     Ok(proof)
+}
+
+/// Says so if the proof left out some of the nodes of the job that it runs in.
+struct WholeJob;
+
+impl checks::Check<Verification<'_>> for WholeJob {
+    fn id(&self) -> &'static str {
+        "whole job"
+    }
+
+    fn requires(&self) -> &'static [Requirement] {
+        &[Requirement::Mpi]
+    }
+
+    fn run(&self, run: &mut Verification) -> Result<()> {
+        if let Some(why) = Allocation::unused_part(run.nodes.map_or(&[], |request| &request.nodes))
+        {
+            run.results.skip("nodes: job", None, why);
+        }
+        Ok(())
+    }
+}
+
+// SHIM: these three belong in mpi.rs and nodes/mod.rs.
+struct MpiOnHost;
+
+impl checks::Check<Verification<'_>> for MpiOnHost {
+    fn id(&self) -> &'static str {
+        "mpi on host memory"
+    }
+
+    fn requires(&self) -> &'static [Requirement] {
+        &[Requirement::Mpi]
+    }
+
+    fn run(&self, run: &mut Verification) -> Result<()> {
+        let Some(mpi) = &run.context.subject.mpi else { return Ok(()) };
+        run.on_host = Some(mpi::on_host(run.context, mpi, &mut run.results)?);
+        Ok(())
+    }
+}
+
+struct MpiOnDevice;
+
+impl checks::Check<Verification<'_>> for MpiOnDevice {
+    fn id(&self) -> &'static str {
+        "mpi on device memory"
+    }
+
+    fn requires(&self) -> &'static [Requirement] {
+        &[Requirement::Mpi]
+    }
+
+    fn run(&self, run: &mut Verification) -> Result<()> {
+        let Some(on_host) = &mut run.on_host else { return Ok(()) };
+        mpi::on_device(run.context, on_host, &run.gpus, &mut run.results)
+    }
+}
+
+struct AcrossNodes;
+
+impl checks::Check<Verification<'_>> for AcrossNodes {
+    fn id(&self) -> &'static str {
+        "nodes"
+    }
+
+    fn requires(&self) -> &'static [Requirement] {
+        &[Requirement::Mpi, Requirement::OtherNodes]
+    }
+
+    fn run(&self, run: &mut Verification) -> Result<()> {
+        let (Some(request), Some(on_host)) = (run.nodes, &run.on_host) else { return Ok(()) };
+        nodes::check(run.context, request, on_host, &run.gpus, &mut run.results)
+    }
 }

@@ -89,7 +89,7 @@ pub(super) fn on_host<'a>(
         }
     };
     results.pass("built: mpicc", Level::Built, "compiles and links an MPI program");
-    results.shown.push(Level::Built);
+    results.reached.push(Level::Built);
     let mut would_fail_alike = false;
     for through_ucx in [false, true] {
         if through_ucx && !is_ucx_to_be_tried(context, mpi, would_fail_alike, results) {
@@ -396,7 +396,7 @@ impl Launch<'_> {
                 "MPI_Allreduce on {memory} gives {total}; {cases} more cases match in every element"
             ),
         );
-        results.shown.push(self.level);
+        results.reached.push(self.level);
         if unsupported {
             results.skip(
                 &format!("{}, managed", self.path_name()),

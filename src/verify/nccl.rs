@@ -4,44 +4,95 @@
 
 use std::path::Path;
 
-use super::cuda::{Gpus, Usable};
-use super::results::{Failure, Results};
-use super::{Blame, VerifyContext, baseline, blame, cause, expected, facts, user_settings};
+use super::cuda::Usable;
+use super::results::Results;
+use super::{
+    Requirement, Verification, VerifyContext, baseline, blame, cause, expected, facts,
+    user_settings,
+};
 use crate::base::error::Result;
 use crate::base::event::Event;
 use crate::base::process::{self, Captured, Command, Environment, ExitStatus};
 use crate::benchlog::{self, Table};
+use crate::checks::{Blame, Check, Failure};
 use crate::recipe::OptionValue;
 use crate::recipe::schema::Role;
 use crate::store::Installed;
 
 const OWN: &str = "nccl: allreduce";
 const TESTS: &str = "nccl-tests: all_reduce_perf";
+const FLOOR: &str = "bus bandwidth";
 const COUNT: u64 = 1_048_573;
 const ONE_GPU: &str = "one GPU shows nothing of the links between GPUs";
 
-pub(super) fn check(context: &VerifyContext, gpus: &Gpus, results: &mut Results) -> Result<()> {
-    let subject = context.subject;
-    if let Some(nccl) = &subject.nccl {
-        let compiled =
-            gpus.code.as_ref().map(|code| context.probes.nccl(nccl, code, &subject.compiler));
+pub(super) struct Allreduce;
+
+impl Check<Verification<'_>> for Allreduce {
+    fn id(&self) -> &'static str {
+        "nccl"
+    }
+
+    fn run(&self, run: &mut Verification) -> Result<()> {
+        let Verification { context, gpus, results, .. } = run;
+        let Some(nccl) = &context.subject.nccl else { return Ok(()) };
+        let compiler = &context.subject.compiler;
+        let compiled = gpus.code.as_ref().map(|code| context.probes.nccl(nccl, code, compiler));
         match (compiled, &gpus.usable) {
             (Some(Err(error)), _) => fail_own(context, blame::of_error(context, error), results),
             (Some(Ok(program)), Ok(usable)) => own(context, &program, *usable, results)?,
-            (_, why) => results.skip(OWN, None, why.as_ref().err().cloned().unwrap_or_default()),
+            (_, Err(why)) => results.skip(OWN, None, why),
+            (None, Ok(_)) => results.skip(OWN, None, "the probe did not compile"),
         }
+        Ok(())
     }
-    match (&subject.nccl_tests, &gpus.usable) {
-        (Some(tests), Ok(usable)) => nccl_tests(context, tests, *usable, results)?,
-        (Some(_), Err(why)) => {
-            results.skip(TESTS, None, why);
-            if context.settings.min_busbw.is_some() {
-                results.skip("bus bandwidth", None, why);
+}
+
+pub(super) struct NcclTests;
+
+impl Check<Verification<'_>> for NcclTests {
+    fn id(&self) -> &'static str {
+        "nccl-tests"
+    }
+
+    fn requires(&self) -> &'static [Requirement] {
+        &[Requirement::MpiOrNccl]
+    }
+
+    fn run(&self, run: &mut Verification) -> Result<()> {
+        let Verification { context, gpus, results, .. } = run;
+        let Some(tests) = &context.subject.nccl_tests else { return Ok(()) };
+        match &gpus.usable {
+            Ok(usable) => nccl_tests(context, tests, *usable, results)?,
+            Err(why) => {
+                results.skip(TESTS, None, why);
+                if context.settings.min_busbw.is_some() {
+                    results.skip(FLOOR, None, why);
+                }
             }
         }
-        (None, _) => {}
+        Ok(())
     }
-    Ok(())
+}
+
+/// Fails a `--min-busbw` that nothing can measure.
+pub(super) struct BusBandwidth;
+
+impl Check<Verification<'_>> for BusBandwidth {
+    fn id(&self) -> &'static str {
+        "bus bandwidth"
+    }
+
+    fn run(&self, run: &mut Verification) -> Result<()> {
+        if run.context.settings.min_busbw.is_some() && run.context.subject.nccl_tests.is_none() {
+            let failure = Failure::new(
+                Blame::Environment,
+                "`--min-busbw` cannot be checked without nccl-tests",
+                "run `buildhpc install nccl-tests`",
+            );
+            run.results.fail(FLOOR, None, failure);
+        }
+        Ok(())
+    }
 }
 
 /// An NCCL that no package of the stack depends on is part of the node's system software.

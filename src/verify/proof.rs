@@ -10,8 +10,8 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::nodes::Cluster;
-use crate::base::types::name::PackageName;
 use crate::benchlog::Table;
+use crate::checks::{Blame, CheckResult, Status};
 use crate::config::Level;
 
 pub const FORMAT: u32 = 1;
@@ -27,7 +27,7 @@ pub struct Proof {
     pub level: Option<Level>,
     pub levels: Vec<Level>,
     pub required: Vec<Level>,
-    pub checks: Vec<Check>,
+    pub checks: Vec<CheckResult>,
     pub warnings: Vec<String>,
     pub paths: Vec<DataPath>,
     /// What nccl-tests printed.
@@ -40,42 +40,6 @@ pub struct Proof {
     /// The other nodes that were tried, if any were.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cluster: Option<Cluster>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Check {
-    pub name: String,
-    /// The level that cannot be reached without it.
-    pub level: Option<Level>,
-    /// The package that a failure counts against. It is set only if the blame is the package's.
-    pub package: Option<PackageName>,
-    /// Where the cause of a failure lies. Proofs from the first release have none.
-    #[serde(default)]
-    pub blame: Option<Blame>,
-    pub status: Status,
-    pub detail: String,
-    pub fix: Option<String>,
-    /// The lines of output that show a failure.
-    pub evidence: Vec<String>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Status {
-    Passed,
-    Failed,
-    Skipped,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Blame {
-    /// The build itself: it would fail on any node, for any user.
-    Package,
-    /// The hardware, driver or system software of a node.
-    Node,
-    /// The user's variables, limits or flags.
-    Environment,
 }
 
 /// The way that messages between two ranks really went, and how fast.
@@ -184,57 +148,6 @@ impl Proof {
                 )
             }
         }
-    }
-}
-
-impl Check {
-    pub fn new(
-        name: impl Into<String>,
-        level: Option<Level>,
-        status: Status,
-        detail: impl Into<String>,
-    ) -> Self {
-        Self {
-            name: name.into(),
-            level,
-            package: None,
-            blame: None,
-            status,
-            detail: detail.into(),
-            fix: None,
-            evidence: Vec::new(),
-        }
-    }
-
-    /// The blame of a failed check, with what it means.
-    pub fn blame_line(&self) -> Option<String> {
-        let blame = self.blame?;
-        let meaning = match blame {
-            Blame::Package => self.package.as_ref().map_or("the build itself", PackageName::as_str),
-            Blame::Node => "its hardware, driver or system software",
-            Blame::Environment => "your variables, limits or flags",
-        };
-        Some(format!("blame: {blame} ({meaning})"))
-    }
-}
-
-impl fmt::Display for Status {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Passed => "passed",
-            Self::Failed => "failed",
-            Self::Skipped => "skipped",
-        })
-    }
-}
-
-impl fmt::Display for Blame {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Package => "package",
-            Self::Node => "node",
-            Self::Environment => "environment",
-        })
     }
 }
 

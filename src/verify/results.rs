@@ -1,12 +1,13 @@
 //! Collects the checks of one proof, and grants levels on their evidence alone.
 
 use std::collections::BTreeMap;
-use std::fmt::Display;
 
 use super::nodes::Cluster;
-use super::{Blame, Check, DataPath, FORMAT, Machine, Proof, Status, Transport, VerifyContext};
+use super::{DataPath, FORMAT, Machine, Proof, Transport, VerifyContext};
 use crate::base::types::name::PackageName;
 use crate::benchlog::Table;
+pub use crate::checks::Failure; // SHIM
+use crate::checks::{Blame, CheckResult, Status};
 use crate::config::Level;
 use crate::fabric::path;
 use crate::host;
@@ -14,14 +15,14 @@ use crate::mpi::Mpi;
 
 #[derive(Default)]
 pub struct Results {
-    pub checks: Vec<Check>,
+    pub checks: Vec<CheckResult>,
     pub warnings: Vec<String>,
     pub paths: Vec<DataPath>,
     pub benchmarks: Vec<Table>,
     pub libraries: BTreeMap<String, String>,
     pub cluster: Option<Cluster>,
     /// Levels whose deciding check has passed. Any failure at that level still withholds it.
-    pub shown: Vec<Level>,
+    pub reached: Vec<Level>,
     /// Levels that a requirement of the user's, left unchecked, keeps from being granted.
     pub withheld: Vec<Level>,
     /// Whether one of the user's variables chose a slower transport.
@@ -30,11 +31,11 @@ pub struct Results {
 
 impl Results {
     pub fn pass(&mut self, name: &str, level: impl Into<Option<Level>>, detail: impl Into<String>) {
-        self.checks.push(Check::new(name, level.into(), Status::Passed, detail));
+        self.checks.push(CheckResult::new(name, level.into(), Status::Passed, detail));
     }
 
     pub fn skip(&mut self, name: &str, level: impl Into<Option<Level>>, why: impl Into<String>) {
-        self.checks.push(Check::new(name, level.into(), Status::Skipped, why));
+        self.checks.push(CheckResult::new(name, level.into(), Status::Skipped, why));
     }
 
     /// A failed check that is about no package of the store.
@@ -50,12 +51,12 @@ impl Results {
         level: impl Into<Option<Level>>,
         failure: Failure,
     ) {
-        self.checks.push(Check {
+        self.checks.push(CheckResult {
             package: package.filter(|_| failure.blame == Blame::Package),
             blame: Some(failure.blame),
             fix: failure.fix,
             evidence: failure.evidence,
-            ..Check::new(name, level.into(), Status::Failed, failure.detail)
+            ..CheckResult::new(name, level.into(), Status::Failed, failure.detail)
         });
     }
 
@@ -80,7 +81,7 @@ impl Results {
         let ladders =
             [&[Level::Built, Level::Host, Level::Gpu][..], &[Level::MultiNode, Level::GpuDirect]];
         let is_reached = |level: &&Level| {
-            self.shown.contains(level)
+            self.reached.contains(level)
                 && !self.withheld.contains(level)
                 && !self.has_failed(**level)
         };
@@ -126,35 +127,5 @@ impl Results {
             changes: Vec::new(),
             cluster: self.cluster,
         }
-    }
-}
-
-#[derive(Debug, Clone)]
-pub struct Failure {
-    pub blame: Blame,
-    pub detail: String,
-    pub fix: Option<String>,
-    pub evidence: Vec<String>,
-}
-
-impl Failure {
-    pub fn new(blame: Blame, detail: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { fix: Some(fix.into()), ..Self::plain(blame, detail) }
-    }
-
-    /// A failure with no known fix.
-    pub fn plain(blame: Blame, detail: impl Into<String>) -> Self {
-        Self { blame, detail: detail.into(), fix: None, evidence: Vec::new() }
-    }
-
-    /// Adds a finding that says where the cause lies.
-    pub fn caused_by(self, blame: Blame, finding: impl Display, fix: impl Into<String>) -> Self {
-        let detail = format!("{}; {finding}", self.detail.trim_end_matches('.'));
-        Self { blame, detail, fix: Some(fix.into()), evidence: self.evidence }
-    }
-
-    /// For a check that cannot show a fault of the package: what nothing else explains is the node's.
-    pub fn sparing_the_package(self) -> Self {
-        if self.blame == Blame::Package { Self { blame: Blame::Node, ..self } } else { self }
     }
 }

@@ -58,7 +58,7 @@ pub(super) fn run(search: &mut Search, launches: &Launches, results: &mut Result
         nodes.len()
     );
     results.pass(&together, Level::MultiNode, detail);
-    results.shown.push(Level::MultiNode);
+    results.reached.push(Level::MultiNode);
     search.cluster.memories.push(memory);
     let pair = if fastest.iter().all(|node| nodes.contains(node)) {
         fastest
@@ -181,7 +181,7 @@ fn watch(
                     Level::GpuDirect,
                     format!("seen between {between}: {protocol}"),
                 );
-                results.shown.push(Level::GpuDirect);
+                results.reached.push(Level::GpuDirect);
             }
             Err(why) => results.skip("gpudirect", Level::GpuDirect, why),
         }
