@@ -7,6 +7,7 @@ use crate::base::{serde_as_text, text};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum SchedulerName {
+    // SHIM: the variants go once nothing matches on them. Use `scheduler::named(name)`.
     Slurm,
     Pbs,
     Sge,
@@ -14,6 +15,16 @@ pub enum SchedulerName {
 
 impl SchedulerName {
     const ALL: [Self; 3] = [Self::Slurm, Self::Pbs, Self::Sge];
+
+    pub const COUNT: usize = Self::ALL.len();
+
+    pub fn all() -> impl Iterator<Item = Self> {
+        Self::ALL.into_iter()
+    }
+
+    pub fn index(self) -> usize {
+        self as usize
+    }
 
     pub fn name(self) -> &'static str {
         match self {

@@ -1,36 +1,14 @@
 //! The nodes of the job that this process is in.
 
 use std::collections::{BTreeSet, HashSet};
-use std::path::Path;
 
-use crate::base::error::{Error, Result};
-use crate::base::process::{Command, Environment};
+use super::query::variable;
+use super::{detect, registry, unsupported};
+use crate::base::error::Result;
+use crate::base::process::Environment;
 use crate::config::SchedulerName;
-use crate::host::host_list::{HostList, compress};
+use crate::host::host_list::compress;
 use crate::host::host_name::HostName;
-
-/// They say where Slurm is, whichever job one is in.
-const SLURM_SITE: [&str; 4] = ["SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT"];
-/// They say which job, and nothing of its tasks or of a step.
-const SLURM_JOB: [&str; 7] = [
-    "SLURM_JOB_ID",
-    "SLURM_JOBID",
-    "SLURM_CLUSTER_NAME",
-    "SLURM_WORKING_CLUSTER",
-    "SLURM_NODE_ALIASES",
-    "SLURM_MEM_PER_NODE",
-    "SLURM_NETWORK",
-];
-/// By these a launcher knows that it is in a job of PBS, Grid Engine or LSF.
-const OTHER_JOBS: [&str; 7] = [
-    "PBS_JOBID",
-    "PBS_NODEFILE",
-    "PBS_ENVIRONMENT",
-    "JOB_ID",
-    "PE_HOSTFILE",
-    "LSB_JOBID",
-    "LSB_MCPU_HOSTS",
-];
 
 #[derive(Clone)]
 pub struct Allocation {
@@ -40,20 +18,17 @@ pub struct Allocation {
 
 impl Allocation {
     pub fn current() -> Result<Option<Self>> {
-        let of_job = |job: &str, nodes: &str| variable(job).and(variable(nodes));
-        let (scheduler, list) = if let Some(list) = of_job("SLURM_JOB_ID", "SLURM_JOB_NODELIST") {
-            let bad = |why| Error::refused(format!("cannot use SLURM_JOB_NODELIST: {why}"));
-            (SchedulerName::Slurm, list.parse().map_err(bad))
-        } else if let Some(file) = of_job("PBS_JOBID", "PBS_NODEFILE") {
-            (SchedulerName::Pbs, HostList::read(Path::new(&file)))
-        } else if let Some(file) = of_job("JOB_ID", "PE_HOSTFILE") {
-            (SchedulerName::Sge, HostList::read(Path::new(&file)))
-        } else {
-            return Ok(None);
-        };
-        let list =
-            list.map_err(|error| error.hint("if this shell is in no job, unset that variable"));
-        Ok(Some(Self { scheduler, nodes: list?.0 }))
+        for name in SchedulerName::all() {
+            let scheduler = registry::named(name);
+            let Some(job) = variable(scheduler.signs().id_variable) else { continue };
+            let Some(list) = scheduler.job_nodes() else { continue };
+            let list =
+                list.map_err(|error| error.hint("if this shell is in no job, unset that variable"));
+            let nodes = list?.0;
+            tracing::debug!("inside {name} job {job}, which has {} node(s)", nodes.len());
+            return Ok(Some(Self { scheduler: name, nodes }));
+        }
+        Ok(None)
     }
 
     /// Says which part of the job that we are in lies outside `used` and this host, if any does.
@@ -63,15 +38,12 @@ impl Allocation {
             Err(error) => return Some(format!("the job's nodes are not known: {error}")),
         };
         if nodes.is_empty() {
-            let count = flux_node_count().filter(|count| *count > used.len().max(1))?;
-            return Some(format!(
-                "it ran on {} of the Flux job's {count} nodes",
-                used.len().max(1)
-            ));
+            let used = used.len().max(1);
+            let count = unsupported::flux_node_count().filter(|count| *count > used)?;
+            return Some(format!("it ran on {used} of the Flux job's {count} nodes"));
         }
         let used: HashSet<&HostName> = used.iter().collect();
-        // Slurm's name for a node need not be its host name.
-        let own_name = variable("SLURMD_NODENAME");
+        let own_name = registry::all().find_map(|scheduler| scheduler.own_node_name());
         let is_here =
             |node: &HostName| node.is_this_host() || own_name.as_deref() == Some(node.as_str());
         let unused: Vec<&HostName> =
@@ -83,69 +55,44 @@ impl Allocation {
     }
 
     /// Leaves a launcher the job's nodes, but not the task count of the job or of a step that we
-    /// were started in: Slurm would refuse any other.
+    /// were started in: the scheduler would refuse any other count.
     pub fn confine(&self, environment: &mut Environment) {
-        environment.retain(|name, _| !is_of_a_step(&name.to_string_lossy()));
-        if self.scheduler == SchedulerName::Slurm {
-            let settings = [
-                ("SLURM_NODELIST", compress(&self.nodes)),
-                ("SLURM_NNODES", self.nodes.len().to_string()),
-                ("SLURM_TASKS_PER_NODE", format!("1(x{})", self.nodes.len())),
-                ("SLURM_OVERLAP", "1".into()),
-                ("SLURM_EXPORT_ENV", "ALL".into()),
-            ];
-            environment.extend(settings.map(|(name, value)| (name.into(), value.into())));
+        environment.retain(|name, _| !is_step_variable(&name.to_string_lossy()));
+        for (name, value) in registry::named(self.scheduler).allocation_variables(&self.nodes) {
+            environment.insert(name.into(), value.into());
         }
     }
 }
 
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
-}
-
-/// Also those that a proof does not find by itself: an LSF job's, and the other components' of a
-/// heterogeneous Slurm job.
+/// Includes the nodes that `verify` does not use by itself.
 fn every_node_of_the_job() -> Result<BTreeSet<HostName>> {
     let mut nodes = BTreeSet::new();
     if let Some(allocation) = Allocation::current()? {
         nodes.extend(allocation.nodes);
     }
-    // Before 20.02, Slurm called the components packs.
-    for stem in ["SLURM_JOB_NODELIST_HET_GROUP_", "SLURM_JOB_NODELIST_PACK_GROUP_"] {
-        for list in (0..).map_while(|component| variable(&format!("{stem}{component}"))) {
-            nodes.extend(list.parse::<HostList>().map_err(Error::refused)?.0);
-        }
+    for scheduler in registry::all() {
+        nodes.extend(scheduler.other_job_nodes()?);
     }
-    if let Some(hosts) = variable("LSB_JOBID").and(variable("LSB_MCPU_HOSTS")) {
-        // Each name is followed by its number of slots.
-        for name in hosts.split_whitespace().step_by(2) {
-            nodes.insert(name.parse().map_err(Error::refused)?);
-        }
-    }
+    nodes.extend(unsupported::lsf_job_nodes()?);
     Ok(nodes)
 }
 
-fn flux_node_count() -> Option<usize> {
-    if let Some(count) = variable("FLUX_JOB_NNODES") {
-        return count.parse().ok();
+/// Any launcher leaves the variables of PMI and PMIx, but some of those are the user's settings.
+fn is_step_variable(name: &str) -> bool {
+    if name.starts_with("PMI_") || name.starts_with("PMIX_") {
+        return !name.starts_with("PMIX_MCA_") && name != "PMIX_INSTALL_PREFIX";
     }
-    // `flux batch` and `flux alloc` start an instance with a broker on each node, and set no count.
-    variable("FLUX_URI")?;
-    let attribute = |name: &str| Command::new("flux").args(["getattr", name]).output();
-    attribute("jobid")?;
-    attribute("size")?.trim().parse().ok()
+    registry::all().any(|scheduler| scheduler.is_step_variable(name))
 }
 
-fn is_of_a_step(name: &str) -> bool {
-    let is_setting = name.starts_with("PMIX_MCA_") || name == "PMIX_INSTALL_PREFIX";
-    let is_kept = is_setting || SLURM_SITE.contains(&name) || SLURM_JOB.contains(&name);
-    !is_kept && ["SLURM_", "PMI_", "PMIX_"].iter().any(|start| name.starts_with(start))
-}
-
-/// Takes out all that tells a launcher or a new job of the job that we are in.
+/// Removes every variable that would tell a launcher, or a new job, of the job that we are in.
 pub fn leave_job(environment: &mut Environment) {
+    let all = detect::all_signs();
+    let is_job_variable = |name: &str| {
+        all.iter().any(|signs| signs.id_variable == name || signs.job_variables.contains(&name))
+    };
     environment.retain(|name, _| {
-        let name = &*name.to_string_lossy();
-        !is_of_a_step(name) && !SLURM_JOB.contains(&name) && !OTHER_JOBS.contains(&name)
+        let name = name.to_string_lossy();
+        !is_step_variable(&name) && !is_job_variable(&name)
     });
 }

@@ -1,76 +1,89 @@
 //! Which batch scheduler runs this cluster. Its daemons are never asked: they can be slow.
 
+use tracing::debug;
+
+use super::interface::Signs;
+use super::query::variable;
+use super::{registry, unsupported};
+use crate::base::error::{Error, Result};
 use crate::config::SchedulerName;
 use crate::host::{Host, installation};
 
-pub struct Scheduler {
+pub struct Detected {
+    /// The scheduler's name in messages.
     pub name: &'static str,
     /// The job that this process is in.
     pub job: Option<String>,
 }
 
-struct Signs {
-    name: &'static str,
-    known: Option<SchedulerName>,
-    job_variable: &'static str,
-    site_variable: &'static str,
-    /// One that only this scheduler has. PBS, Grid Engine and Slurm's wrappers all have a `qsub`.
-    program: &'static str,
-}
+pub use Detected as Scheduler; // SHIM
 
-/// Slurm is first, as its wrappers imitate the others' programs and variables.
-const KNOWN: [Signs; 4] = [
-    Signs {
-        name: "Slurm",
-        known: Some(SchedulerName::Slurm),
-        job_variable: "SLURM_JOB_ID",
-        site_variable: "SLURM_CONF",
-        program: "sbatch",
-    },
-    Signs {
-        name: "PBS",
-        known: Some(SchedulerName::Pbs),
-        job_variable: "PBS_JOBID",
-        site_variable: "PBS_EXEC",
-        program: "pbsnodes",
-    },
-    Signs {
-        name: "LSF",
-        known: None,
-        job_variable: "LSB_JOBID",
-        site_variable: "LSF_ENVDIR",
-        program: "lsid",
-    },
-    Signs {
-        name: "Grid Engine",
-        known: Some(SchedulerName::Sge),
-        job_variable: "JOB_ID",
-        site_variable: "SGE_ROOT",
-        program: "qconf",
-    },
-];
+/// The signs of every scheduler, supported or not, with the weakest last.
+pub(super) fn all_signs() -> Vec<&'static Signs> {
+    let mut all: Vec<&Signs> = registry::all().map(|scheduler| scheduler.signs()).collect();
+    all.push(&unsupported::LSF);
+    all.sort_by_key(|signs| signs.id_variable_is_generic);
+    all
+}
 
 /// The scheduler whose job we are in, else the one that is installed.
-pub fn detect(host: &Host) -> Option<Scheduler> {
-    let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
+pub fn detect(host: &Host) -> Option<Detected> {
     let is_installed =
         |signs: &Signs| variable(signs.site_variable).is_some() || has_program(host, signs.program);
-    let in_job = KNOWN.iter().find_map(|signs| {
-        // Many other programs set a JOB_ID.
-        let job = variable(signs.job_variable)
-            .filter(|_| signs.job_variable != "JOB_ID" || is_installed(signs))?;
-        Some(Scheduler { name: signs.name, job: Some(job) })
-    });
-    let installed = || KNOWN.iter().find(|signs| is_installed(signs));
-    in_job.or_else(|| installed().map(|signs| Scheduler { name: signs.name, job: None }))
-}
-
-pub fn has_program(host: &Host, name: &str) -> bool {
-    !installation::programs_named(host, name).is_empty()
+    let all = all_signs();
+    for signs in &all {
+        let Some(job) = variable(signs.id_variable) else { continue };
+        if !signs.id_variable_is_generic || is_installed(signs) {
+            debug!("the scheduler is {}: {} is {job}", signs.title, signs.id_variable);
+            return Some(Detected { name: signs.title, job: Some(job) });
+        }
+        debug!("{} is ignored: {} is not installed", signs.id_variable, signs.title);
+    }
+    let Some(signs) = all.into_iter().find(|signs| is_installed(signs)) else {
+        debug!("found no scheduler's variables or programs");
+        return None;
+    };
+    debug!("the scheduler is {}: found {} or {}", signs.title, signs.site_variable, signs.program);
+    Some(Detected { name: signs.title, job: None })
 }
 
 /// The scheduler of this cluster, if it is one that can be built for and submitted to.
 pub fn found(host: &Host) -> Option<SchedulerName> {
-    let name = detect(host)?.name;
-    KNOWN.iter().find(|signs| signs.name == name)?.known
+    let title = detect(host)?.name;
+    SchedulerName::all().find(|name| registry::named(*name).signs().title == title)
+}
+
+/// The scheduler that the user asked for, else the one that is found.
+pub fn require(host: &Host, asked: Option<SchedulerName>) -> Result<SchedulerName> {
+    asked.or_else(|| found(host)).ok_or_else(|| {
+        let titles = registry::all().map(|scheduler| scheduler.signs().title.to_string());
+        let names = SchedulerName::all().map(|name| format!("{name}`"));
+        Error::refused(format!("found no {} here", one_of(titles.collect(), ""))).hint(format!(
+            "load the scheduler's module, or name it: `--scheduler {}",
+            one_of(names.collect(), "`")
+        ))
+    })
+}
+
+/// `a, b or c`, with `opening` before each word but the first.
+fn one_of(mut words: Vec<String>, opening: &str) -> String {
+    let last = words.pop().unwrap_or_default();
+    format!("{} or {opening}{last}", words.join(&format!(", {opening}")))
+}
+
+/// A submit program that is here, but that several schedulers have, so that it identifies none.
+pub fn ambiguous_program(host: &Host) -> Option<&'static str> {
+    registry::all()
+        .filter(|scheduler| scheduler.syntax().submit_program != scheduler.signs().program)
+        .map(|scheduler| scheduler.syntax().submit_program)
+        .find(|program| has_program(host, program))
+}
+
+/// The variables that a support bundle may hold. A name that ends in `_` is a prefix.
+pub fn reported_variables() -> impl Iterator<Item = &'static str> {
+    all_signs().into_iter().flat_map(|signs| signs.reported_variables).copied()
+}
+
+pub fn has_program(host: &Host, name: &str) -> bool {
+    !installation::programs_named(host, name).is_empty()
 }

@@ -2,11 +2,18 @@
 //!
 //! The job says how it went by a file in its directory. Where it could not, the scheduler's record does.
 
+use std::ffi::OsStr;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::{Dialect, REPLY_TIME, Script, State, dialect, leave_job, word};
+use tracing::debug;
+
+use super::allocation::leave_job;
+use super::interface::{Scheduler, State};
+use super::query::REPLY_TIME;
+use super::registry;
+use super::script::{Script, word};
 use crate::base::error::{Error, Kind, Result};
 use crate::base::event::Observer;
 use crate::base::process::{Command, Environment, interrupt};
@@ -29,12 +36,12 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(600);
 
 pub struct Job {
     pub id: String,
-    dialect: &'static Dialect,
+    scheduler: &'static dyn Scheduler,
     dir: PathBuf,
 }
 
 /// A command that ran to its own end.
-pub struct Ended {
+pub struct JobResult {
     pub code: u8,
     pub output: String,
 }
@@ -48,8 +55,9 @@ impl Job {
         cwd: &Path,
         command: &str,
     ) -> Result<Self> {
-        let dialect = dialect(script.scheduler);
-        let (program, title) = (dialect.submit[0], dialect.title);
+        let scheduler = registry::named(script.scheduler);
+        let syntax = scheduler.syntax();
+        let (program, title) = (syntax.submit_program, scheduler.signs().title);
         if host::find_program(program).is_none() {
             return Err(Error::refused(format!(
                 "cannot submit to {title}: {program} is not on PATH"
@@ -67,30 +75,25 @@ impl Job {
         );
         // Schedulers find patterns of their own, such as `%j`, anywhere in a log's full path.
         let own_log = if workspace::is_plain(dir) { SCHEDULER_LOG } else { "/dev/null" };
-        let own_log = format!("{}{own_log}", dialect.log_flag);
+        let own_log = format!("{}{own_log}", syntax.log_flag);
         fs_err::write(
             dir.join(SCRIPT),
-            script.text(&[dialect.followed, &[&own_log]].concat(), &body)?,
+            script.text(&[syntax.follow_options, &[&own_log]].concat(), &body)?,
         )?;
         let mut environment: Environment = std::env::vars_os().collect();
         leave_job(&mut environment);
-        // To sbatch, these would outrank the script.
-        let asked = script.resources;
-        let overriding = [
-            ("SBATCH_ACCOUNT", asked.account.is_some()),
-            ("SBATCH_PARTITION", asked.queue.is_some()),
-            ("SBATCH_TIMELIMIT", asked.time.is_some()),
-            ("SBATCH_GRES", asked.gpus > 0),
-            ("SBATCH_OUTPUT", true),
-            ("SBATCH_WAIT", true),
-        ];
-        environment
-            .retain(|name, _| !overriding.iter().any(|(known, is_ours)| *is_ours && name == known));
-        // Were it stopped halfway, there could be a job whose id we never learn.
-        let submit = Command::from_argv(dialect.submit, environment).despite_interrupts();
+        for name in scheduler.overriding_variables(script.resources) {
+            if environment.remove(OsStr::new(name)).is_some() {
+                debug!("{name} is not passed to {program}: it would outrank the script");
+            }
+        }
+        // An interrupted submission could leave a job whose id we never learn.
+        let submit = Command::from_argv([program], environment)
+            .args(syntax.submit_flags)
+            .despite_interrupts();
         let reply = submit.arg(SCRIPT).in_dir(dir).time_limit(REPLY_TIME).capture()?;
-        match text::capture(dialect.id_pattern, &reply.text).filter(|_| reply.status.succeeded()) {
-            Some(id) => Ok(Self { id: id.into(), dialect, dir: dir.into() }),
+        match text::capture(syntax.id_pattern, &reply.text).filter(|_| reply.status.succeeded()) {
+            Some(id) => Ok(Self { id: id.into(), scheduler, dir: dir.into() }),
             None => {
                 let known = diagnose::diagnose(reply.text.as_bytes()).unwrap_or_default();
                 let fix = known.into_iter().next().map(|known| known.fix);
@@ -107,7 +110,7 @@ impl Job {
     }
 
     /// Passes the job's log to `show` as it grows. Ctrl-C cancels the job.
-    pub fn follow(&self, observer: &dyn Observer, show: &dyn Fn(&str)) -> Result<Ended> {
+    pub fn follow(&self, observer: &dyn Observer, show: &dyn Fn(&str)) -> Result<JobResult> {
         observer.note(format!("submitted {self}; Ctrl-C cancels it"));
         let mut shown = 0;
         let ended = self.wait(observer, &mut || self.show_log(&mut shown, show));
@@ -118,12 +121,12 @@ impl Job {
         ended
     }
 
-    fn wait(&self, observer: &dyn Observer, attend: &mut dyn FnMut()) -> Result<Ended> {
+    fn wait(&self, observer: &dyn Observer, attend: &mut dyn FnMut()) -> Result<JobResult> {
         let [mut pause, longest_pause] = QUERY_PAUSES;
         let (mut known, mut since, mut answered) = (None, Instant::now(), Instant::now());
         loop {
             let ended = self.ended();
-            match (self.dialect.state)(&self.id) {
+            match self.scheduler.state(&self.id) {
                 Ok(state) => {
                     answered = Instant::now();
                     if known.as_ref() != Some(&state) {
@@ -176,10 +179,10 @@ impl Job {
     }
 
     /// The command's result, if it came to one. Higher codes are those of a signal or of the shell.
-    fn ended(&self) -> Option<Ended> {
+    fn ended(&self) -> Option<JobResult> {
         let code = self.code().filter(|code| *code <= Kind::Unproven.exit_code())?;
         let output = std::fs::read(self.dir.join(OUTPUT)).ok()?;
-        Some(Ended { code, output: String::from_utf8_lossy(&output).into_owned() })
+        Some(JobResult { code, output: String::from_utf8_lossy(&output).into_owned() })
     }
 
     /// Why the job will bring no result, if the record shows that.
@@ -236,7 +239,8 @@ impl Job {
     }
 
     fn cancel(&self, observer: &dyn Observer) {
-        let command = Command::new(self.dialect.cancel).arg(&self.id).despite_interrupts();
+        let command =
+            Command::new(self.scheduler.syntax().cancel_program).arg(&self.id).despite_interrupts();
         match command.clone().time_limit(REPLY_TIME).capture() {
             Ok(reply) if reply.status.succeeded() => observer.note(format!("cancelled {self}")),
             _ => observer.warn(format!("{self} may still be there: run `{command}`")),
@@ -246,6 +250,6 @@ impl Job {
 
 impl std::fmt::Display for Job {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} job {}", self.dialect.title, self.id)
+        write!(f, "{} job {}", self.scheduler.signs().title, self.id)
     }
 }

@@ -1,23 +1,37 @@
 //! PBS Professional and OpenPBS, by the manual pages of qsub, qstat and the job attributes.
 
-use super::{Dialect, Resources, State, TimeLimit, ask, no_answer};
+use std::path::Path;
+
+use super::interface::{
+    LauncherVariables, RemoteShell, Scheduler, ScriptInput, Signs, State, Syntax,
+};
+use super::query::{ask, no_answer, variable};
+use super::resources::{Resources, TimeLimit};
 use crate::base::error::Result;
 use crate::base::text;
+use crate::host;
+use crate::host::host_list::HostList;
+use crate::host::host_name::HostName;
 
-pub(super) const DIALECT: Dialect = Dialect {
+const SIGNS: Signs = Signs {
     title: "PBS",
-    mark: "#PBS",
-    options,
-    preamble: r#"cd "$PBS_O_WORKDIR"
-# An Open MPI built without PBS would put every rank on this host.
-export PRTE_MCA_prte_default_hostfile="$PBS_NODEFILE" OMPI_MCA_orte_default_hostfile="$PBS_NODEFILE"
-"#,
-    submit: &["qsub"],
-    followed: &["-V", "-r n"],
+    id_variable: "PBS_JOBID",
+    id_variable_is_generic: false,
+    job_variables: &["PBS_NODEFILE", "PBS_ENVIRONMENT"],
+    site_variable: "PBS_EXEC",
+    program: "pbsnodes",
+    reported_variables: &["PBS_JOBID"],
+};
+
+const SYNTAX: Syntax = Syntax {
+    directive_prefix: "#PBS",
+    name_flag: "-N ",
     log_flag: "-o ",
+    follow_options: &["-V", "-r n"],
+    submit_program: "qsub",
+    submit_flags: &[],
     id_pattern: r"(?m)^(\d+(?:\.[\w.-]+)?)\s*$",
-    state,
-    cancel: "qdel",
+    cancel_program: "qdel",
 };
 
 const OUT_OF_WALLTIME: i32 = -29;
@@ -25,38 +39,80 @@ const OUT_OF_WALLTIME: i32 = -29;
 const SIGNALLED: i32 = 256;
 const TERM: i32 = 15;
 
-fn options(resources: &Resources) -> Vec<String> {
-    let Resources { nodes, gpus, ranks_per_node, .. } = resources;
-    let mut options: Vec<String> = ["-S /bin/bash", "-j oe"].map(String::from).into();
-    let is_given = |resource: &str| {
-        let pattern = format!(r"(?:^|\s)-l\s*(?:\S*,)?({resource})");
-        resources.directives.iter().any(|directive| text::capture(&pattern, &directive.0).is_some())
-    };
-    // The older `nodes=` cannot be mixed with `select=` or `place=`.
-    if !is_given("select=") && !is_given("nodes=") {
-        let gpus = if *gpus > 0 { format!(":ngpus={gpus}") } else { String::new() };
-        let cpus = resources.cpus_per_node();
-        options.push(format!("-l select={nodes}:ncpus={cpus}:mpiprocs={ranks_per_node}{gpus}"));
-        options.extend((*nodes > 1 && !is_given("place=")).then(|| "-l place=scatter".into()));
+pub(super) struct Pbs;
+
+impl Scheduler for Pbs {
+    fn signs(&self) -> &'static Signs {
+        &SIGNS
     }
-    options.extend(resources.common_options(["-l walltime=", "-q ", "-A "]));
-    options
+
+    fn syntax(&self) -> &'static Syntax {
+        &SYNTAX
+    }
+
+    fn directives(&self, resources: &Resources) -> Vec<String> {
+        let Resources { nodes, gpus, ranks_per_node, .. } = resources;
+        let mut options: Vec<String> = ["-S /bin/bash", "-j oe"].map(String::from).into();
+        let is_given = |resource: &str| {
+            let pattern = format!(r"(?:^|\s)-l\s*(?:\S*,)?({resource})");
+            resources
+                .directives
+                .iter()
+                .any(|directive| text::capture(&pattern, &directive.0).is_some())
+        };
+        // The older `nodes=` cannot be mixed with `select=` or `place=`.
+        if !is_given("select=") && !is_given("nodes=") {
+            let gpus = if *gpus > 0 { format!(":ngpus={gpus}") } else { String::new() };
+            let cpus = resources.cpus_per_node();
+            options.push(format!("-l select={nodes}:ncpus={cpus}:mpiprocs={ranks_per_node}{gpus}"));
+            if *nodes > 1 && !is_given("place=") {
+                options.push("-l place=scatter".into());
+            }
+        }
+        options.extend(resources.common_options(["-l walltime=", "-q ", "-A "]));
+        options
+    }
+
+    fn preamble(&self, launcher: &LauncherVariables) -> String {
+        format!(
+            "cd \"$PBS_O_WORKDIR\"\n\
+             # An Open MPI built without PBS would put every rank on this host.\n{}\n",
+            launcher.export_hostfile("$PBS_NODEFILE")
+        )
+    }
+
+    fn state(&self, job: &str) -> Result<State> {
+        let mut reply = ask(&["qstat", "-x", "-f", job])?;
+        if !reply.text.contains("job_state") {
+            // A server that keeps no history refuses `-x`.
+            reply = ask(&["qstat", "-f", job])?;
+        }
+        if let Some(state) = parse(&reply.text) {
+            return Ok(state);
+        }
+        if reply.text.contains("Unknown Job Id") || reply.text.contains("Job has finished") {
+            return Ok(State::Forgotten);
+        }
+        Err(no_answer("qstat", &reply))
+    }
+
+    fn job_nodes(&self) -> Option<Result<HostList>> {
+        Some(HostList::read(Path::new(&variable("PBS_NODEFILE")?)))
+    }
+
+    fn remote_shell(&self) -> Option<RemoteShell> {
+        let program = host::find_program("pbs_tmrsh")?;
+        Some(RemoteShell { argv: vec![program.into()], input: ScriptInput::SharedFile })
+    }
+
+    /// A PBS job cannot exclude a node, so this is the command that takes it offline.
+    fn exclusion(&self, nodes: &[HostName]) -> String {
+        let names: Vec<&str> = nodes.iter().map(HostName::as_str).collect();
+        format!("pbsnodes -o {}", names.join(" "))
+    }
 }
 
-fn state(job: &str) -> Result<State> {
-    let mut reply = ask(&["qstat", "-x", "-f", job])?;
-    if !reply.text.contains("job_state") {
-        // A server that keeps no history refuses `-x`.
-        reply = ask(&["qstat", "-f", job])?;
-    }
-    let is_gone =
-        ["Unknown Job Id", "Job has finished"].iter().any(|words| reply.text.contains(words));
-    read(&reply.text)
-        .or(is_gone.then_some(State::Forgotten))
-        .ok_or_else(|| no_answer("qstat", &reply))
-}
-
-pub(super) fn read(reply: &str) -> Option<State> {
+pub(super) fn parse(reply: &str) -> Option<State> {
     // A long value goes on after a line break and a tab.
     let record = reply.replace("\n\t", "");
     let field = |name: &str| text::capture(&format!(r"(?m)^\s*{name} = (.*)"), &record);

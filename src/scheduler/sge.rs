@@ -1,74 +1,139 @@
 //! Grid Engine. It counts slots, not nodes: the site's parallel environment spreads them.
 
-use super::{Dialect, Resources, State, ask, no_answer};
+use std::path::Path;
+
+use super::interface::{
+    LauncherVariables, RemoteShell, Scheduler, ScriptInput, Signs, State, Syntax,
+};
+use super::query::{ask, ask_accounting, no_answer, variable};
+use super::resources::Resources;
 use crate::base::error::Result;
 use crate::base::text;
+use crate::host::host_list::HostList;
+use crate::host::host_name::HostName;
 
-pub(super) const DIALECT: Dialect = Dialect {
+const SIGNS: Signs = Signs {
     title: "Grid Engine",
-    mark: "#$",
-    options,
-    preamble: r#"# An Open MPI built without Grid Engine would put every rank on this host.
-if [ -n "${PE_HOSTFILE:-}" ]; then
-    awk '{ slots[$1] += $2 } END { for (host in slots) print host, "slots=" slots[host] }' "$PE_HOSTFILE" >"$TMPDIR/hosts"
-    export PRTE_MCA_prte_default_hostfile="$TMPDIR/hosts" OMPI_MCA_orte_default_hostfile="$TMPDIR/hosts"
-    # mpirun would hand ssh's options to qrsh.
-    unset PRTE_MCA_plm_ssh_args OMPI_MCA_plm_rsh_args
-fi
-"#,
-    submit: &["qsub", "-terse"],
-    // With `-w e`, a job that no queue could ever run is rejected.
-    followed: &["-V", "-r n", "-w e"],
+    id_variable: "JOB_ID",
+    id_variable_is_generic: true,
+    job_variables: &["PE_HOSTFILE"],
+    site_variable: "SGE_ROOT",
+    program: "qconf",
+    reported_variables: &["SGE_ROOT"],
+};
+
+const SYNTAX: Syntax = Syntax {
+    directive_prefix: "#$",
+    name_flag: "-N ",
     log_flag: "-o ",
+    // With `-w e`, a job that no queue could ever run is rejected.
+    follow_options: &["-V", "-r n", "-w e"],
+    submit_program: "qsub",
+    submit_flags: &["-terse"],
     id_pattern: r"(?m)^(\d+)\s*$",
-    state,
-    cancel: "qdel",
+    cancel_program: "qdel",
 };
 
 /// The recorded run time can fall this far short of the limit that ended it.
 const CLOCK_SLACK: u64 = 2;
 
-fn options(resources: &Resources) -> Vec<String> {
-    let mut options: Vec<String> = ["-S /bin/bash", "-cwd", "-j y"].map(String::from).into();
-    let slots = resources.ranks() * u64::from(resources.cpus);
-    let is_given = resources.directives.iter().any(|directive| directive.0.starts_with("-pe "));
-    let name = resources.parallel_environment.as_ref().map(|label| label.0.as_str());
-    if !is_given && (slots > 1 || name.is_some()) {
-        options.push(format!("-pe {} {slots}", name.unwrap_or("mpi")));
-    }
-    if resources.gpus > 0 {
-        // A request is for each slot.
-        options.push(format!(
-            "-l gpu={}",
-            u64::from(resources.gpus).div_ceil(resources.cpus_per_node())
-        ));
-    }
-    options.extend(resources.common_options(["-l h_rt=", "-q ", "-A "]));
-    options
-}
+pub(super) struct Sge;
 
-fn state(job: &str) -> Result<State> {
-    let listing = ask(&["qstat"])?;
-    if !listing.status.succeeded() {
-        return Err(no_answer("qstat", &listing));
+impl Scheduler for Sge {
+    fn signs(&self) -> &'static Signs {
+        &SIGNS
     }
-    let row = listing.text.lines().find(|row| row.split_whitespace().next() == Some(job));
-    Ok(match row.and_then(|row| row.split_whitespace().nth(4)) {
-        Some(letters) if letters.contains('E') => {
-            let details = ask(&["qstat", "-j", job])?.text;
-            let reason = text::capture(r"error reason.*?\]: (?:error: )?(.*)", &details);
-            State::Stuck(reason.unwrap_or("it is in the error state").into())
+
+    fn syntax(&self) -> &'static Syntax {
+        &SYNTAX
+    }
+
+    fn directives(&self, resources: &Resources) -> Vec<String> {
+        let mut options: Vec<String> = ["-S /bin/bash", "-cwd", "-j y"].map(String::from).into();
+        let slots = resources.ranks() * u64::from(resources.cpus);
+        let is_given = resources.directives.iter().any(|directive| directive.0.starts_with("-pe "));
+        let name = resources.parallel_environment.as_ref().map(|label| label.0.as_str());
+        if !is_given && (slots > 1 || name.is_some()) {
+            options.push(format!("-pe {} {slots}", name.unwrap_or("mpi")));
         }
-        Some(letters) if letters.contains('d') => State::Cancelled,
-        Some(letters) if letters.contains("hq") => State::Waiting("held".into()),
-        Some(letters) if letters.contains('q') => State::Waiting(String::new()),
-        Some(_) => State::Running,
-        None => ask(&["qacct", "-j", job]).map_or(State::Forgotten, |reply| account(&reply.text)),
-    })
+        if resources.gpus > 0 {
+            // Grid Engine multiplies the request by the number of slots.
+            options.push(format!(
+                "-l gpu={}",
+                u64::from(resources.gpus).div_ceil(resources.cpus_per_node())
+            ));
+        }
+        options.extend(resources.common_options(["-l h_rt=", "-q ", "-A "]));
+        options
+    }
+
+    fn preamble(&self, launcher: &LauncherVariables) -> String {
+        format!(
+            r#"# An Open MPI built without Grid Engine would put every rank on this host.
+if [ -n "${{PE_HOSTFILE:-}}" ]; then
+    awk '{{ slots[$1] += $2 }} END {{ for (host in slots) print host, "slots=" slots[host] }}' "$PE_HOSTFILE" >"$TMPDIR/hosts"
+    {}
+    # mpirun would hand ssh's options to qrsh.
+    unset {}
+fi
+"#,
+            launcher.export_hostfile("$TMPDIR/hosts"),
+            launcher.ssh_options.join(" ")
+        )
+    }
+
+    fn state(&self, job: &str) -> Result<State> {
+        let listing = ask(&["qstat"])?;
+        if !listing.status.succeeded() {
+            return Err(no_answer("qstat", &listing));
+        }
+        let row = listing.text.lines().find(|row| row.split_whitespace().next() == Some(job));
+        Ok(match row.and_then(|row| row.split_whitespace().nth(4)) {
+            Some(letters) if letters.contains('E') => {
+                let details = ask(&["qstat", "-j", job])?.text;
+                let reason = text::capture(r"error reason.*?\]: (?:error: )?(.*)", &details);
+                State::Stuck(reason.unwrap_or("it is in the error state").into())
+            }
+            Some(letters) if letters.contains('d') => State::Cancelled,
+            Some(letters) if letters.contains("hq") => State::Waiting("held".into()),
+            Some(letters) if letters.contains('q') => State::Waiting(String::new()),
+            Some(_) => State::Running,
+            None => parse_accounting(&ask_accounting(&["qacct", "-j", job])),
+        })
+    }
+
+    fn job_nodes(&self) -> Option<Result<HostList>> {
+        Some(HostList::read(Path::new(&variable("PE_HOSTFILE")?)))
+    }
+
+    fn remote_shell(&self) -> Option<RemoteShell> {
+        let argv = vec!["qrsh".into(), "-inherit".into()];
+        Some(RemoteShell { argv, input: ScriptInput::Stdin })
+    }
+
+    /// The launcher would hand them to `qrsh`, which refuses them.
+    fn accepts_ssh_options(&self) -> bool {
+        false
+    }
+
+    /// Grid Engine kills the whole job if one `qrsh` is killed.
+    fn killing_a_launch_ends_the_job(&self) -> bool {
+        true
+    }
+
+    /// Each `qrsh` outlives the launcher by a second. The pipe stays open until the last has ended.
+    fn launch_wrapper(&self) -> &'static [&'static str] {
+        &["/bin/bash", "-o", "pipefail", "-c", r#""$@" 2>&1 | cat"#, "bash"]
+    }
+
+    fn exclusion(&self, nodes: &[HostName]) -> String {
+        let names: Vec<&str> = nodes.iter().map(HostName::as_str).collect();
+        format!("-l 'h=!({})'", names.join("|"))
+    }
 }
 
 /// A parallel job has a record for each task, and its own comes last.
-pub(super) fn account(records: &str) -> State {
+pub(super) fn parse_accounting(records: &str) -> State {
     let is_own = |record: &&str| text::capture(r"pe_taskid\s+(\d)", record).is_none();
     let record = records.rsplit("=====").find(is_own).unwrap_or_default();
     let number = |pattern: &str| text::capture(pattern, record)?.parse::<u64>().ok();

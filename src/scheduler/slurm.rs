@@ -1,62 +1,192 @@
 //! Slurm. `sbatch --wait` exits 0 for a job cancelled while it waits, and `sacct` needs accounting,
 //! so a job's fate is read from `scontrol`.
 
-use super::{Dialect, Resources, State, ask, no_answer};
-use crate::base::error::Result;
+use super::interface::{
+    DirectLauncher, LauncherVariables, RemoteShell, Scheduler, ScriptInput, Signs, State, Syntax,
+};
+use super::query::{ask, ask_accounting, no_answer, variable};
+use super::resources::Resources;
+use crate::base::error::{Error, Result};
 use crate::base::text;
+use crate::host::host_list::{HostList, compress};
+use crate::host::host_name::HostName;
 
-pub(super) const DIALECT: Dialect = Dialect {
+const SIGNS: Signs = Signs {
     title: "Slurm",
-    mark: "#SBATCH",
-    options,
-    preamble: "# After --export=NONE, mpirun would find no srun, and srun would pass on nothing.\n\
-               export PATH SLURM_EXPORT_ENV=ALL\n",
-    submit: &["sbatch", "--parsable"],
-    followed: &["--export=ALL", "--no-requeue"],
-    log_flag: "--output=",
-    id_pattern: r"(?m)^(\d+)(?:;\S+)?\s*$",
-    state,
-    cancel: "scancel",
+    id_variable: "SLURM_JOB_ID",
+    id_variable_is_generic: false,
+    job_variables: &[
+        "SLURM_JOBID",
+        "SLURM_CLUSTER_NAME",
+        "SLURM_WORKING_CLUSTER",
+        "SLURM_NODE_ALIASES",
+        "SLURM_MEM_PER_NODE",
+        "SLURM_NETWORK",
+    ],
+    site_variable: "SLURM_CONF",
+    program: "sbatch",
+    reported_variables: &[
+        "SLURM_JOB_ID",
+        "SLURM_JOB_NUM_NODES",
+        "SLURM_NTASKS",
+        "SLURM_MPI_TYPE",
+        "SLURM_GPUS_",
+    ],
 };
 
-/// Slurm accepts such a job, and leaves it waiting until the cluster is changed.
-const NEVER: &str = r"^(Partition(?:Config|NodeLimit|TimeLimit)|BadConstraints|DependencyNeverSatisfied|Invalid(?:Account|QOS)|(?:Account|QOS)NotAllowed|\w*Max\w*Per(?:Job|Node)\w*|QOSMin\w+|launch.failed.*)$";
-/// What it records as the signal when it could not open the job's log.
+const SYNTAX: Syntax = Syntax {
+    directive_prefix: "#SBATCH",
+    name_flag: "--job-name=",
+    log_flag: "--output=",
+    follow_options: &["--export=ALL", "--no-requeue"],
+    submit_program: "sbatch",
+    submit_flags: &["--parsable"],
+    id_pattern: r"(?m)^(\d+)(?:;\S+)?\s*$",
+    cancel_program: "scancel",
+};
+
+const SRUN: DirectLauncher =
+    DirectLauncher { program: "srun", name: "srun --mpi=pmix", argv: srun_argv };
+
+/// These say where the controller is, whichever job a process is in.
+const SITE_VARIABLES: [&str; 4] =
+    ["SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT"];
+/// Slurm accepts a job with one of these reasons, and leaves it waiting until the cluster is changed.
+const PERMANENT_REASONS: &str = r"^(Partition(?:Config|NodeLimit|TimeLimit)|BadConstraints|DependencyNeverSatisfied|Invalid(?:Account|QOS)|(?:Account|QOS)NotAllowed|\w*Max\w*Per(?:Job|Node)\w*|QOSMin\w+|launch.failed.*)$";
+/// Slurm records this as the signal when it could not open the job's log.
 const NO_LOG: i32 = 53;
 
-fn options(resources: &Resources) -> Vec<String> {
-    let Resources { nodes, gpus, ranks_per_node, cpus, .. } = resources;
-    let mut options =
-        vec![format!("--nodes={nodes}"), format!("--ntasks-per-node={ranks_per_node}")];
-    options.extend((*cpus > 1).then(|| format!("--cpus-per-task={cpus}")));
-    options.extend((*gpus > 0).then(|| format!("--gres=gpu:{gpus}")));
-    options.extend(resources.common_options(["--time=", "--partition=", "--account="]));
-    options
+pub(super) struct Slurm;
+
+impl Scheduler for Slurm {
+    fn signs(&self) -> &'static Signs {
+        &SIGNS
+    }
+
+    fn syntax(&self) -> &'static Syntax {
+        &SYNTAX
+    }
+
+    fn directives(&self, resources: &Resources) -> Vec<String> {
+        let Resources { nodes, gpus, ranks_per_node, cpus, .. } = *resources;
+        let mut options =
+            vec![format!("--nodes={nodes}"), format!("--ntasks-per-node={ranks_per_node}")];
+        if cpus > 1 {
+            options.push(format!("--cpus-per-task={cpus}"));
+        }
+        if gpus > 0 {
+            options.push(format!("--gres=gpu:{gpus}"));
+        }
+        options.extend(resources.common_options(["--time=", "--partition=", "--account="]));
+        options
+    }
+
+    fn preamble(&self, _: &LauncherVariables) -> String {
+        "# After --export=NONE, mpirun would find no srun, and srun would pass on nothing.\n\
+         export PATH SLURM_EXPORT_ENV=ALL\n"
+            .into()
+    }
+
+    fn overriding_variables(&self, resources: &Resources) -> Vec<&'static str> {
+        let variables = [
+            ("SBATCH_ACCOUNT", resources.account.is_some()),
+            ("SBATCH_PARTITION", resources.queue.is_some()),
+            ("SBATCH_TIMELIMIT", resources.time.is_some()),
+            ("SBATCH_GRES", resources.gpus > 0),
+            ("SBATCH_OUTPUT", true),
+            ("SBATCH_WAIT", true),
+        ];
+        variables.into_iter().filter(|(_, conflicts)| *conflicts).map(|(name, _)| name).collect()
+    }
+
+    fn state(&self, job: &str) -> Result<State> {
+        let reply = ask(&["scontrol", "-o", "show", "job", job])?;
+        let field = |name: &str| text::capture(&format!(r"\s{name}=(\S+)"), &reply.text);
+        if let Some(state) = field("JobState") {
+            return Ok(parse(
+                state,
+                field("Reason").unwrap_or("None"),
+                field("ExitCode").unwrap_or(""),
+            ));
+        }
+        if !reply.text.contains("Invalid job id") {
+            return Err(no_answer("scontrol", &reply));
+        }
+        // The controller forgets a job some minutes after its end.
+        let accounting =
+            ask_accounting(&["sacct", "-n", "-X", "-P", "-o", "State,ExitCode", "-j", job]);
+        let record = accounting.lines().find_map(|line| line.split_once('|'));
+        Ok(record.map_or(State::Forgotten, |(state, code)| {
+            parse(state.split(' ').next().unwrap_or_default(), "None", code)
+        }))
+    }
+
+    fn job_nodes(&self) -> Option<Result<HostList>> {
+        let list = variable("SLURM_JOB_NODELIST")?.parse();
+        Some(list.map_err(|why| Error::refused(format!("cannot use SLURM_JOB_NODELIST: {why}"))))
+    }
+
+    /// The components of a heterogeneous job. Before 20.02, Slurm called them packs.
+    fn other_job_nodes(&self) -> Result<Vec<HostName>> {
+        let mut nodes = Vec::new();
+        for stem in ["SLURM_JOB_NODELIST_HET_GROUP_", "SLURM_JOB_NODELIST_PACK_GROUP_"] {
+            for list in (0..).map_while(|component| variable(&format!("{stem}{component}"))) {
+                nodes.extend(list.parse::<HostList>().map_err(Error::refused)?.0);
+            }
+        }
+        Ok(nodes)
+    }
+
+    fn own_node_name(&self) -> Option<String> {
+        variable("SLURMD_NODENAME")
+    }
+
+    fn is_step_variable(&self, name: &str) -> bool {
+        name.starts_with("SLURM_")
+            && name != SIGNS.id_variable
+            && !SIGNS.job_variables.contains(&name)
+            && !SITE_VARIABLES.contains(&name)
+    }
+
+    fn allocation_variables(&self, nodes: &[HostName]) -> Vec<(&'static str, String)> {
+        vec![
+            ("SLURM_NODELIST", compress(nodes)),
+            ("SLURM_NNODES", nodes.len().to_string()),
+            ("SLURM_TASKS_PER_NODE", format!("1(x{})", nodes.len())),
+            ("SLURM_OVERLAP", "1".into()),
+            ("SLURM_EXPORT_ENV", "ALL".into()),
+        ]
+    }
+
+    fn remote_shell(&self) -> Option<RemoteShell> {
+        let argv = ["srun", "--mpi=none", "-N1", "-n1", "-w"].map(Into::into).into();
+        Some(RemoteShell { argv, input: ScriptInput::Stdin })
+    }
+
+    fn direct_launcher(&self) -> Option<&'static DirectLauncher> {
+        Some(&SRUN)
+    }
+
+    fn exclusion(&self, nodes: &[HostName]) -> String {
+        format!("--exclude={}", text::quote(&compress(nodes)))
+    }
 }
 
-fn state(job: &str) -> Result<State> {
-    let reply = ask(&["scontrol", "-o", "show", "job", job])?;
-    let field = |name: &str| text::capture(&format!(r"\s{name}=(\S+)"), &reply.text);
-    if let Some(state) = field("JobState") {
-        return Ok(read(state, field("Reason").unwrap_or("None"), field("ExitCode").unwrap_or("")));
-    }
-    if !reply.text.contains("Invalid job id") {
-        return Err(no_answer("scontrol", &reply));
-    }
-    // The controller forgets a job some minutes after its end.
-    let account = ask(&["sacct", "-n", "-X", "-P", "-o", "State,ExitCode", "-j", job]);
-    let account = account.map(|reply| reply.text).unwrap_or_default();
-    let record = account.lines().find_map(|line| line.split_once('|'));
-    Ok(record.map_or(State::Forgotten, |(state, code)| {
-        read(state.split(' ').next().unwrap_or_default(), "None", code)
-    }))
+fn srun_argv(hostfile: &str, nodes: usize, ranks_per_node: usize) -> Vec<String> {
+    let fixed = ["srun", "--mpi=pmix", "--overcommit", "--kill-on-bad-exit", "--cpu-bind=none"];
+    let mut argv = Vec::from(fixed.map(String::from));
+    argv.extend(["-w".into(), hostfile.into()]);
+    argv.extend([format!("--nodes={nodes}"), format!("--ntasks-per-node={ranks_per_node}")]);
+    argv
 }
 
-pub(super) fn read(state: &str, reason: &str, exit: &str) -> State {
+pub(super) fn parse(state: &str, reason: &str, exit: &str) -> State {
     let (code, signal) = exit.trim().split_once(':').unwrap_or_default();
     let (code, signal) = (code.parse().unwrap_or(1), signal.parse().unwrap_or(0));
     match state {
-        "PENDING" if text::capture(NEVER, reason).is_some() => State::Stuck(reason.into()),
+        "PENDING" if text::capture(PERMANENT_REASONS, reason).is_some() => {
+            State::Stuck(reason.into())
+        }
         "PENDING" if reason == "None" => State::Waiting(String::new()),
         "PENDING" => State::Waiting(reason.trim_end_matches(',').into()),
         "CANCELLED" => State::Cancelled,
@@ -77,7 +207,7 @@ mod tests {
 
     #[test]
     fn only_a_reason_that_time_cannot_cure_is_final() {
-        let is_stuck = |reason| matches!(read("PENDING", reason, "0:0"), State::Stuck(_));
+        let is_stuck = |reason| matches!(parse("PENDING", reason, "0:0"), State::Stuck(_));
         assert!(["QOSMaxGRESPerJob", "AssocMaxWallDurationPerJobLimit"].into_iter().all(is_stuck));
         assert!(!["Resources", "QOSMaxJobsPerUserLimit", "JobHeldUser"].into_iter().any(is_stuck));
     }

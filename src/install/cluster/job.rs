@@ -35,7 +35,16 @@ pub fn script(
         )
         .hint("put the command in a script, or give `--no-launcher`"));
     }
-    let launcher = if is_launched { script.mpirun() } else { String::new() };
+    let spread = if resources.cpus > 1 { " --map-by node --bind-to none" } else { "" };
+    let launcher = if is_launched {
+        format!("mpirun -n {}{spread} ", resources.ranks())
+    } else {
+        String::new()
+    };
     let words: Vec<String> = command.iter().map(|word| scheduler::word(word)).collect();
-    script.around(&format!("{}\n{launcher}{}\n", variables.for_a_job(), words.join(" ")))
+    let names = scheduler::LauncherVariables {
+        default_hostfile: &["PRTE_MCA_prte_default_hostfile", "OMPI_MCA_orte_default_hostfile"],
+        ssh_options: &["PRTE_MCA_plm_ssh_args", "OMPI_MCA_plm_rsh_args"],
+    };
+    script.around(&names, &format!("{}\n{launcher}{}\n", variables.for_a_job(), words.join(" ")))
 }

@@ -7,7 +7,7 @@ use tempfile::TempDir;
 use crate::base::error::{Error, Kind, Result};
 use crate::config::SchedulerName;
 use crate::install::Context;
-use crate::scheduler::{self, Ended, Job, Resources, Script};
+use crate::scheduler::{self, Job, JobResult, Resources, Script};
 
 /// Holds the job's directory, and tells the command in the job not to submit itself again.
 const JOB_VARIABLE: &str = "BUILDHPC_JOB";
@@ -47,7 +47,7 @@ impl Submission {
         scheduler: SchedulerName,
         resources: &Resources,
         show: &dyn Fn(&str),
-    ) -> Result<(String, Ended)> {
+    ) -> Result<(String, JobResult)> {
         // The nodes may not see our own, and it may be upgraded while the job waits.
         let (ours, program) = (std::env::current_exe()?, self.file("buildhpc"));
         std::fs::hard_link(&ours, &program).or_else(|_| fs_err::copy(&ours, &program).map(drop))?;

@@ -1,0 +1,35 @@
+//! Reads a scheduler's variables, and runs its query commands.
+
+use std::time::Duration;
+
+use crate::base::error::{Error, Result};
+use crate::base::process::{Captured, Command};
+use crate::base::text;
+
+/// A busy controller can take most of a minute to answer.
+pub(super) const REPLY_TIME: Duration = Duration::from_secs(120);
+
+/// An empty variable counts as unset.
+pub(super) fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+pub(super) fn ask(argv: &[&str]) -> Result<Captured> {
+    let command = Command::from_argv(argv, std::env::vars_os().collect());
+    command.env("LC_ALL", "C").time_limit(REPLY_TIME).capture()
+}
+
+/// The reply is empty if the program cannot run, as many sites keep no accounting.
+pub(super) fn ask_accounting(argv: &[&str]) -> String {
+    match ask(argv) {
+        Ok(reply) => reply.text,
+        Err(error) => {
+            tracing::debug!("the job's accounting record cannot be read: {error}");
+            String::new()
+        }
+    }
+}
+
+pub(super) fn no_answer(program: &str, reply: &Captured) -> Error {
+    Error::failed(format!("{program} {}", reply.status)).details(text::last_lines(&reply.text, 4))
+}
