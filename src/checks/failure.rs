@@ -3,6 +3,7 @@
 use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
+use tracing::debug;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -45,6 +46,7 @@ impl Failure {
 
     /// Adds a finding that says where the cause lies.
     pub fn caused_by(self, blame: Blame, finding: impl Display, fix: impl Into<String>) -> Self {
+        debug!("blaming the {blame}: {finding}");
         let detail = format!("{}; {finding}", self.detail.trim_end_matches('.'));
         Self { blame, detail, fix: Some(fix.into()), evidence: self.evidence }
     }

@@ -4,6 +4,10 @@ use std::fmt;
 
 use serde::Serialize;
 
+use super::failure::Blame;
+use crate::base::error::Error;
+use crate::plan::Diagnostic;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
@@ -34,20 +38,45 @@ pub struct Finding {
     pub detail: String,
     /// Absent only when all is well.
     pub fix: Option<String>,
+    /// Where the cause lies, unless all is well.
+    #[serde(skip)]
+    pub blame: Option<Blame>,
 }
 
 impl Finding {
     pub fn ok(name: &str, detail: impl Into<String>) -> Self {
-        Self { name: name.into(), status: Status::Ok, detail: detail.into(), fix: None }
+        Self {
+            name: name.into(),
+            status: Status::Ok,
+            detail: detail.into(),
+            fix: None,
+            blame: None,
+        }
     }
 
+    /// Blames the node. See [`Finding::blaming`].
     pub fn new(
         status: Status,
         name: &str,
         detail: impl Into<String>,
         fix: impl Into<String>,
     ) -> Self {
-        Self { name: name.into(), status, detail: detail.into(), fix: Some(fix.into()) }
+        Self { status, fix: Some(fix.into()), blame: Some(Blame::Node), ..Self::ok(name, detail) }
+    }
+
+    pub fn from_diagnostic(status: Status, name: &str, diagnostic: Diagnostic) -> Self {
+        Self::new(status, name, diagnostic.text, diagnostic.fix.unwrap_or_default())
+    }
+
+    /// Reports the error that `install` would refuse with.
+    pub fn from_error(status: Status, name: &str, error: &Error) -> Self {
+        let hints: Vec<String> =
+            error.problems.iter().flat_map(|problem| problem.hints.clone()).collect();
+        Self::new(status, name, error.to_string(), hints.join("; "))
+    }
+
+    pub fn blaming(self, blame: Blame) -> Self {
+        Self { blame: Some(blame), ..self }
     }
 }
 

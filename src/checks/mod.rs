@@ -3,9 +3,19 @@
 //! A check is a type that implements [`Check`], and one line in a list that [`run_all`] runs.
 //! Each failure says what it blames: the package, the node or the user's environment.
 
+pub mod clock;
+pub mod compiler;
+pub mod compute_mode;
+pub mod directories;
+pub mod driver;
 mod failure;
 pub mod finding;
+pub mod machine;
+pub mod rdma;
 mod result;
+pub mod runtime;
+pub mod toolkits;
+pub mod topology;
 
 pub use failure::{Blame, Failure};
 pub use result::{CheckResult, Status};

@@ -16,7 +16,7 @@ fn style(status: Status) -> Style {
 
 pub fn text(findings: &[Finding]) -> String {
     let mut rows = Vec::new();
-    for Finding { name, status, detail, fix } in findings {
+    for Finding { name, status, detail, fix, .. } in findings {
         let mut labels = [paint(style(*status), status), name.clone()];
         let lines =
             detail.lines().map(String::from).chain(fix.iter().map(|fix| format!("fix: {fix}")));

@@ -6,13 +6,14 @@
 use std::path::Path;
 
 use rustix::process::{Resource, getrlimit};
+use tracing::debug;
 
-use super::results::Failure;
-use super::{Blame, VerifyContext};
+use super::VerifyContext;
 use crate::base::error::Error;
 use crate::base::fs::files;
 use crate::base::text;
-use crate::diagnose;
+use crate::checks::{Blame, Failure};
+use crate::diagnose::{self, Diagnosis};
 use crate::host::limits;
 
 /// The signatures in `data/signatures/` whose cause is a node's hardware, driver or system software.
@@ -90,7 +91,7 @@ struct Limit {
     /// The option of `ulimit`.
     option: char,
     what: &'static str,
-    /// Under this, no MPI job can be expected to run.
+    /// Below this value, no MPI job can be expected to run.
     least: u64,
     /// What is printed when a process hits the limit.
     symptoms: &'static [&'static str],
@@ -159,6 +160,15 @@ pub(super) fn of_signature(id: &str) -> Blame {
     }
 }
 
+/// The signature that best explains `log`.
+pub(super) fn known_cause(log: &str) -> Option<Diagnosis> {
+    let causes = diagnose::diagnose(log.as_bytes());
+    let cause =
+        causes.inspect_err(|error| debug!("no diagnosis: {error}")).ok()?.into_iter().next()?;
+    debug!("the output matches the signature `{}`", cause.id);
+    Some(cause)
+}
+
 /// The failure of a compilation or of a recipe's check.
 pub(super) fn of_error(context: &VerifyContext, error: Error) -> Failure {
     let detail = error.to_string();
@@ -167,8 +177,7 @@ pub(super) fn of_error(context: &VerifyContext, error: Error) -> Failure {
         error.problems.into_iter().flat_map(|problem| problem.details).collect();
     let lines: Vec<&str> = evidence.iter().map(|line| line.trim_start_matches("| ")).collect();
     let log = format!("{detail}\n{}", lines.join("\n"));
-    let known = diagnose::diagnose(log.as_bytes()).unwrap_or_default();
-    let blame = known.first().map_or(Blame::Package, |known| of_signature(&known.id));
+    let blame = known_cause(&log).map_or(Blame::Package, |known| of_signature(&known.id));
     by_symptoms(context, Failure { blame, detail, fix, evidence }, &log)
 }
 
@@ -218,7 +227,8 @@ fn is_part_of_the_stack(context: &VerifyContext, name: &str) -> bool {
         let mut names = std::collections::HashSet::new();
         for entry in &context.subject.entries {
             // An entry whose record cannot be read is damaged, so the file may well be its own.
-            let contents = entry.recorded_contents().ok()?;
+            let contents = entry.recorded_contents();
+            let contents = contents.inspect_err(|error| debug!("{error}")).ok()?;
             names
                 .extend(contents.digests().map(|(path, _)| stem(&files::file_name(path.as_ref()))));
         }

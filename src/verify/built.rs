@@ -1,11 +1,11 @@
 //! The `built` level: each recipe's checks pass, and every library resolves to the intended file.
 
-use super::{Cuda, Verification, VerifyContext, blame, driver};
+use super::{Cuda, Verification, VerifyContext, blame};
 use crate::base::error::Result;
 use crate::base::process::interrupt;
 use crate::base::{parallel, text};
 use crate::build::{audit, checks};
-use crate::checks::{Check, Failure};
+use crate::checks::{Check, Failure, driver};
 use crate::config::Level;
 use crate::host::limits;
 use crate::store::Installed;
@@ -46,7 +46,7 @@ fn examine(context: &VerifyContext, entry: &Installed) -> Result<String, Failure
     // The programs of a CUDA build call the driver, and would hang with it.
     if manifest.cuda.is_some()
         && !matches!(context.subject.cuda, Cuda::Declined)
-        && let Some(failure) = driver::silence(context)
+        && let Some(failure) = driver::hang(context.host.gpus())
     {
         return Err(failure);
     }

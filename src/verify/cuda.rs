@@ -6,19 +6,20 @@ use super::expected::{LAST, triangle};
 use super::probes::{DeviceCode, GpuRuntime};
 use super::results::Results;
 use super::{
-    Cuda, Requirement, Verification, VerifyContext, blame, cause, driver, facts, kernel,
-    user_settings,
+    Cuda, Requirement, Verification, VerifyContext, blame, cause, facts, kernel, user_settings,
 };
 use crate::base::error::Result;
 use crate::base::process::{self, Captured, Command, Environment};
+use crate::checks::driver::Health;
 use crate::checks::{Blame, Check, Failure};
 use crate::config::Level;
 use crate::host::rocm;
 
-/// In both runtimes.
+/// The error code for "no device", in both runtimes.
 const NO_DEVICE: i32 = 100;
-/// CUDA obeys the first, and ROCm all.
+/// The variables that hide GPUs. CUDA obeys the first, and ROCm all three.
 const MASKS: [&str; 3] = ["CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"];
+const PROHIBITED: &str = "a GPU's compute mode is prohibited; ask for a node where it is not, or hide it with CUDA_VISIBLE_DEVICES";
 
 pub(super) struct Gpus<'a> {
     /// Present whenever it compiled, so that the other probes link even where they cannot run.
@@ -61,8 +62,14 @@ impl Check<Verification<'_>> for GpuAlone {
 
 fn alone<'a>(context: &VerifyContext<'a>, results: &mut Results) -> Result<Gpus<'a>> {
     let (subject, seen) = (context.subject, context.host.gpus());
-    if !driver::check(context, results) {
-        return Ok(Gpus::none("the GPU driver does not answer"));
+    if !matches!(subject.cuda, Cuda::Declined | Cuda::Rocm(_)) {
+        let health = Health::of(seen);
+        if let Some(failure) = health.failure() {
+            results.fail("gpu: driver", Level::Gpu, failure);
+        }
+        if let Health::Hung(_) = health {
+            return Ok(Gpus::none("the GPU driver does not answer"));
+        }
     }
     let (runtime, version) = match &subject.cuda {
         Cuda::Toolkit(toolkit) => (GpuRuntime::Cuda(toolkit), &toolkit.version),
@@ -122,10 +129,7 @@ fn run(
     let seen = context.host.gpus();
     let (check, name) = (&runtime.check("kernel"), runtime.name());
     let (has_none, masks) = match runtime {
-        GpuRuntime::Cuda(_) => (
-            seen.devices.is_empty() && seen.unreadable.is_empty() && seen.fault.is_none(),
-            &MASKS[..1],
-        ),
+        GpuRuntime::Cuda(_) => (Health::of(seen) == Health::NoGpu, &MASKS[..1]),
         GpuRuntime::Rocm(_) => (rocm::gpus(context.host).is_empty(), &MASKS[..]),
     };
     let why_not = match absence {
@@ -133,7 +137,8 @@ fn run(
         Some(fact) if fact.get("code") == Some(NO_DEVICE) => masks
             .iter()
             .find_map(|mask| Some(format!("{mask}={} hides every GPU", std::env::var(mask).ok()?))),
-        _ => any_in_mode("prohibited").then(|| "a GPU's compute mode is prohibited; ask for a node where it is not, or hide it with CUDA_VISIBLE_DEVICES".into()),
+        _ if any_in_mode("prohibited") => Some(PROHIBITED.into()),
+        _ => None,
     };
     if let Some(why) = why_not {
         results.skip(check, Level::Gpu, &why);

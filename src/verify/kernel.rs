@@ -1,9 +1,9 @@
-//! Grades the probe that runs a kernel on each GPU, on this host or on another node.
+//! The one verdict on the probe that runs a kernel on each GPU, of this host or of another node.
 
 use super::expected::{LAST, triangle};
-use super::results::Failure;
-use super::{Blame, cause, facts};
+use super::{cause, facts};
 use crate::base::process::Captured;
+use crate::checks::{Blame, Failure};
 
 /// The number of GPUs, if the kernel gave the right sum on each. `runtime` is what a failure
 /// is said to be in, such as `CUDA`.

@@ -2,8 +2,9 @@
 //!
 //! The words come from the names of the skipped checks, so they work for stored proofs too.
 
+use super::Proof;
 use super::nodes::Memory;
-use super::{Proof, Status};
+use crate::checks::Status;
 
 impl Proof {
     /// What was left untested, such as `GPU memory (there is no GPU on this machine)`.

@@ -6,29 +6,60 @@ use std::path::{Path, PathBuf};
 
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::Value;
+use tracing::debug;
 
 use super::secrets::Secrets;
 use crate::base::error::Result;
 use crate::base::fs::files;
 use crate::base::fs::output_file::{Output, OutputKind};
 use crate::checks::finding::Finding;
-use crate::host::{self, fabric, limits, topology};
+use crate::host::gpu::Gpus;
+use crate::host::{self, Platform, fabric, limits, topology};
 use crate::install::{Context, select, toolchain};
+use crate::scheduler::detect;
 
 const FORMAT: u32 = 1;
 const TOP_DIR: &str = "buildhpc-bundle";
 const MOST_LOGS: usize = 30;
 const TAIL_BYTES: u64 = 64 << 10;
 
-/// The only variables that are packed. A name that ends in `_` stands for all that start so.
+/// Only these variables are packed, and those that a scheduler, MPI or fabric lists.
+/// A name that ends in `_` is a prefix.
 const ALLOWED_VARIABLES: &str = "PATH LD_LIBRARY_PATH LD_PRELOAD LIBRARY_PATH CPATH PKG_CONFIG_PATH \
     CC CXX FC CFLAGS CXXFLAGS CPPFLAGS LDFLAGS TMPDIR LANG LC_ALL LOADEDMODULES CONDA_PREFIX NVHPC_ROOT \
     BUILDHPC_ CUDA_ NVIDIA_ NCCL_ UCX_ OMPI_ OPAL_ PMIX_MCA_ PRTE_MCA_ MPICH_ FI_ \
-    SLURM_JOB_ID SLURM_JOB_NUM_NODES SLURM_NTASKS SLURM_MPI_TYPE SLURM_GPUS_ PBS_JOBID LSB_JOBID SGE_ROOT \
     SSL_CERT_FILE SSL_CERT_DIR HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY";
 
 pub const KIND: OutputKind = OutputKind { name: "a support bundle", is_one: is_bundle };
+
+#[derive(Serialize)]
+struct About {
+    format: u32,
+    buildhpc: &'static str,
+    date: jiff::Timestamp,
+}
+
+#[derive(Serialize)]
+struct Findings<'a> {
+    findings: &'a [Finding],
+}
+
+#[derive(Serialize)]
+struct HostFacts<'a> {
+    name: String,
+    kernel: String,
+    os_release: Option<String>,
+    platform: Platform,
+    cpus: usize,
+    memory_bytes: Option<u64>,
+    limits: Option<String>,
+    gpus: &'a Gpus,
+    gpu_places: Vec<topology::Place>,
+    adapters: Vec<fabric::Adapter>,
+    toolkits: Value,
+}
 
 /// A tar archive starts with its first member's name.
 fn is_bundle(head: &[u8], _: &[u8]) -> bool {
@@ -50,12 +81,12 @@ pub fn write(context: &Context, findings: &[Finding], file: &Output) -> Result<(
         header.set_mtime(now.as_second().try_into().unwrap_or(0));
         archive.append_data(&mut header, Path::new(TOP_DIR).join(name), text.as_bytes())
     };
-    let about = json!({ "format": FORMAT, "buildhpc": env!("CARGO_PKG_VERSION"), "date": now });
+    let about = About { format: FORMAT, buildhpc: env!("CARGO_PKG_VERSION"), date: now };
     let documents = [
-        ("bundle.json".into(), about),
-        ("findings.json".into(), json!({ "findings": findings })),
-        ("host.json".into(), host_facts(context)),
-        ("environment.json".into(), json!(allowed(&variables))),
+        ("bundle.json".into(), document(about)),
+        ("findings.json".into(), document(Findings { findings })),
+        ("host.json".into(), document(host_facts(context))),
+        ("environment.json".into(), document(allowed(&variables))),
     ];
     for (name, mut document) in documents.into_iter().chain(store_documents(context)) {
         secrets.remove_from_json(&mut document);
@@ -71,10 +102,11 @@ pub fn write(context: &Context, findings: &[Finding], file: &Output) -> Result<(
 }
 
 fn allowed(variables: &[(String, String)]) -> BTreeMap<&str, &str> {
+    let mut allowed: Vec<&str> = ALLOWED_VARIABLES.split_whitespace().collect();
+    allowed.extend(detect::reported_variables());
     let is_allowed = |name: &str| {
         let name = name.to_ascii_uppercase();
-        let mut allowed = ALLOWED_VARIABLES.split_whitespace();
-        allowed.any(|word| name == word || (word.ends_with('_') && name.starts_with(word)))
+        allowed.iter().any(|word| name == *word || (word.ends_with('_') && name.starts_with(word)))
     };
     let mut kept = BTreeMap::new();
     for (name, value) in variables.iter().filter(|(name, _)| is_allowed(name)) {
@@ -85,34 +117,40 @@ fn allowed(variables: &[(String, String)]) -> BTreeMap<&str, &str> {
     kept
 }
 
-fn host_facts(context: &Context) -> Value {
+/// What JSON cannot hold, such as a path that is not UTF-8, must not stop the rest of the bundle.
+fn document(value: impl Serialize) -> Value {
+    or_left_out(serde_json::to_value(value))
+}
+
+fn or_left_out<T: Default>(result: Result<T, impl std::fmt::Display>) -> T {
+    result.inspect_err(|error| debug!("left out of the bundle: {error}")).unwrap_or_default()
+}
+
+fn host_facts<'a>(context: &'a Context) -> HostFacts<'a> {
     let host = &context.host;
-    json!({
-        "name": host::name(),
-        "kernel": host::kernel(),
-        "os_release": host.read("/etc/os-release"),
-        "platform": host.platform(),
-        "cpus": limits::cpus(),
-        "memory_bytes": limits::memory(host),
-        "limits": host.read("/proc/self/limits"),
-        "gpus": host.gpus(),
-        "gpu_places": topology::gpus(host),
-        "adapters": fabric::adapters(host),
-        "toolkits": serde_json::to_value(toolchain::all_toolkits(context)).unwrap_or_default(),
-    })
+    HostFacts {
+        name: host::name(),
+        kernel: host::kernel(),
+        os_release: host.read("/etc/os-release"),
+        platform: host.platform(),
+        cpus: limits::cpus(),
+        memory_bytes: limits::memory(host),
+        limits: host.read("/proc/self/limits"),
+        gpus: host.gpus(),
+        gpu_places: topology::gpus(host),
+        adapters: fabric::adapters(host),
+        toolkits: document(toolchain::all_toolkits(context)),
+    }
 }
 
 fn store_documents(context: &Context) -> Vec<(PathBuf, Value)> {
     let mut documents = Vec::new();
-    // The findings say why a store or a proof cannot be read.
-    for installed in select::all(context).unwrap_or_default() {
+    for installed in or_left_out(select::all(context)) {
         let dir = Path::new("store").join(files::file_name(&installed.prefix));
-        let manifest = serde_json::to_value(&installed.manifest).unwrap_or_default();
-        documents.push((dir.join("manifest.json"), manifest));
-        let proof = context.records().latest(&installed.manifest.entry).unwrap_or_default();
-        documents.extend(
-            proof.map(|proof| (dir.join("proof.json"), crate::output::proof::json(&proof))),
-        );
+        documents.push((dir.join("manifest.json"), document(&installed.manifest)));
+        if let Some(proof) = or_left_out(context.records().latest(&installed.manifest.entry)) {
+            documents.push((dir.join("proof.json"), document(proof)));
+        }
     }
     documents
 }

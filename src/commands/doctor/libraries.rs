@@ -1,8 +1,11 @@
 //! The cuDNN, NCCL and GDRCopy that this shell's programs would load, against its CUDA.
+//!
+//! This check is not in `checks/` because it finds externals as `install` does.
 
 use std::path::{Path, PathBuf};
 
-use super::directories;
+use tracing::debug;
+
 use crate::base::error::{Error, Result};
 use crate::base::fs::files;
 use crate::base::process::Command;
@@ -11,6 +14,8 @@ use crate::base::types::version::Version;
 use crate::base::{elf, text};
 use crate::checks::finding::Finding;
 use crate::checks::finding::Status::{Note, Warning};
+use crate::checks::machine::Machine;
+use crate::checks::{Blame, Check, directories};
 use crate::host::compiler::Compiler;
 use crate::host::toolkit::Toolkit;
 use crate::host::{self, installation};
@@ -38,26 +43,37 @@ struct Library {
     built_for: Option<(Version, &'static str)>,
 }
 
-pub fn examine(
-    context: &Context,
-    toolkit: Option<&Toolkit>,
-    compiler: Option<&Compiler>,
-    matrix: &[SiteRow],
-) -> Result<Vec<Finding>> {
-    // The built-in recipes, so that a slip in one of the user's cannot stop a diagnosis.
-    let catalog = Catalog::new(&[])?;
-    let mut findings = Vec::new();
-    for (package, name) in LIBRARIES {
-        let recipe = catalog.load(&package.parse().map_err(Error::refused)?)?;
-        let Some(file) = loaded_file(context, &recipe, toolkit) else { continue };
-        let library = identify(context, &recipe, name, file, compiler)?;
-        let rows: Vec<&SiteRow> = matrix.iter().filter(|row| row.library == package).collect();
-        findings.push(judge(&library, toolkit, &rows));
-    }
-    Ok(findings)
+pub struct Libraries<'a> {
+    pub context: &'a Context<'a>,
+    pub toolkit: Option<&'a Toolkit>,
+    pub compiler: Option<&'a Compiler>,
+    pub matrix: &'a [SiteRow],
 }
 
-/// In the loader's order; a module that only names its prefix comes before the system's directories.
+impl Check<Machine<'_>> for Libraries<'_> {
+    fn id(&self) -> &'static str {
+        "libraries"
+    }
+
+    fn run(&self, machine: &mut Machine) -> Result<()> {
+        let Self { context, toolkit, compiler, matrix } = *self;
+        // Only the built-in recipes, so that a mistake in one of the user's cannot stop a diagnosis.
+        let catalog = Catalog::new(&[])?;
+        for (package, name) in LIBRARIES {
+            let recipe = catalog.load(&package.parse().map_err(Error::refused)?)?;
+            let Some(file) = loaded_file(context, &recipe, toolkit) else {
+                debug!("no {name} is on this shell's library path");
+                continue;
+            };
+            let library = identify(context, &recipe, name, file, compiler)?;
+            let rows: Vec<&SiteRow> = matrix.iter().filter(|row| row.library == package).collect();
+            machine.record(judge(&library, toolkit, &rows));
+        }
+        Ok(())
+    }
+}
+
+/// Searches in the loader's order, but tries a prefix that a module names before the system's directories.
 fn loaded_file(context: &Context, recipe: &Recipe, toolkit: Option<&Toolkit>) -> Option<PathBuf> {
     let site = recipe.site.as_ref()?;
     let named = site.variables.iter().flat_map(|variable| host::dirs_in(variable));
@@ -85,8 +101,8 @@ fn identify(
     let from_header = copy.flatten().filter(|copy| copy.lib.as_deref() == Some(dir));
     let pattern = recipe.site.as_ref().and_then(|site| site.cuda.as_ref());
     let in_banner = || {
-        let strings = elf::constants(&real)?;
-        text::capture(pattern?.get_ref(), &String::from_utf8_lossy(&strings))?.parse().ok()
+        let (pattern, strings) = (pattern?, elf::constants(&real)?);
+        text::capture(pattern.get_ref(), &String::from_utf8_lossy(&strings))?.parse().ok()
     };
     let stem = files::file_name(&file).split('.').next().unwrap_or_default().to_owned();
     let asked = || (stem == "libcudnn").then(|| ask_cudnn(context, compiler?, &real)).flatten();
@@ -96,7 +112,7 @@ fn identify(
             .parse()
             .ok()
     };
-    let built_for = (pattern.and_then(|_| in_banner()).map(|cuda| (cuda, "as it says")))
+    let built_for = (in_banner().map(|cuda| (cuda, "as it says")))
         .or_else(|| Some((linked_cuda(dir, &stem)?, "by the libraries that it needs")))
         .or_else(|| Some((asked()?, "as it says")))
         .or_else(|| Some((in_path()?, "by its directory's name")));
@@ -118,11 +134,16 @@ fn linked_cuda(dir: &Path, stem: &str) -> Option<Version> {
     })
 }
 
-/// In a process of its own, which cuDNN ends if it misses a library.
+/// Asks in a process of its own, as cuDNN exits if one of its libraries is missing.
 fn ask_cudnn(context: &Context, compiler: &Compiler, library: &Path) -> Option<Version> {
     elf::linkage(library)?;
-    let trial = directories::trial_dir(&context.build_root().ok()?).ok()?;
-    std::fs::write(trial.path().join("ask.c"), ASK_CUDNN).ok()?;
+    let write_source = || -> Result<_> {
+        let trial = directories::trial_dir(&context.build_root()?)?;
+        fs_err::write(trial.path().join("ask.c"), ASK_CUDNN)?;
+        Ok(trial)
+    };
+    let trial =
+        write_source().inspect_err(|error| debug!("cuDNN cannot be asked: {error}")).ok()?;
     Command::new(&compiler.cc)
         .args(["ask.c", "-o", "ask", "-ldl"])
         .in_dir(trial.path())
@@ -159,14 +180,10 @@ fn judge(library: &Library, toolkit: Option<&Toolkit>, matrix: &[&SiteRow]) -> F
         listed => format!("load {name} for CUDA {cuda}: the site's matrix lists {listed}"),
     };
     if built_for.as_ref().is_some_and(|(built_for, _)| !mixes(built_for, &cuda)) {
-        return Finding::new(
-            Warning,
-            name,
-            format!("{found}, but the toolkit is CUDA {cuda}"),
-            fix,
-        );
+        let detail = format!("{found}, but the toolkit is CUDA {cuda}");
+        return Finding::new(Warning, name, detail, fix).blaming(Blame::Environment);
     }
-    // A file named libcudnn.so.8 could be any of the site's eights.
+    // A file named libcudnn.so.8 could be any 8.x in the site's matrix.
     let is_it = |row: &&&SiteRow| {
         version.as_ref().is_some_and(|version| {
             VersionRange::family_of(&row.version).contains(version)
@@ -182,5 +199,5 @@ fn judge(library: &Library, toolkit: Option<&Toolkit>, matrix: &[&SiteRow]) -> F
     }
     let status = if nodes.clone().any(|(_, works)| *works == Some(true)) { Note } else { Warning };
     let detail = format!("{found}; the site's matrix rules it out with CUDA {cuda} on {refusing}");
-    Finding::new(status, name, detail, fix)
+    Finding::new(status, name, detail, fix).blaming(Blame::Environment)
 }

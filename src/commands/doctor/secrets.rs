@@ -8,7 +8,7 @@ use serde_json::Value;
 const REMOVED: &str = "[removed]";
 const SECRET_WORDS: &str =
     r"token|secret|passw|passphrase|pass\b|key|credential|auth|cookie|jwt|_pwd\b|_pat\b";
-/// A shorter value, such as `1`, would match all over a log. It still goes where it is assigned.
+/// A shorter value, such as `1`, would match all over a log. It is still removed where it is assigned.
 const SHORTEST_SECRET: usize = 4;
 
 fn compile(pattern: &str) -> Regex {
@@ -32,7 +32,7 @@ static SHAPES: LazyLock<[Regex; 5]> = LazyLock::new(|| {
 });
 
 pub struct Secrets {
-    /// Longest first, so that one which holds another goes whole.
+    /// Longest first, so that a secret which contains another is removed whole.
     values: Vec<String>,
 }
 
@@ -58,16 +58,17 @@ impl Secrets {
         SHAPES.iter().fold(known, |text, shape| shape.replace_all(&text, &replacement).into_owned())
     }
 
-    /// String by string, as escapes would hide a secret in the document's text.
+    /// Works string by string, as escapes would hide a secret in the document's text.
     pub fn remove_from_json(&self, document: &mut Value) {
         match document {
             Value::String(text) => *text = self.remove_from(text),
             Value::Array(items) => items.iter_mut().for_each(|item| self.remove_from_json(item)),
             Value::Object(fields) => {
                 for (name, value) in fields {
-                    match SECRET_NAME.is_match(name) {
-                        true => *value = REMOVED.into(),
-                        false => self.remove_from_json(value),
+                    if SECRET_NAME.is_match(name) {
+                        *value = REMOVED.into();
+                    } else {
+                        self.remove_from_json(value);
                     }
                 }
             }

@@ -1,20 +1,20 @@
-//! Compares the nodes' inventories. The odd one out is the one that is named.
+//! Compares the nodes' facts, and blames a node that differs from most of the others.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use super::inventory::{Inventory, Reference};
+use super::node_facts::{NodeFacts, Value};
+use super::reference::Reference;
 use super::{Condition, Finding};
 use crate::base::text;
 use crate::base::types::digest::Digest;
-use crate::verify::Blame;
-use crate::verify::results::Failure;
+use crate::checks::{Blame, Failure};
 
 type OddFiles = BTreeMap<PathBuf, Option<Digest>>;
 
 pub(super) struct Comparison {
     /// What most nodes have.
-    pub usual: BTreeMap<String, String>,
+    usual: BTreeMap<String, Value>,
     /// The facts on which the nodes differ with no value the most common.
     pub ties: Vec<String>,
     usual_files: OddFiles,
@@ -25,56 +25,63 @@ pub(super) struct Comparison {
 /// Each distinct value with how often it occurs, the most common first.
 fn tally<T: Ord>(values: impl Iterator<Item = T>) -> Vec<(T, usize)> {
     let mut counts = BTreeMap::new();
-    values.for_each(|value| *counts.entry(value).or_insert(0) += 1);
+    for value in values {
+        *counts.entry(value).or_insert(0) += 1;
+    }
     let mut counts: Vec<(T, usize)> = counts.into_iter().collect();
     counts.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
     counts
 }
 
+/// Without recorded hashes, this host may be the one that differs. It has one vote, and wins a tie.
+fn vote_on_files(nodes: &[&NodeFacts]) -> OddFiles {
+    let ours = OddFiles::new();
+    let mut votes: Vec<&OddFiles> = nodes.iter().map(|node| &node.odd_files).collect();
+    votes.retain(|odd| odd.values().all(Option::is_some));
+    if nodes.iter().all(|node| node.own_name != crate::host::name()) {
+        votes.push(&ours);
+    }
+    tally(votes.into_iter()).first().map_or_else(OddFiles::new, |(most, _)| (*most).clone())
+}
+
 impl Comparison {
-    pub fn of(inventories: &[&Inventory], reference: &Reference) -> Self {
+    pub fn of(nodes: &[&NodeFacts], reference: &Reference) -> Self {
         let (mut usual, mut ties) = (BTreeMap::new(), Vec::new());
-        let names: BTreeSet<&String> =
-            inventories.iter().flat_map(|one| one.facts.keys()).collect();
+        let names: BTreeSet<&String> = nodes.iter().flat_map(|one| one.values.keys()).collect();
         for name in names {
-            match &tally(inventories.iter().filter_map(|one| one.facts.get(name)))[..] {
+            match &tally(nodes.iter().filter_map(|one| one.values.get(name)))[..] {
                 [(first, most), (second, next), ..] if most == next => ties.push(format!(
                     "the nodes differ in {name}: {most} have {first}, and as many have {second}"
                 )),
-                [(value, _), ..] => drop(usual.insert(name.clone(), (*value).clone())),
+                [(value, _), ..] => {
+                    usual.insert(name.clone(), (*value).clone());
+                }
                 [] => {}
             }
         }
-        // With no record, this host may be the odd one. It has one vote, and wins a tie.
-        let ours = OddFiles::new();
-        let whole = inventories
-            .iter()
-            .map(|one| &one.odd_files)
-            .filter(|odd| odd.values().all(Option::is_some));
-        let is_listed = inventories.iter().any(|one| one.own_name == crate::host::name());
-        let usual_files = match reference.is_recorded {
-            true => &ours,
-            false => tally(whole.chain((!is_listed).then_some(&ours)))
-                .first()
-                .map_or(&ours, |most| most.0),
-        };
-        let has_working_gpu = inventories.iter().any(|one| one.gpus > 0);
-        Self { usual, ties, usual_files: usual_files.clone(), has_working_gpu }
+        let usual_files =
+            if reference.is_recorded { OddFiles::new() } else { vote_on_files(nodes) };
+        let has_working_gpu = nodes.iter().any(|one| one.gpus > 0);
+        Self { usual, ties, usual_files, has_working_gpu }
     }
 
-    pub fn judge(&self, node: &Inventory) -> Option<Finding> {
+    pub fn judge(&self, node: &NodeFacts) -> Option<Finding> {
         let paths: BTreeSet<&PathBuf> =
             node.odd_files.keys().chain(self.usual_files.keys()).collect();
         let (missing, changed): (Vec<&PathBuf>, Vec<&PathBuf>) = paths
             .into_iter()
             .filter(|path| node.odd_files.get(*path) != self.usual_files.get(*path))
             .partition(|path| node.odd_files.get(*path) == Some(&None));
-        let files =
-            [("changed", changed), ("missing", missing)].into_iter().filter_map(|(how, paths)| {
-                let more = (paths.len() > 1).then(|| format!(" and {} more", paths.len() - 1));
-                Some(format!("{how}: {}{}", paths.first()?.display(), more.unwrap_or_default()))
-            });
-        let files: Vec<String> = files.collect();
+        let mut files = Vec::new();
+        for (how, paths) in [("changed", changed), ("missing", missing)] {
+            match &paths[..] {
+                [] => {}
+                [only] => files.push(format!("{how}: {}", only.display())),
+                [first, rest @ ..] => {
+                    files.push(format!("{how}: {} and {} more", first.display(), rest.len()))
+                }
+            }
+        }
         if !files.is_empty() {
             let fix = "every node needs the same files at the same path: mount the store there, or copy it again";
             return Some((Condition::Different, Failure::new(Blame::Node, files.join("; "), fix)));
@@ -83,18 +90,19 @@ impl Comparison {
             return Some((Condition::Wrong, failure.clone()));
         }
         let differences = self.usual.iter().filter_map(|(name, usual)| {
-            let own = node.facts.get(name).filter(|own| *own != usual)?;
+            let own = node.values.get(name).filter(|own| *own != usual)?;
             Some(format!("{name} {own}, where most have {usual}"))
         });
         let differences: Vec<String> = differences.collect();
+        if differences.is_empty() {
+            return None;
+        }
         let fix = "have it set up as the others are; if it is meant to differ, prove each kind of node by itself";
-        (!differences.is_empty())
-            .then(|| (Condition::Different, Failure::new(Blame::Node, differences.join("; "), fix)))
+        Some((Condition::Different, Failure::new(Blame::Node, differences.join("; "), fix)))
     }
 
     pub fn summary(&self) -> String {
-        let present =
-            self.usual.iter().filter(|(_, value)| !["none", "0"].contains(&value.as_str()));
+        let present = self.usual.iter().filter(|(_, value)| value.is_present());
         text::list(present.map(|(name, value)| format!("{name} {value}")))
     }
 }

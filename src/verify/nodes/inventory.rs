@@ -1,190 +1,208 @@
-//! Asks one node what it has: its facts, the hashes of the stack's files as it reads them, and
-//! whether a kernel runs on each of its GPUs.
+//! The nodes of one proof, from asking each for its facts to listing those to keep jobs off.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::collections::{BTreeMap, HashMap};
 
+use tracing::debug;
+
+use super::compare::Comparison;
+use super::node_facts::{self, NodeFacts, NodeProbe};
 use super::probe_bundle::ProbeBundle;
-use super::{Condition, Finding};
+pub(super) use super::reference::Reference; // SHIM
+use super::{AT_ONCE, Cluster, Condition, Node};
 use crate::base::error::Result;
-use crate::base::fs::files;
-use crate::base::process::{Captured, ExitStatus};
-use crate::base::text;
-use crate::base::types::digest::Digest;
-use crate::diagnose;
+use crate::base::parallel;
+use crate::checks::{Blame, Failure};
+use crate::config::Level;
+use crate::host;
+use crate::host::host_list::compress;
 use crate::host::host_name::HostName;
 use crate::launch::Remote;
-use crate::verify::expected::LAST;
-use crate::verify::results::Failure;
-use crate::verify::{Blame, Subject, facts, kernel};
+use crate::verify::results::Results;
 
-const FACTS: &str = include_str!("../../../data/node-facts.sh");
-const USABLE_GPUS: &str = "usable GPUs";
-/// Of another's MPI, the libraries that are compared. Its directory may hold a whole system's.
-const MPI_LIBRARIES: [&str; 5] = ["libmpi*", "libopen-*", "libpmix*", "libprrte*", "libuc[mpst]"];
-
-/// The files that running ranks read, and the hashes that they should have.
-pub(super) struct Reference {
-    pub hashes: BTreeMap<PathBuf, Digest>,
-    /// Whether those were recorded by the install, and not only taken on this host just now.
-    pub is_recorded: bool,
-}
-
-impl Reference {
-    pub fn of(subject: &Subject, libmpi: Option<&Path>) -> Result<Self> {
-        let mut hashes = BTreeMap::new();
-        for entry in &subject.entries {
-            for (name, digest) in entry.recorded_contents()?.digests() {
-                let is_read =
-                    ["bin/", "sbin/", "libexec/", "etc/"].iter().any(|dir| name.starts_with(dir));
-                if is_read || name.contains(".so") {
-                    let path = entry.prefix.join(name);
-                    // Settings files are there to be edited, so this host's are what counts.
-                    let edited =
-                        name.starts_with("etc/").then(|| Digest::of_file(&path).ok()).flatten();
-                    hashes.insert(path, edited.unwrap_or(digest));
-                }
-            }
-        }
-        let is_ours = |library: &&Path| {
-            subject.entries.iter().any(|entry| library.starts_with(&entry.prefix))
-        };
-        let theirs = libmpi.filter(|library| !is_ours(library)).and_then(Path::parent);
-        let libraries = theirs.iter().flat_map(|dir| {
-            MPI_LIBRARIES.iter().flat_map(|name| files::matching(dir, &format!("{name}.so*")))
-        });
-        for library in libraries.filter_map(|library| library.canonicalize().ok()) {
-            hashes.insert(library.clone(), Digest::of_file(&library)?);
-        }
-        Ok(Self { hashes, is_recorded: theirs.is_none() })
-    }
-}
+const NODES_SHOWN: usize = 10;
 
 #[derive(Default)]
 pub(super) struct Inventory {
-    /// As its ranks will report it.
-    pub own_name: String,
-    pub facts: BTreeMap<String, String>,
-    /// The files whose hash is not the reference's. One that cannot be read has none.
-    pub odd_files: BTreeMap<PathBuf, Option<Digest>>,
-    pub gpus: usize,
-    pub gpu_failure: Option<Failure>,
-    /// Whether it holds a copy of the kit that is ours to remove.
-    pub has_copy: bool,
+    pub cluster: Cluster,
+    /// The failure behind each node that is not healthy.
+    pub causes: BTreeMap<usize, Failure>,
+    /// One for each node.
+    facts: Vec<NodeFacts>,
 }
 
-pub(super) struct NodeProbe<'a> {
-    remote: &'a Remote,
-    bundle: &'a ProbeBundle,
-    reference: &'a Reference,
-    script: String,
-    delivery: OnceLock<Result<String>>,
-}
-
-impl<'a> NodeProbe<'a> {
-    pub fn new(remote: &'a Remote, bundle: &'a ProbeBundle, reference: &'a Reference) -> Self {
-        let paths: Vec<_> = reference.hashes.keys().map(|path| path.to_string_lossy()).collect();
-        let hashing: String = paths
-            .chunks(200)
-            .map(|some| format!("sha256sum {} 2>/dev/null\n", text::command_line(some)))
-            .collect();
-        let script =
-            format!("{hashing}{} || echo 'BUILDHPC kit absent=1'\n{FACTS}", bundle.is_there());
-        Self { remote, bundle, reference, script, delivery: OnceLock::new() }
+impl Inventory {
+    // SHIM
+    pub fn call(
+        names: &[HostName],
+        remote: &Remote,
+        bundle: &ProbeBundle,
+        reference: &Reference,
+        results: &mut Results,
+    ) -> Result<Self> {
+        Self::collect(names, remote, bundle, reference, results)
     }
 
-    pub fn take(&self, node: &HostName) -> Result<Result<Inventory, Finding>> {
-        let mut output = self.remote.run(node, &self.script)?;
-        // An sshd, such as a jump host's, drops some of many connections that start at once.
-        for pause in [1, 2, 4].map(std::time::Duration::from_secs) {
-            if output.text.contains("_exchange_identification") {
-                crate::base::process::interrupt::sleep(pause)?;
-                output = self.remote.run(node, &self.script)?;
+    /// Asks every node for its facts, and marks those that are down or differ.
+    pub fn collect(
+        names: &[HostName],
+        remote: &Remote,
+        bundle: &ProbeBundle,
+        reference: &Reference,
+        results: &mut Results,
+    ) -> Result<Self> {
+        let node_probe = NodeProbe::new(remote, bundle, reference);
+        let answers = parallel::map(names, AT_ONCE, |name| node_probe.ask(name));
+        let mut answers: Vec<_> =
+            names.iter().zip(answers.into_iter().collect::<Result<Vec<_>>>()?).collect();
+        let mut first_names = HashMap::new();
+        answers.retain(|(name, answer)| {
+            let Ok(facts) = answer else { return true };
+            let first = *first_names.entry(facts.own_name.clone()).or_insert(*name);
+            if first != *name {
+                let own_name = &facts.own_name;
+                results
+                    .warnings
+                    .push(format!("{name} is left out: like {first}, it calls itself {own_name}"));
             }
-        }
-        let mut facts: BTreeMap<String, String> = facts::of_kind(&output.text, "node")
-            .filter_map(|fact| {
-                Some((fact.word("fact")?.into(), text::last_lines(fact.text, 1).concat()))
-            })
-            .collect();
-        let Some(own_name) = facts.remove("host") else {
-            return Ok(Err((Condition::Down, silence(&output))));
-        };
-        let has_copy = facts::of_kind(&output.text, "kit").next().is_some();
-        if has_copy {
-            let script = self
-                .delivery
-                .get_or_init(|| self.bundle.delivery())
-                .as_ref()
-                .map_err(Clone::clone)?;
-            let output = self.remote.run(node, script)?;
-            if !output.status.succeeded() {
-                let failure = Failure::new(
-                    Blame::Node,
-                    format!(
-                        "it neither sees nor can make {}: {}",
-                        self.bundle.dir().display(),
-                        last_line(&output)
-                    ),
-                    "set XDG_STATE_HOME to a directory that every node can write to",
-                );
-                return Ok(Err((Condition::Different, failure)));
-            }
-        }
-        let odd_files = self.odd_files(&output.text);
-        let mut inventory =
-            Inventory { own_name, facts, odd_files, has_copy, ..Inventory::default() };
-        if let Some(probes) = &self.bundle.for_gpus {
-            let words =
-                ["/bin/sh".as_ref(), self.bundle.rank_script.as_path(), probes.alone.as_path()];
-            let script = format!("{} {LAST}", text::command_line(words.map(Path::to_string_lossy)));
-            match kernel::grade(&self.remote.run(node, &script)?, "a kernel") {
-                Ok(count) => inventory.gpus = count,
-                Err(failure) => inventory.gpu_failure = Some(failure),
-            }
-            inventory.facts.insert(USABLE_GPUS.into(), inventory.gpus.to_string());
-        }
-        Ok(Ok(inventory))
-    }
-
-    fn odd_files(&self, output: &str) -> BTreeMap<PathBuf, Option<Digest>> {
-        let hash = |line: &str| {
-            let (digest, path) = line.trim_end_matches('\r').split_once("  ")?;
-            // sha256sum marks a line on which it has escaped the path.
-            let unescaped = || {
-                path.split("\\\\")
-                    .map(|part| part.replace("\\n", "\n"))
-                    .collect::<Vec<_>>()
-                    .join("\\")
+            first == *name
+        });
+        let answered: Vec<&NodeFacts> =
+            answers.iter().filter_map(|(_, answer)| answer.as_ref().ok()).collect();
+        let comparison = Comparison::of(&answered, reference);
+        let mut inventory = Self::default();
+        for (name, answer) in answers {
+            let (finding, facts) = match answer {
+                Ok(facts) => (comparison.judge(&facts), facts),
+                Err(finding) => (Some(finding), NodeFacts::default()),
             };
-            let path = if digest.starts_with('\\') { unescaped() } else { path.into() };
-            Some((PathBuf::from(path), digest.trim_start_matches('\\').parse().ok()?))
+            let mut node = Node {
+                name: name.clone(),
+                condition: Condition::Healthy,
+                detail: String::new(),
+                facts: facts
+                    .values
+                    .iter()
+                    .map(|(name, value)| (name.clone(), value.to_string()))
+                    .collect(),
+            };
+            if let Some((condition, failure)) = finding {
+                debug!("{name} is {condition}: {}", failure.detail);
+                (node.condition, node.detail) = (condition, failure.detail.clone());
+                inventory.causes.insert(inventory.facts.len(), failure);
+            }
+            inventory.cluster.nodes.push(node);
+            inventory.facts.push(facts);
+        }
+        let alike = inventory.cluster.healthy();
+        if !alike.is_empty() {
+            let detail = format!(
+                "{} of {} have the same {} files, hashed on each; {}",
+                alike.len(),
+                inventory.facts.len(),
+                reference.hashes.len(),
+                comparison.summary()
+            );
+            results.pass("nodes: alike", None, detail);
+        }
+        results.warnings.extend(comparison.ties);
+        // A kernel that runs on no node is not any one node's fault.
+        if let Some(failure) =
+            alike.iter().find_map(|node| inventory.facts[*node].gpu_failure.clone())
+        {
+            let detail = format!("no node runs a kernel: {}", failure.detail);
+            results.fail("nodes: kernel", Level::GpuDirect, Failure { detail, ..failure });
+        }
+        Ok(inventory)
+    }
+
+    /// Each node's name, and its own name for itself.
+    pub fn names(&self) -> Vec<(HostName, String)> {
+        let nodes = self.cluster.nodes.iter().zip(&self.facts);
+        nodes.map(|(node, facts)| (node.name.clone(), facts.own_name.clone())).collect()
+    }
+
+    /// How many GPUs every healthy node can use.
+    pub fn gpus_on_each(&self) -> usize {
+        self.cluster.healthy().iter().map(|node| self.facts[*node].gpus).min().unwrap_or(0)
+    }
+
+    pub fn close(
+        mut self,
+        remote: &Remote,
+        bundle: &ProbeBundle,
+        results: &mut Results,
+    ) -> Result<()> {
+        self.revisit(remote, bundle, results)?;
+        for condition in Condition::ALL {
+            if let Some(failure) = self.failure(condition) {
+                results.fail(&format!("nodes: {condition}"), None, failure);
+            }
+        }
+        let nodes = &self.cluster.nodes;
+        let bad: Vec<usize> = self.causes.keys().copied().collect();
+        if bad.len() < nodes.len() {
+            self.cluster.exclude = bad.iter().map(|node| nodes[*node].name.clone()).collect();
+        }
+        // If this host is one of the bad nodes, its earlier failures are not the package's fault.
+        let is_this_host = |node: &usize| self.facts[*node].own_name == host::name();
+        if bad.len() < nodes.len()
+            && bad.iter().any(is_this_host)
+            && !results.has_failed(Level::MultiNode)
+        {
+            for check in
+                results.checks.iter_mut().filter(|check| check.blame == Some(Blame::Package))
+            {
+                (check.blame, check.package) = (Some(Blame::Node), None);
+            }
+        }
+        results.cluster = Some(self.cluster);
+        Ok(())
+    }
+
+    /// Removes our copies of the probes, and finds which failing nodes have gone down meanwhile.
+    /// After a failure that no node was blamed for, every node is asked.
+    fn revisit(&mut self, remote: &Remote, bundle: &ProbeBundle, results: &Results) -> Result<()> {
+        let has_failed = results.has_failed(Level::MultiNode);
+        let is_in_doubt = |node: usize| match self.cluster.nodes[node].condition {
+            Condition::Wrong => true,
+            Condition::Healthy => has_failed,
+            _ => false,
         };
-        let seen: BTreeMap<PathBuf, Digest> = output.lines().filter_map(hash).collect();
-        let odd = self.reference.hashes.iter().filter(|(path, due)| seen.get(*path) != Some(due));
-        odd.map(|(path, _)| (path.clone(), seen.get(path).copied())).collect()
+        let nodes: Vec<usize> = (0..self.facts.len())
+            .filter(|node| self.facts[*node].has_copy || is_in_doubt(*node))
+            .collect();
+        let lost = parallel::map(&nodes, AT_ONCE, |node| {
+            let script = if self.facts[*node].has_copy { bundle.removal() } else { ":".into() };
+            let output = remote.run(&self.cluster.nodes[*node].name, &script)?;
+            if output.status.succeeded() || !is_in_doubt(*node) {
+                return Ok(None);
+            }
+            Ok(Some((*node, node_facts::unreachable(&output))))
+        });
+        for (at, failure) in lost.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten() {
+            let node = &mut self.cluster.nodes[at];
+            (node.condition, node.detail) =
+                (Condition::Down, format!("it was lost during the run: {}", failure.detail));
+            self.causes.insert(at, failure);
+        }
+        Ok(())
     }
-}
 
-fn last_line(output: &Captured) -> String {
-    match output.status {
-        ExitStatus::TimedOut(limit) => format!("no answer in {} s", limit.as_secs()),
-        ending => text::last_lines(&output.text, 1)
-            .pop()
-            .unwrap_or_else(|| format!("the command {ending}")),
+    /// One failure for all the nodes in a condition, as there can be thousands.
+    fn failure(&self, condition: Condition) -> Option<Failure> {
+        let all = self.causes.iter().map(|(at, cause)| (&self.cluster.nodes[*at], cause));
+        let bad: Vec<(&Node, &Failure)> =
+            all.filter(|(node, _)| node.condition == condition).collect();
+        let (first, cause) = *bad.first()?;
+        let line = |(node, _): &(&Node, _)| format!("{}: {}", node.name, node.detail);
+        Some(match bad.len() {
+            1 => Failure { blame: Blame::Node, detail: line(&(first, cause)), ..cause.clone() },
+            _ => Failure {
+                blame: Blame::Node,
+                detail: compress(bad.iter().map(|(node, _)| &node.name)),
+                fix: cause.fix.clone(),
+                evidence: bad.iter().take(NODES_SHOWN).map(line).collect(),
+            },
+        })
     }
-}
-
-/// Why a node did not answer.
-pub(super) fn silence(output: &Captured) -> Failure {
-    let known = diagnose::diagnose(output.text.as_bytes()).unwrap_or_default().into_iter().next();
-    let fix = known.map(|known| known.fix);
-    Failure::new(
-        Blame::Node,
-        last_line(output),
-        fix.unwrap_or_else(|| {
-            "check that it is up, and that you can log in to it without a password".into()
-        }),
-    )
 }

@@ -6,8 +6,10 @@
 mod compare;
 mod inventory;
 mod launches;
+mod node_facts;
 mod probe_bundle;
 mod record;
+mod reference;
 mod roll;
 mod search;
 mod stages;

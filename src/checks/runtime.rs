@@ -2,14 +2,38 @@
 
 use std::path::{Path, PathBuf};
 
+use super::finding::Finding;
+use super::finding::Status::{Note, Problem, Warning};
+use super::machine::Machine;
+use super::{Blame, Check};
+use crate::base::error::Result;
 use crate::base::text::{self, size};
-use crate::checks::finding::Finding;
-use crate::checks::finding::Status::{Note, Problem, Warning};
 use crate::host::{Host, gpu, kernel_features as kernel, search_paths};
-use crate::scheduler::detect::{self, Scheduler};
+use crate::scheduler::detect::{self, Detected};
 
 /// Well over a container's 64 MiB, and under what is left of the 1 GiB that we advise.
 const ENOUGH_SHARED_MEMORY: u64 = 512 << 20;
+
+pub struct Runtime<'a> {
+    /// An MPI in the store is not reported as another MPI.
+    pub store: &'a Path,
+}
+
+impl Check<Machine<'_>> for Runtime<'_> {
+    fn id(&self) -> &'static str {
+        "runtime"
+    }
+
+    fn run(&self, machine: &mut Machine) -> Result<()> {
+        let host = machine.host;
+        machine.record(shared_memory(host));
+        machine.record(ptrace(host));
+        machine.record(other_mpis(self.store));
+        machine.record(stubs(host));
+        machine.record(scheduler(host));
+        Ok(())
+    }
+}
 
 pub fn shared_memory(host: &Host) -> Finding {
     let name = "shared memory";
@@ -23,7 +47,7 @@ pub fn shared_memory(host: &Host) -> Finding {
     }
 }
 
-pub fn ptrace(host: &Host) -> Finding {
+fn ptrace(host: &Host) -> Finding {
     let name = "ptrace";
     match kernel::ptrace_scope(host) {
         None => Finding::ok(name, "Yama does not restrict it"),
@@ -40,7 +64,7 @@ pub fn ptrace(host: &Host) -> Finding {
     }
 }
 
-pub fn other_mpis(store: &Path) -> Finding {
+fn other_mpis(store: &Path) -> Finding {
     let name = "other MPIs";
     let foreign = |dirs: Vec<PathBuf>| {
         text::list(dirs.iter().filter(|dir| !dir.starts_with(store)).map(|dir| dir.display()))
@@ -52,9 +76,10 @@ pub fn other_mpis(store: &Path) -> Finding {
         let fix =
             "unload its module before you use another MPI, or programs may load the wrong libmpi";
         Finding::new(Warning, name, format!("on LD_LIBRARY_PATH: {libraries}{also}"), fix)
+            .blaming(Blame::Environment)
     } else if !programs.is_empty() {
         let fix = "`buildhpc env` and `buildhpc exec` put an install's mpirun and mpicc first";
-        Finding::new(Note, name, format!("on PATH: {programs}"), fix)
+        Finding::new(Note, name, format!("on PATH: {programs}"), fix).blaming(Blame::Environment)
     } else {
         Finding::ok(name, "none on PATH or LD_LIBRARY_PATH")
     }
@@ -78,24 +103,25 @@ pub fn stubs(host: &Host) -> Finding {
     )
 }
 
-pub fn scheduler(host: &Host) -> Finding {
+fn scheduler(host: &Host) -> Finding {
     let finding = "scheduler";
     match detect::detect(host) {
-        Some(Scheduler { name, job: Some(job) }) => {
+        Some(Detected { name, job: Some(job) }) => {
             Finding::ok(finding, format!("{name}, inside job {job}"))
         }
-        Some(Scheduler { name, job: None }) => Finding::new(
+        Some(Detected { name, job: None }) => Finding::new(
             Note,
             finding,
             format!("{name}, outside a job"),
             "run `buildhpc doctor` in a job too: its devices and limits may differ",
         ),
-        None if detect::has_program(host, "qsub") => Finding::new(
-            Note,
-            finding,
-            "unknown: there is a qsub, but several schedulers have one",
-            "load the scheduler's module",
-        ),
-        None => Finding::ok(finding, "none"),
+        None => match detect::ambiguous_program(host) {
+            Some(program) => {
+                let detail =
+                    format!("unknown: there is a {program}, but several schedulers have one");
+                Finding::new(Note, finding, detail, "load the scheduler's module")
+            }
+            None => Finding::ok(finding, "none"),
+        },
     }
 }

@@ -1,9 +1,12 @@
-//! What RDMA needs, from host memory and from GPU memory.
+//! What RDMA depends on, from host memory and from GPU memory.
 
+use super::finding::Finding;
+use super::finding::Status::{Note, Warning};
+use super::machine::Machine;
+use super::{Blame, Check};
+use crate::base::error::Result;
 use crate::base::text::size;
 use crate::base::types::version::Version;
-use crate::checks::finding::Finding;
-use crate::checks::finding::Status::{Note, Warning};
 use crate::host::fabric::{self, Adapter, Port};
 use crate::host::kernel_features::{Memlock, UNLIMITED};
 use crate::host::{Host, gpu, installation, kernel_features as kernel};
@@ -11,6 +14,21 @@ use crate::host::{Host, gpu, installation, kernel_features as kernel};
 /// Message buffers are pinned whole, so less than this soon runs out.
 const ENOUGH_LOCKED_MEMORY: u64 = 1 << 30;
 const FIRST_KERNEL_WITH_DMA_BUF: [u64; 2] = [5, 12];
+
+pub struct Rdma;
+
+impl Check<Machine<'_>> for Rdma {
+    fn id(&self) -> &'static str {
+        "rdma"
+    }
+
+    fn run(&self, machine: &mut Machine) -> Result<()> {
+        for judge in [ports, verbs_headers, peer_memory, gdrdrv, memlock] {
+            machine.record(judge(machine.host));
+        }
+        Ok(())
+    }
+}
 
 fn has_rdma(host: &Host) -> bool {
     fabric::adapters(host).iter().any(Adapter::is_active)
@@ -20,14 +38,16 @@ fn has_gpu(host: &Host) -> bool {
     gpu::kernel_driver(host).is_some()
 }
 
-pub fn ports(host: &Host) -> Finding {
+fn ports(host: &Host) -> Finding {
     let name = "infiniband";
     let adapters = fabric::adapters(host);
     let (mut lines, mut idle) = (Vec::new(), Vec::new());
     for adapter in &adapters {
         for port @ Port { number, state, link, rate } in &adapter.ports {
             lines.push(format!("{}:{number} {state}, {link}, {rate}", adapter.name));
-            idle.extend((!port.is_active()).then_some(port));
+            if !port.is_active() {
+                idle.push(port);
+            }
         }
     }
     if lines.is_empty() {
@@ -38,16 +58,15 @@ pub fn ports(host: &Host) -> Finding {
     }
     // A spare port with no cable is common, and so is an idle Ethernet adapter.
     let is_cut_off = idle.len() == lines.len() && idle.iter().any(|port| port.link == "InfiniBand");
-    let fix = match idle.iter().any(|port| port.state == "INIT") {
-        true => "a port in INIT waits for a subnet manager: start opensm, or the switch's own",
-        false => {
-            "if a port that is not active is meant to be used, check its cable and switch port"
-        }
+    let fix = if idle.iter().any(|port| port.state == "INIT") {
+        "a port in INIT waits for a subnet manager: start opensm, or the switch's own"
+    } else {
+        "if a port that is not active is meant to be used, check its cable and switch port"
     };
     Finding::new(if is_cut_off { Warning } else { Note }, name, lines.join("\n"), fix)
 }
 
-pub fn verbs_headers(host: &Host) -> Finding {
+fn verbs_headers(host: &Host) -> Finding {
     let name = "verbs headers";
     let prefixes = installation::library_prefixes(host);
     let mut headers = prefixes.iter().map(|prefix| prefix.join("include/infiniband/verbs.h"));
@@ -85,7 +104,7 @@ pub fn peer_memory(host: &Host) -> Finding {
     )
 }
 
-pub fn gdrdrv(host: &Host) -> Finding {
+fn gdrdrv(host: &Host) -> Finding {
     let name = "gdrdrv";
     match (kernel::has_module(host, name), host.path("/dev/gdrdrv").exists()) {
         (true, true) => Finding::ok(name, "loaded"),
@@ -118,11 +137,11 @@ pub fn memlock(host: &Host) -> Finding {
     if !has_rdma(host) {
         return Finding::ok(name, format!("{limits}; enough without RDMA"));
     }
-    let fix = match hard >= ENOUGH_LOCKED_MEMORY {
-        true => "run `ulimit -l hard`, in job scripts too",
-        false => {
-            "an administrator sets memlock to unlimited, in limits.conf and for the scheduler's daemon; start a container with `--ulimit memlock=-1`"
-        }
-    };
-    Finding::new(Warning, name, format!("RDMA cannot lock enough memory: {limits}"), fix)
+    let detail = format!("RDMA cannot lock enough memory: {limits}");
+    if hard >= ENOUGH_LOCKED_MEMORY {
+        let fix = "run `ulimit -l hard`, in job scripts too";
+        return Finding::new(Warning, name, detail, fix).blaming(Blame::Environment);
+    }
+    let fix = "an administrator sets memlock to unlimited, in limits.conf and for the scheduler's daemon; start a container with `--ulimit memlock=-1`";
+    Finding::new(Warning, name, detail, fix)
 }

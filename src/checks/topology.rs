@@ -1,12 +1,30 @@
 //! Where each GPU and adapter sits, and whether every GPU has an adapter near it.
 
-use crate::checks::finding::{Finding, Status};
+use super::Check;
+use super::finding::{Finding, Status};
+use super::machine::Machine;
+use crate::base::error::Result;
 use crate::host::Host;
 use crate::host::fabric::{self, Adapter};
 use crate::host::topology::{self, Distance, Place};
 
+pub struct Topology;
+
+impl Check<Machine<'_>> for Topology {
+    fn id(&self) -> &'static str {
+        "topology"
+    }
+
+    fn run(&self, machine: &mut Machine) -> Result<()> {
+        if let Some(finding) = examine(machine.host) {
+            machine.record(finding);
+        }
+        Ok(())
+    }
+}
+
 /// The detail has a line for each device. With no device there is no finding.
-pub fn examine(host: &Host) -> Option<Finding> {
+fn examine(host: &Host) -> Option<Finding> {
     let locate = |adapter: Adapter| Some((topology::adapter(host, &adapter.name)?, adapter));
     let adapters: Vec<(Place, Adapter)> =
         fabric::adapters(host).into_iter().filter_map(locate).collect();
