@@ -147,6 +147,11 @@ impl From<walkdir::Error> for Error {
     }
 }
 
+/// For an error that the work can go on after: logs it for `-v`, and gives `None`.
+pub fn or_log<T>(result: Result<T, impl fmt::Display>) -> Option<T> {
+    result.inspect_err(|error| tracing::debug!("ignoring an error: {error}")).ok()
+}
+
 /// An error's message followed by those of its causes.
 pub fn causes(error: &dyn std::error::Error) -> String {
     let mut text = error.to_string();

@@ -9,8 +9,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
+use tracing::debug;
 
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, Result, or_log};
 use crate::base::fs::files;
 use crate::base::process::run_id::{Fate, RunId};
 use crate::base::types::digest::Digest;
@@ -67,20 +68,31 @@ pub fn choose_root(
         limits::memory(host).is_some_and(|bytes| bytes > ROOM_FOR_A_STACK + ((jobs as u64) << 30));
     let mut candidates = host::dirs_in("TMPDIR");
     candidates.retain(|dir| dir != Path::new("/tmp"));
-    candidates.extend(memory_to_spare.then(|| "/dev/shm".into()));
+    if memory_to_spare {
+        candidates.push("/dev/shm".into());
+    } else {
+        debug!("not building in /dev/shm: there is too little memory for {jobs} jobs");
+    }
     candidates.extend(["/tmp".into(), "/var/tmp".into()]);
     candidates.retain(|dir| dir.is_dir());
     candidates.push(cache.join("build"));
-    candidates.retain(|dir| fault(dir).is_none());
+    candidates.retain(|dir| {
+        fault(dir).inspect(|why| debug!("not building in {}: {why}", dir.display())).is_none()
+    });
     let room = |dir: &&PathBuf| limits::disk(dir).map_or(0, |disk| disk.free_bytes);
     let best = candidates
         .iter()
         .find(|dir| room(dir) >= ROOM_FOR_A_STACK)
         .or_else(|| candidates.iter().max_by_key(room));
-    best.map(|dir| own(dir)).ok_or_else(|| {
+    let best = best.ok_or_else(|| {
         Error::refused("no temporary directory can be written to and can run programs")
             .hint("name one with `--build-dir`")
-    })
+    })?;
+    debug!(
+        "building in {}: of {candidates:?}, the first with 4 GiB free, else the roomiest",
+        best.display()
+    );
+    Ok(own(best))
 }
 
 /// A temporary directory in the build root. Making one also clears out what earlier runs left there.
@@ -121,7 +133,7 @@ pub fn sweep(root: &Path) {
             _ if is_stale() => {}
             _ => continue,
         }
-        let _ = files::remove_tree(&old);
+        or_log(files::remove_tree(&old));
     }
 }
 
@@ -161,7 +173,7 @@ impl Workspace {
     pub fn fresh(build_root: &Path, prefix: &Path) -> Result<Self> {
         let start = name_start(prefix);
         for earlier in files::matching(build_root, &format!("{start}*")) {
-            let _ = files::remove_tree(&earlier);
+            or_log(files::remove_tree(&earlier));
         }
         // Compilers record the real path, and that is the one to keep out of the result.
         let build_root = fs_err::canonicalize(build_root)?;
@@ -193,12 +205,10 @@ impl Workspace {
     /// Leaves the directory to be looked at and, if `resumable`, taken up by the next run.
     pub fn keep(mut self, resumable: bool) -> PathBuf {
         self.keep = true;
-        let _ = std::fs::remove_file(in_use_mark(&self.root));
+        or_log(files::remove_file(&in_use_mark(&self.root)));
         if resumable {
-            let _ = files::write_json(
-                &self.root.join(BOOKMARK),
-                &Bookmark { format: FORMAT, steps_done: self.steps_done },
-            );
+            let bookmark = Bookmark { format: FORMAT, steps_done: self.steps_done };
+            or_log(files::write_json(&self.root.join(BOOKMARK), &bookmark));
         }
         self.root.clone()
     }
@@ -219,7 +229,7 @@ impl Workspace {
 impl Drop for Workspace {
     fn drop(&mut self) {
         if !self.keep {
-            let _ = files::remove_tree(&self.root);
+            or_log(files::remove_tree(&self.root));
         }
     }
 }

@@ -5,6 +5,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use tracing::debug;
 
 use super::Host;
 use super::installation::is_system_dir;
@@ -13,7 +14,7 @@ use crate::base::process::Command;
 use crate::base::text;
 use crate::base::types::version::Version;
 
-/// The names of a C compiler, and of its C++ and Fortran kin. A name that holds another is first.
+/// The names of a C compiler, and of its C++ and Fortran siblings. A name that holds another is first.
 const SUITES: [[&str; 3]; 6] = [
     ["clang", "clang++", "flang"],
     ["gcc", "g++", "gfortran"],
@@ -72,7 +73,7 @@ pub struct Fortran {
     pub family: Family,
     pub version: Version,
     pub fc: PathBuf,
-    /// Its `runtime_dirs`.
+    /// What [`runtime_dirs`] gives for `fc`.
     pub runtime: Vec<PathBuf>,
 }
 
@@ -95,19 +96,23 @@ impl Compiler {
         let banner = Command::new(cc).arg("--version").output().unwrap_or_default();
         let dumped =
             || Some((Family::Gcc, Command::new(cc).arg("-dumpversion").output()?.parse().ok()?));
-        let (family, version) = read_banner(&banner).or_else(dumped)?;
-        Some(Self { family, version, cc: cc.to_owned(), cxx: kin(cc, C, CXX) })
+        let Some((family, version)) = read_banner(&banner).or_else(dumped) else {
+            debug!("passing over {}: it does not give a compiler's version", cc.display());
+            return None;
+        };
+        debug!("found {family} {version} at {}", cc.display());
+        Some(Self { family, version, cc: cc.to_owned(), cxx: sibling(cc, C, CXX) })
     }
 
     /// The C compiler that belongs to a C++ one.
     pub fn beside_cxx(cxx: &Path) -> Option<Self> {
-        Self::at(&kin(cxx, CXX, C)?)
+        Self::at(&sibling(cxx, CXX, C)?)
     }
 
-    /// clang seldom comes with one, and goes with gfortran.
+    /// The Fortran compiler of the same suite. clang seldom has one, and then takes gfortran.
     pub fn fortran_beside(&self) -> Option<PathBuf> {
         let gfortran = || super::find_program("gfortran").filter(|_| self.family == Family::Clang);
-        kin(&self.cc, C, FORTRAN).or_else(gfortran)
+        sibling(&self.cc, C, FORTRAN).or_else(gfortran)
     }
 
     /// The one that the user's shell would run.
@@ -115,8 +120,8 @@ impl Compiler {
         ["gcc", "cc", "clang"].into_iter().find_map(|name| Self::at(&super::find_program(name)?))
     }
 
-    pub fn is_condas(&self) -> bool {
-        self.cc.parent().is_some_and(super::is_condas)
+    pub fn is_from_conda(&self) -> bool {
+        self.cc.parent().is_some_and(super::is_conda_dir)
     }
 
     /// Every gcc that is installed side by side, newest first.
@@ -144,20 +149,21 @@ impl Compiler {
             .filter(|program| program.canonicalize().is_ok_and(|real| seen.insert(real)))
             .filter_map(|program| Self::at(&program))
             .collect();
-        compilers
-            .sort_by_cached_key(|gcc| (gcc.is_condas(), std::cmp::Reverse(gcc.version.clone())));
+        compilers.sort_by_cached_key(|gcc| {
+            (gcc.is_from_conda(), std::cmp::Reverse(gcc.version.clone()))
+        });
         compilers
     }
 }
 
 /// The program beside this one that is for another language: `g++-11` for `gcc-11`.
-fn kin(program: &Path, from: usize, to: usize) -> Option<PathBuf> {
+fn sibling(program: &Path, from: usize, to: usize) -> Option<PathBuf> {
     let name = files::file_name(program);
     let own = SUITES.iter().find(|suite| name.contains(suite[from]));
     let suites = own.into_iter().chain((name == CRAY_SUITE[from]).then_some(&CRAY_SUITE));
     suites
         .map(|suite| program.with_file_name(name.replacen(suite[from], suite[to], 1)))
-        .find(|kin| files::is_executable(kin))
+        .find(|sibling| files::is_executable(sibling))
 }
 
 /// Whether its name is that of a C++ or Fortran compiler.
@@ -191,7 +197,7 @@ pub fn read_banner(banner: &str) -> Option<(Family, Version)> {
         (Family::Gcc, r"\)|version"),
     ];
     let number = r" ([0-9]+\.[0-9]+(?:\.[0-9]+)?)";
-    // Most are gcc, which spares them the other patterns.
+    // Most banners are gcc's, and then the other patterns need not be compiled.
     let is_gnu = banner.contains("Free Software Foundation");
     marks.into_iter().filter(|(family, _)| !is_gnu || *family == Family::Gcc).find_map(
         |(family, mark)| {

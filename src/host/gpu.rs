@@ -4,8 +4,10 @@ use nvml_wrapper::Nvml;
 use nvml_wrapper::enum_wrappers::device::ComputeMode as NvmlMode;
 use nvml_wrapper::error::NvmlError;
 use serde::{Deserialize, Serialize};
+use tracing::debug;
 
 use super::Host;
+use crate::base::error::or_log;
 use crate::base::types::version::Version;
 
 const LIBRARY: &str = "libnvidia-ml.so.1";
@@ -69,10 +71,13 @@ pub(super) fn query(host: &Host) -> Gpus {
     };
     let nvml = match Nvml::builder().lib_path(library.as_os_str()).init() {
         Ok(nvml) => nvml,
-        Err(LibloadingError(_) | DriverNotLoaded) => return Gpus::default(),
+        Err(error @ (LibloadingError(_) | DriverNotLoaded)) => {
+            debug!("no NVIDIA driver: {error}");
+            return Gpus::default();
+        }
         Err(error) => return Gpus::faulty(error),
     };
-    let driver = nvml.sys_driver_version().ok().and_then(|version| version.parse().ok());
+    let driver = or_log(nvml.sys_driver_version()).and_then(|version| version.parse().ok());
     let count = match nvml.device_count() {
         Ok(count) => count,
         Err(error) => return Gpus { driver, ..Gpus::faulty(error) },
@@ -82,7 +87,7 @@ pub(super) fn query(host: &Host) -> Gpus {
         match describe(&nvml, index) {
             Ok(gpu) => gpus.devices.push(gpu),
             // The count includes the GPUs that a job's cgroup keeps from us.
-            Err(NoPermission) => {}
+            Err(NoPermission) => debug!("passing over GPU {index}: no permission to open it"),
             Err(error) => gpus.unreadable.push(format!("GPU {index}: {error}")),
         }
     }
@@ -98,7 +103,7 @@ fn describe(nvml: &Nvml, index: u32) -> Result<Gpu, NvmlError> {
         _ => ComputeMode::Shared,
     };
     let target = (capability.major * 10 + capability.minor).unsigned_abs();
-    Ok(Gpu { name: device.name().unwrap_or_default(), target, mode })
+    Ok(Gpu { name: or_log(device.name()).unwrap_or_default(), target, mode })
 }
 
 /// The loaded kernel module's version. Unlike NVML, this does not wake the GPUs.

@@ -21,9 +21,11 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use tracing::debug;
 
+use crate::base::error::or_log;
 use crate::base::fs::files;
-use crate::base::process::Command;
+use crate::base::process::{self, Command};
 
 pub use crate::base::process::run_id::host_name as name;
 
@@ -86,12 +88,14 @@ impl Host {
     }
 
     pub fn platform(&self) -> Platform {
-        let getconf = find_program("getconf").unwrap_or_default();
-        let libc = Command::new(getconf).arg("GNU_LIBC_VERSION").output();
-        Platform {
-            arch: std::env::consts::ARCH.into(),
-            libc: libc.map_or_else(|| "unknown".into(), |name| name.trim().into()),
-        }
+        let getconf = find_program("getconf");
+        let libc =
+            getconf.and_then(|getconf| Command::new(getconf).arg("GNU_LIBC_VERSION").output());
+        let libc = libc.unwrap_or_else(|| {
+            debug!("`getconf GNU_LIBC_VERSION` is missing or failed, so builds are hashed with libc \"unknown\"");
+            "unknown".into()
+        });
+        Platform { arch: std::env::consts::ARCH.into(), libc: libc.trim().into() }
     }
 }
 
@@ -99,8 +103,10 @@ pub fn kernel() -> String {
     rustix::system::uname().release().to_string_lossy().into_owned()
 }
 
+/// `None` if the file is missing or unreadable.
 pub fn read_trimmed(path: &Path) -> Option<String> {
-    Some(String::from_utf8_lossy(&std::fs::read(path).ok()?).trim().to_owned())
+    let bytes = or_log(files::if_found(fs_err::read(path)))??;
+    Some(String::from_utf8_lossy(&bytes).trim().to_owned())
 }
 
 /// The absolute directories in a variable such as `PATH`.
@@ -111,7 +117,7 @@ pub fn dirs_in(variable: &str) -> Vec<PathBuf> {
 
 /// Whether a `bin` or `lib` directory is a conda environment's. One is often active for other work,
 /// so what it holds is taken only where there is nothing else.
-pub fn is_condas(dir: &Path) -> bool {
+pub fn is_conda_dir(dir: &Path) -> bool {
     dir.with_file_name("conda-meta").is_dir()
 }
 
@@ -119,6 +125,6 @@ pub fn is_condas(dir: &Path) -> bool {
 pub fn find_program(name: &str) -> Option<PathBuf> {
     let mut dirs = dirs_in("PATH");
     dirs.extend(["/usr/bin".into(), "/bin".into()]);
-    dirs.sort_by_cached_key(|dir| is_condas(dir));
-    dirs.iter().map(|dir| dir.join(name)).find(|program| files::is_executable(program))
+    dirs.sort_by_cached_key(|dir| is_conda_dir(dir));
+    process::find_in(name, &std::env::join_paths(dirs).ok()?)
 }

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use tracing::debug;
 
 use super::installation::library_in;
 use super::{Host, dirs_in, read_trimmed};
@@ -27,8 +28,18 @@ impl RocmToolkit {
     pub fn at(dir: &Path) -> Option<Self> {
         let root = dir.canonicalize().ok()?;
         let hipcc = Some(root.join("bin/hipcc")).filter(|hipcc| files::is_executable(hipcc))?;
-        let lib = library_in(&root, "libamdhip64.so")?.parent()?.to_owned();
-        Some(Self { version: version_of(&root)?, include: root.join("include"), hipcc, lib, root })
+        let (Some(library), Some(version)) =
+            (library_in(&root, "libamdhip64.so"), version_of(&root))
+        else {
+            debug!(
+                "passing over {}: it has hipcc, but no libamdhip64.so or no version",
+                root.display()
+            );
+            return None;
+        };
+        debug!("found ROCm {version} in {}", root.display());
+        let lib = library.parent()?.to_owned();
+        Some(Self { version, include: root.join("include"), hipcc, lib, root })
     }
 
     /// A toolkit of which only the version is known, to plan for another machine.

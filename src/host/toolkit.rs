@@ -5,6 +5,7 @@
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use tracing::debug;
 
 use super::Host;
 use super::cuda_limits::{self, CudaLimits};
@@ -42,7 +43,11 @@ impl Toolkit {
         if root.parent()?.ends_with("targets") {
             root = root.parent()?.parent()?.to_owned();
         }
-        let nvcc = Some(root.join("bin/nvcc")).filter(|nvcc| files::is_executable(nvcc))?;
+        let nvcc = root.join("bin/nvcc");
+        if !files::is_executable(&nvcc) {
+            debug!("no CUDA toolkit in {}: it has no bin/nvcc", root.display());
+            return None;
+        }
         let targets = [format!("targets/{arch}-linux"), "targets/sbsa-linux".into()];
         let mut homes = [root.clone()].into_iter().chain(targets.iter().map(|t| root.join(t)));
         let home = homes
@@ -53,7 +58,14 @@ impl Toolkit {
         let has_runtime = |lib: &&PathBuf| !files::matching(lib, "libcudart*").is_empty();
         let lib = libs.iter().find(has_runtime).unwrap_or(&libs[0]).clone();
         let include = home.join("include");
-        let version = version_of(&nvcc, &include)?;
+        let Some(version) = version_of(&nvcc, &include) else {
+            debug!(
+                "passing over {}: neither its nvcc nor its cuda.h gives a version",
+                root.display()
+            );
+            return None;
+        };
+        debug!("found CUDA {version} in {}", root.display());
         let mut limits = cuda_limits::of(&version).clone();
         limits.gcc = newest_gcc_in_header(&include).unwrap_or(limits.gcc);
         let stubs = lib.join("stubs");
@@ -128,19 +140,20 @@ fn newest_gcc_in_header(include: &Path) -> Option<u64> {
     text::capture(r"gcc versions later than ([0-9]+) ", &header)?.parse().ok()
 }
 
-/// The toolkits that the user's shell points at: `CUDA_HOME` and its kin, then nvcc on `PATH`.
+/// The toolkits that the user's shell points at: `CUDA_HOME` and the like, then nvcc on `PATH`.
 pub fn in_shell() -> Vec<Toolkit> {
     let named = HOME_VARIABLES.into_iter().flat_map(super::dirs_in);
-    under_each(named.chain(nvccs_on_path(false)).chain(super::dirs_in("NVHPC_ROOT")).collect())
+    let others = super::dirs_in("PATH").into_iter().filter(|bin| !super::is_conda_dir(bin));
+    under_each(named.chain(nvccs_in(others)).chain(super::dirs_in("NVHPC_ROOT")).collect())
 }
 
 pub fn in_conda() -> Vec<Toolkit> {
-    under_each([nvccs_on_path(true), super::dirs_in("CONDA_PREFIX")].concat())
+    let of_conda = super::dirs_in("PATH").into_iter().filter(|bin| super::is_conda_dir(bin));
+    under_each([nvccs_in(of_conda), super::dirs_in("CONDA_PREFIX")].concat())
 }
 
-/// Where each leads, and where it is.
-fn nvccs_on_path(of_conda: bool) -> Vec<PathBuf> {
-    let bins = super::dirs_in("PATH").into_iter().filter(|bin| super::is_condas(bin) == of_conda);
+/// The nvcc in each directory: its real path, then the path as given.
+fn nvccs_in(bins: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
     let nvccs = bins.map(|bin| bin.join("nvcc"));
     nvccs.filter_map(|nvcc| Some([nvcc.canonicalize().ok()?, nvcc])).flatten().collect()
 }

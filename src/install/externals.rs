@@ -1,7 +1,9 @@
-//! Looks for the site's own copies of a package, as its recipe's `[site]` describes them.
+//! Finds externals: the site's own installs of a package, as its recipe's `[site]` describes them.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+
+use tracing::debug;
 
 use super::{Context, version_cache};
 use crate::base::elf;
@@ -28,7 +30,7 @@ pub fn given(
     let Some(site) = recipe.site.as_ref().filter(|_| prefix.is_dir()) else {
         let existing =
             |dirs: &[&str]| dirs.iter().map(|name| prefix.join(name)).find(|dir| dir.is_dir());
-        let copy = External {
+        let external = External {
             prefix: prefix.to_owned(),
             version: None,
             bin: existing(&["bin"]),
@@ -37,13 +39,13 @@ pub fn given(
             features: BTreeMap::new(),
         };
         return if prefix.is_dir() {
-            Ok(copy)
+            Ok(external)
         } else {
             Err(refuse("there is no such directory".into())
                 .hint("give the directory that holds its include and lib"))
         };
     };
-    let copy = at(context, recipe, site, prefix)?.ok_or_else(|| {
+    let external = at(context, recipe, site, prefix)?.ok_or_else(|| {
         let wanted = [("include", &site.header), ("lib", &site.library), ("bin", &site.program)];
         let wanted =
             wanted.into_iter().filter_map(|(dir, file)| Some(format!("{dir}/{}", file.as_ref()?)));
@@ -52,11 +54,11 @@ pub fn given(
             wanted.collect::<Vec<_>>().join(" and ")
         ))
     })?;
-    match misfit(&copy, toolkit) {
+    match cuda_mismatch(&external, toolkit) {
         Some(why) => {
             Err(refuse(why).hint("give a copy made for this toolkit, or leave `--use` out"))
         }
-        None => Ok(copy),
+        None => Ok(external),
     }
 }
 
@@ -65,7 +67,7 @@ pub fn at_prefix(context: &Context, recipe: &Recipe, prefix: &Path) -> Result<Op
     recipe.site.as_ref().map_or(Ok(None), |site| at(context, recipe, site, prefix))
 }
 
-/// The copy that a plan takes unasked. A library of ROCm's comes only from the plan's own ROCm.
+/// The external that a plan takes without `--use`. A library of ROCm's comes only from the plan's own ROCm.
 pub fn for_plan(
     context: &Context,
     recipe: &Recipe,
@@ -87,11 +89,11 @@ pub fn find(
     let Some(site) = recipe.site.as_ref().filter(|site| !site.on_request) else { return Ok(None) };
     let mut prefixes: Vec<PathBuf> =
         site.variables.iter().flat_map(|variable| host::dirs_in(variable)).collect();
-    // What has a variable comes as a module, and many modules set only the loader's path.
+    // A package with a variable usually comes as a module, and many set only LD_LIBRARY_PATH.
     if !site.variables.is_empty() && site.library.is_some() {
         let loaded = host::dirs_in("LD_LIBRARY_PATH").into_iter();
         let loaded =
-            loaded.filter(|lib| !installation::is_system_dir(lib) && !host::is_condas(lib));
+            loaded.filter(|lib| !installation::is_system_dir(lib) && !host::is_conda_dir(lib));
         prefixes.extend(loaded.filter_map(|lib| Some(lib.parent()?.to_owned())));
     }
     if site.cuda.is_some() {
@@ -116,22 +118,28 @@ pub fn find(
     });
     prefixes.dedup();
     for prefix in prefixes {
-        let Some(copy) = at(context, recipe, site, &prefix)? else { continue };
-        match misfit(&copy, toolkit) {
+        let Some(external) = at(context, recipe, site, &prefix)? else {
+            debug!("no usable {} in {}", recipe.name(), prefix.display());
+            continue;
+        };
+        match cuda_mismatch(&external, toolkit) {
             Some(why) => context.observer.note(format!(
                 "the {} in {} is not used: {why}",
                 recipe.name(),
                 prefix.display()
             )),
-            None => return Ok(Some(copy)),
+            None => {
+                debug!("found an external {} in {}", recipe.name(), prefix.display());
+                return Ok(Some(external));
+            }
         }
     }
     Ok(None)
 }
 
-/// Within one major version, CUDA's libraries mix.
-fn misfit(copy: &External, toolkit: Option<&Toolkit>) -> Option<String> {
-    let built_for = copy.cuda.as_ref()?;
+/// Why an external does not suit the toolkit. Libraries mix within one major version of CUDA.
+fn cuda_mismatch(external: &External, toolkit: Option<&Toolkit>) -> Option<String> {
+    let built_for = external.cuda.as_ref()?;
     match toolkit {
         Some(toolkit) if toolkit.version.major() == built_for.major() => None,
         Some(toolkit) => {

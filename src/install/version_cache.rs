@@ -4,6 +4,7 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+use crate::base::error::or_log;
 use crate::base::fs::files;
 use crate::base::process::Command;
 use crate::base::types::digest::Digest;
@@ -20,7 +21,7 @@ pub fn remembered(
     cache: &Path,
     ask: impl FnOnce() -> Option<String>,
 ) -> Option<String> {
-    // Elsewhere it may be a shim, whose answer changes while its file does not.
+    // Outside the system's directories it may be a shim, whose answer changes while its file does not.
     let Some(data) =
         program.metadata().ok().filter(|_| program.parent().is_some_and(is_system_dir))
     else {
@@ -32,7 +33,7 @@ pub fn remembered(
     let remembered = cache.join("versions").join(Digest::of(file_identity).short());
     std::fs::read_to_string(&remembered).ok().or_else(|| {
         let text = ask()?;
-        let _ = files::write_atomically(&remembered, &text);
+        or_log(files::write_atomically(&remembered, &text));
         Some(text)
     })
 }

@@ -72,8 +72,7 @@ fn told_version(inputs: &Inputs, recipe: &Recipe, in_name: Option<Version>) -> O
 
 /// The numbers in `nccl-tests-cuda-11.2` are not the package's.
 fn version_in(file_name: &str) -> Option<Version> {
-    let tags =
-        regex::Regex::new(r"(?i)[-_+.](?:cuda|cu|rocm|gcc|clang)[-_]?[0-9]+(?:\.[0-9]+)*").ok()?;
+    let tags = text::regex(r"(?i)[-_+.](?:cuda|cu|rocm|gcc|clang)[-_]?[0-9]+(?:\.[0-9]+)*");
     let pattern = r"(?:^|[-_])v?([0-9]+(?:\.[0-9]+)+(?:-[0-9]+|-?rc[0-9]+)?)(?:$|[-_.])";
     text::capture(pattern, &tags.replace_all(file_name, ""))?.parse().ok()
 }

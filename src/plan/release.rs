@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use tracing::debug;
+
 use super::{Access, Diagnostic, Inputs, Source, SourceCopy, settings};
 use crate::base::error::Result;
 use crate::base::text;
@@ -65,12 +67,21 @@ pub(super) fn pin_source(
     let mut sources = distinct_sources(release);
     for digest in inputs.provider.installed_sources(name, release.version.get_ref()) {
         if let Some(index) = sources.iter().position(|source| source.sha256 == digest) {
+            debug!(
+                "{name} {}: keeping the source {digest} of the lock or an install",
+                release.version.get_ref()
+            );
             return (sources.swap_remove(index), Access::Possible);
         }
     }
     let mut best = (0, Access::Impossible);
     for (index, source) in sources.iter().enumerate() {
         let access = inputs.provider.access(source);
+        debug!(
+            "{name} {}: access to {} is {access:?}",
+            release.version.get_ref(),
+            source.file_name()
+        );
         if access < best.1 {
             best = (index, access);
         }

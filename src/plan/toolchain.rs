@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use tracing::debug;
+
 use super::{Cuda, Diagnostic, Rocm, Toolchain};
 use crate::base::error::{Error, Result};
 use crate::base::text;
@@ -81,8 +83,13 @@ pub fn choose_compiler(
     others: impl FnOnce() -> Vec<Compiler>,
 ) -> Result<(Compiler, Option<String>)> {
     let Some(problem) = objection(toolkit, &default) else { return Ok((default, None)) };
-    let mut fitting: Vec<Compiler> =
-        others().into_iter().filter(|other| accepts(toolkit, other)).collect();
+    let mut fitting = Vec::new();
+    for other in others() {
+        match objection(toolkit, &other) {
+            Some(why) => debug!("passing over {}: {why}", other.cc.display()),
+            None => fitting.push(other),
+        }
+    }
     fitting.sort_by_key(|other| other.cxx.is_none());
     match fitting.into_iter().next() {
         Some(other) => {

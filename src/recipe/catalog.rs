@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use tracing::debug;
+
 use super::schema::{Patch, Use};
 use super::{Recipe, Texts, added_releases, validate};
 use crate::base::assets::{self, Patches, Recipes};
@@ -118,6 +120,7 @@ impl Catalog {
                 None => return Ok(None),
             },
         };
+        debug!("the recipe of {name} is {}", text.path);
         let releases = format!("{name}{}", added_releases::SUFFIX);
         if let Some(path) = self.own.get(&releases) {
             added_releases::append(&mut text, &read(path)?)?;

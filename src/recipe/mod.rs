@@ -20,8 +20,8 @@ use regex::{Captures, Regex};
 use serde::{Deserialize, Serialize};
 
 use crate::base::error::{Error, Result};
-use crate::base::text::secrets;
 use crate::base::text::toml_file::TomlFile;
+use crate::base::text::{self, secrets};
 use schema::Document;
 
 const MANUAL: &str = "docs/recipes.md describes the format";
@@ -84,13 +84,9 @@ impl Recipe {
     }
 }
 
-/// Only in its sources' URLs and its comments. All else decides the hash, and so must stay.
+/// Removes secrets from source URLs and comments only. The rest is hashed, so it must stay.
 fn without_secrets(text: &str) -> String {
     const PLACES: &str = r#"(?m)(?:^|[\s{,])(?:["']?url["']?\s*=\s*["']+[^"'\n]*|#.*)"#;
-    static PATTERN: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(PLACES).ok());
-    let clean = |place: &Captures| secrets::removed_from(&place[0]);
-    PATTERN.as_ref().map_or_else(
-        || secrets::removed_from(text),
-        |places| places.replace_all(text, clean).into(),
-    )
+    static PATTERN: LazyLock<Regex> = LazyLock::new(|| text::regex(PLACES));
+    PATTERN.replace_all(text, |place: &Captures| secrets::removed_from(&place[0])).into()
 }

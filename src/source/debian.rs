@@ -8,8 +8,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tempfile::TempDir;
+use tracing::debug;
 
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, Result, or_log};
 use crate::base::parallel::lock;
 use crate::base::process::Command;
 use crate::base::text;
@@ -43,7 +44,8 @@ impl Debian {
     }
 
     pub fn has(&self, source: &DebianSource, sha256: &Digest) -> bool {
-        self.index(source).is_ok_and(|index| index.version_holding(source, sha256).is_some())
+        or_log(self.index(source))
+            .is_some_and(|index| index.version_holding(source, sha256).is_some())
     }
 
     /// Downloads the package, and hands its upstream file to `take`.
@@ -83,6 +85,7 @@ impl Index {
         }
         let line =
             format!("deb-src [trusted=yes] {} {} {}\n", mirror(), source.suite, source.component);
+        debug!("giving apt the list `{}`", line.trim());
         fs_err::write(dir.join("sources.list"), line)?;
         // The system's hooks would act on the system's own lists.
         let hooks = ["Pre-Invoke", "Post-Invoke", "Post-Invoke-Success"];

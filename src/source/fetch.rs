@@ -3,13 +3,14 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use tracing::debug;
 use url::Url;
 
 use super::debian::Debian;
 use super::http::Http;
 use super::{mirror, mismatch};
 use crate::base::bounds;
-use crate::base::error::{Error, Kind, Result};
+use crate::base::error::{Error, Kind, Result, or_log};
 use crate::base::event::{Event, Observer};
 use crate::base::fs::lease::Lease;
 use crate::base::text::{input, secrets};
@@ -61,7 +62,7 @@ impl<'a> Fetcher<'a> {
         self.downloads.join(source.sha256.to_string())
     }
 
-    /// Where the mirrors hold it, and what kept the others from saying.
+    /// Where the mirrors hold a source, and the errors of those that could not answer.
     fn in_mirrors(&self, source: &Source) -> (Vec<Place<'static>>, Vec<Error>) {
         let (mut places, mut faults) = (Vec::new(), Vec::new());
         for mirror in &self.network.mirrors {
@@ -76,8 +77,9 @@ impl<'a> Fetcher<'a> {
             };
             let answers: Vec<Result<Option<Place>>> =
                 mirror::paths_of(source).iter().map(look).collect();
-            // Some servers answer 403 for a file that they lack, so a fault counts only if all is one.
+            // Some servers answer 403 for a file that they lack, so an error counts only if every path gives one.
             if answers.iter().all(Result::is_err) {
+                debug!("passing over the mirror {mirror}: it gives only errors");
                 faults.extend(
                     answers.into_iter().find_map(Result::err).map(|error| error.context(mirror)),
                 );
@@ -97,14 +99,16 @@ impl<'a> Fetcher<'a> {
             SourceCopy::Url(url) => (Origin::Upstream, Place::Web(url.clone())),
             SourceCopy::Debian(source) => (Origin::Debian, Place::Debian(source)),
         };
-        match (self.network.may_contact(origin), self.network.offline) {
-            (true, _) => Ok(place),
-            (false, true) => Err("not tried, because of `--offline`"),
-            (false, false) => Err("not tried, because of `--origin`"),
+        if self.network.may_contact(origin) {
+            Ok(place)
+        } else if self.network.offline {
+            Err("not tried, because of `--offline`")
+        } else {
+            Err("not tried, because of `--origin`")
         }
     }
 
-    /// Whether a source can be had. Origins are asked only when releases may be passed over.
+    /// Whether a source can be downloaded. Origins are asked only when releases may be passed over.
     pub fn access(&self, source: &Source) -> Access {
         if !self.in_mirrors(source).0.is_empty() {
             return Access::Mirrored;
@@ -112,7 +116,7 @@ impl<'a> Fetcher<'a> {
         let ask = self.network.passes_over_unreachable();
         let serves = |place: Place| match place {
             Place::File(path) => path.is_file(),
-            Place::Web(url) => !ask || self.http.has(&url).unwrap_or(false),
+            Place::Web(url) => !ask || or_log(self.http.has(&url)).unwrap_or(false),
             Place::Debian(debian) => {
                 Debian::is_usable() && (!ask || self.debian.has(debian, &source.sha256))
             }
@@ -130,6 +134,7 @@ impl<'a> Fetcher<'a> {
         let cached = self.cached(source);
         let is_sound = || Digest::of_file(&cached).is_ok_and(|digest| digest == source.sha256);
         if is_sound() {
+            debug!("{} is in the download cache", source.file_name());
             return Ok(cached);
         }
         let _lease = Lease::take(&self.downloads, &source.sha256.to_string(), |holder| {
@@ -182,14 +187,23 @@ impl<'a> Fetcher<'a> {
                 Err(why) => ruled_out.push(format!("{copy}: {why}")),
             }
         }
+        for why in &ruled_out {
+            debug!("{file}: {why}");
+        }
         for place in &places {
+            debug!("fetching {file} from {place}");
             match self.fetch_from(place, source, cached) {
                 Ok(()) => {
-                    faults.iter().for_each(|fault| self.observer.warn(fault.to_string()));
+                    for fault in &faults {
+                        self.observer.warn(fault.to_string());
+                    }
                     return Ok(place.to_string());
                 }
                 Err(error) if error.kind == Kind::Interrupted => return Err(error),
-                Err(error) => faults.push(error.context(place)),
+                Err(error) => {
+                    debug!("passing over {place}: {error}");
+                    faults.push(error.context(place));
+                }
             }
         }
         let failures: Vec<String> = faults.iter().map(Error::to_string).collect();
@@ -208,7 +222,7 @@ impl<'a> Fetcher<'a> {
         let partial = cached.with_extension("part");
         let mut tries = 0;
         loop {
-            // If so, the fault may lie in the part that an earlier run or another place left.
+            // A wrong digest may be due to the part that an earlier run or another server left.
             let is_resumed = partial.exists();
             self.bring(place, source, &partial)?;
             let actual = Digest::of_file(&partial)?;

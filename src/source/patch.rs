@@ -10,11 +10,12 @@ use diffy::patch_set::{FileMode, FileOperation, FilePatch, ParseOptions, PatchSe
 use crate::base::error::{Error, Result};
 use crate::base::fs::files;
 use crate::base::process::interrupt;
+use crate::base::text::input;
 use crate::plan::Patch;
 
-/// As it was before an editor saved it: a CR on every line is not the source's, and the last line ends.
+/// Undoes what an editor may have done: a byte-order mark, CRLF on every line, no final newline.
 pub fn patch_text(patch: &Patch) -> String {
-    let text = patch.text.trim_start_matches('\u{feff}');
+    let text = input::decode(patch.text.as_bytes());
     let saved_with_crlf = text.matches('\n').count() == text.matches("\r\n").count();
     let text = if saved_with_crlf { text.replace("\r\n", "\n") } else { text.into() };
     if text.ends_with('\n') { text } else { text + "\n" }
@@ -69,7 +70,7 @@ fn apply_to_one_file(change: &FilePatch<[u8]>, tree: &Path) -> Result<()> {
             let new = marked(modified)?;
             let file =
                 marked(original).ok().filter(|old| old.exists() && !new.exists()).unwrap_or(new);
-            // `diff -N` adds a file so.
+            // This is how `diff -N` writes a new file.
             let is_new =
                 !file.exists() && hunks.hunks().iter().all(|hunk| hunk.old_range().end() == 0);
             (Some(file.clone()).filter(|_| !is_new), Some(file))
@@ -102,7 +103,7 @@ fn apply_to_one_file(change: &FilePatch<[u8]>, tree: &Path) -> Result<()> {
         }
         Some(file) => {
             fs_err::create_dir_all(file.parent().unwrap_or(tree))?;
-            // It may be read-only.
+            // An existing file may be read-only. The write reports any failure that matters.
             let _ = std::fs::set_permissions(file, PermissionsExt::from_mode(mode | 0o600));
             fs_err::write(file, after)?;
             fs_err::set_permissions(file, PermissionsExt::from_mode(mode))?;

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::base::bounds;
-use crate::base::error::{Error, Kind, Result};
+use crate::base::error::{Error, Kind, Result, or_log};
 use crate::base::text::input;
 
 /// Fills a file beside `path`, then renames it, so that no reader sees half of it.
@@ -159,27 +159,27 @@ pub fn remove_tree(path: &Path) -> io::Result<()> {
     }
     for entry in walkdir::WalkDir::new(path).follow_root_links(false).into_iter().flatten() {
         if entry.file_type().is_dir() {
-            let _ = std::fs::set_permissions(entry.path(), PermissionsExt::from_mode(0o700));
+            or_log(fs_err::set_permissions(entry.path(), PermissionsExt::from_mode(0o700)));
         }
     }
     fs_err::remove_dir_all(path)
 }
 
-/// As `list`, for looking round a machine, where much cannot be read. Never use it to decide
-/// on a deletion or a verdict.
+/// As `list`, but an error is only logged. This suits a look round a machine, where much cannot be
+/// read. Never use it to decide on a deletion or a verdict.
 pub fn children(dir: &Path) -> Vec<PathBuf> {
-    let entries = std::fs::read_dir(dir).into_iter().flatten().flatten();
-    let mut paths: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
+    let entries = or_log(if_found(fs_err::read_dir(dir))).flatten().into_iter().flatten();
+    let mut paths: Vec<PathBuf> = entries.filter_map(or_log).map(|entry| entry.path()).collect();
     paths.sort();
     paths
 }
 
-/// The time as the file system that holds `dir` has it. A file server's may not be ours.
+/// The time on the file system that holds `dir`. A file server's clock may differ from ours.
 pub fn clock_of(dir: &Path) -> Option<SystemTime> {
-    tempfile::tempfile_in(dir).ok()?.metadata().ok()?.modified().ok()
+    or_log(tempfile::tempfile_in(dir))?.metadata().ok()?.modified().ok()
 }
 
-/// Now, by whichever is behind: our clock or the file system's. Neither takes it for the future.
+/// The earlier of our clock and the file system's: a time that neither sees as the future.
 pub fn earliest_now(dir: &Path) -> SystemTime {
     clock_of(dir).into_iter().fold(SystemTime::now(), SystemTime::min)
 }
@@ -202,7 +202,7 @@ pub fn file_name(path: &Path) -> String {
 pub fn matching(root: &Path, pattern: &str) -> Vec<PathBuf> {
     let root = glob::Pattern::escape(&root.to_string_lossy());
     let pattern = format!("{}/{}", root.trim_end_matches('/'), pattern.trim_start_matches('/'));
-    glob::glob(&pattern).into_iter().flatten().flatten().collect()
+    glob::glob(&pattern).into_iter().flatten().filter_map(or_log).collect()
 }
 
 /// Whether joining `path` to a directory stays inside that directory, links aside.

@@ -14,33 +14,34 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
+use tracing::debug;
 
 use super::files;
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, Result, or_log};
 use crate::base::process::interrupt;
 use crate::base::process::run_id::{Fate, RunId, host_name};
 
 const LEASE: &str = ".lease-";
 const CLAIM: &str = ".claim-";
-/// A shorter wait is not worth a word.
-const UNREMARKED: Duration = Duration::from_millis(500);
+/// The user is not told of a shorter wait.
+const QUIET_WAIT: Duration = Duration::from_millis(500);
 const HEARTBEAT: Duration = Duration::from_secs(5);
 /// Longer than an NFS client may cache a file's contents.
 const SILENCE: Duration = Duration::from_secs(90);
-/// For one who cannot stay to watch, and must go by file dates.
+/// The limit for a run that cannot wait for heartbeats, such as `gc`, and goes by file dates.
 const LONG_SILENCE: Duration = Duration::from_secs(24 * 3600);
 
 pub struct Lease {
     /// A count of heartbeats on the first line, and then the holder's note.
     file: PathBuf,
-    heart: Option<(Sender<()>, JoinHandle<()>)>,
+    heartbeat: Option<(Sender<()>, JoinHandle<()>)>,
 }
 
 pub fn dir_of(parent: &Path, name: &str) -> PathBuf {
     parent.join(format!("{LEASE}{name}"))
 }
 
-/// The leases in `parent` whose names start so.
+/// The leases in `parent` whose names begin with `start`.
 pub fn all_in(parent: &Path, start: &str) -> Result<Vec<PathBuf>> {
     let start = format!("{LEASE}{start}");
     let mut leases = files::list(parent)?;
@@ -84,21 +85,23 @@ impl Lease {
                 }
                 Fate::Unknown if since.elapsed() > SILENCE => holding.clear()?,
                 _ => {
-                    if let Some(holder) = holding.holder().filter(|_| start.elapsed() > UNREMARKED)
+                    if start.elapsed() > QUIET_WAIT
+                        && let Some(holder) = holding.holder()
+                        && let Some(waiting) = waiting.take()
                     {
-                        waiting.take().into_iter().for_each(|waiting| waiting(holder.clone()));
+                        waiting(holder);
                     }
                     interrupt::sleep(5 * interrupt::POLL)?;
                 }
             }
         }
         let file = dir.join(own_name);
-        Ok(Self { heart: Some(start_heart(file.clone())), file })
+        Ok(Self { heartbeat: Some(start_heartbeat(file.clone())), file })
     }
 
     /// Fails if another host took it while this run was suspended or cut off.
     pub fn check(&self) -> Result<()> {
-        // Opened, as NFS would answer a mere look from its cache.
+        // NFS would answer a `stat` from its cache, so the file is opened.
         std::fs::File::open(&self.file).map(drop).map_err(|_| {
             let seconds = SILENCE.as_secs();
             Error::failed(format!("another run took over, as this one was silent for {seconds} s"))
@@ -113,22 +116,22 @@ impl Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        if let Some((stop, heart)) = self.heart.take() {
+        if let Some((stop, heartbeat)) = self.heartbeat.take() {
             drop(stop);
-            let _ = heart.join();
+            let _ = heartbeat.join();
         }
-        let _ = std::fs::remove_file(&self.file);
+        or_log(files::remove_file(&self.file));
         // This fails if the next holder is in already.
         let _ = self.file.parent().map(std::fs::remove_dir);
     }
 }
 
-/// A lease that is ready but for its name. Whoever may write to `parent` may break it.
+/// Prepares a lease under a temporary name. Whoever may write to `parent` may break it.
 fn claim(parent: &Path, own_name: &str) -> Result<TempDir> {
     fs_err::create_dir_all(parent)?;
     for old in files::matching(parent, &format!("{CLAIM}*")) {
         if RunId::in_name_of(&old).is_some_and(|run| run.fate() == Fate::Dead) {
-            let _ = files::remove_tree(&old);
+            or_log(files::remove_tree(&old));
         }
     }
     let start = format!("{CLAIM}{}-", RunId::this());
@@ -147,17 +150,17 @@ fn beat_line(beat: u64) -> String {
     format!("{beat:020}\n")
 }
 
-/// In place, so that it works on a full disk and cannot bring a broken lease back.
-fn start_heart(file: PathBuf) -> (Sender<()>, JoinHandle<()>) {
+/// Rewrites the file in place, which works on a full disk and cannot bring a broken lease back.
+fn start_heartbeat(file: PathBuf) -> (Sender<()>, JoinHandle<()>) {
     let (stop, stopped) = mpsc::channel();
-    let heart = std::thread::spawn(move || {
+    let heartbeat = std::thread::spawn(move || {
         let is_wanted = |_: &u64| stopped.recv_timeout(HEARTBEAT) == Err(RecvTimeoutError::Timeout);
         for beat in (1..).take_while(is_wanted) {
-            let opened = std::fs::File::options().write(true).open(&file);
-            let _ = opened.and_then(|mut file| file.write_all(beat_line(beat).as_bytes()));
+            let opened = fs_err::OpenOptions::new().write(true).open(&file);
+            or_log(opened.and_then(|mut file| file.write_all(beat_line(beat).as_bytes())));
         }
     });
-    (stop, heart)
+    (stop, heartbeat)
 }
 
 /// What a lease's directory held at one moment.
@@ -226,8 +229,14 @@ impl Holding {
 
     /// Breaks the lease. What its holder left running is ended first, as it may still be writing.
     pub fn clear(&self) -> Result<()> {
-        self.run().filter(|run| run.fate() == Fate::Dead).inspect(|run| run.family().end());
+        debug!("breaking the abandoned lease {}", self.dir.display());
+        if let Some(run) = self.run()
+            && run.fate() == Fate::Dead
+        {
+            run.family().end();
+        }
         self.files.iter().try_for_each(|file| files::remove_file(file))?;
+        // This fails if the next holder is in already.
         let _ = std::fs::remove_dir(&self.dir);
         Ok(())
     }

@@ -5,18 +5,25 @@
 
 pub mod descendants;
 pub mod interrupt;
+mod redacted;
 pub mod run_id;
+mod stopwatch;
 pub mod terminal;
+
+pub use stopwatch::{Stopwatch, retry_if_suspended};
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom, Write};
+use std::os::unix::fs::FileExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
+
+use tracing::{Level, debug, trace};
 
 use super::error::{Error, Result};
 use super::fs::{files, temporary};
@@ -30,53 +37,9 @@ pub type Environment = BTreeMap<OsString, OsString>;
 const KEPT_BYTES: u64 = 2 << 20;
 /// Ample for a program that only prints a fact, even from a cold network file system.
 const QUERY_TIME: Duration = Duration::from_secs(60);
-/// A wait polls many times a second, so a gap this long means that this process was suspended.
-const SUSPENSION: Duration = Duration::from_secs(2);
-const MOST_TRIES_WHILE_SUSPENDED: usize = 4;
-
-/// How often a [`Stopwatch`] has seen this process suspended.
-static SUSPENSIONS: AtomicU64 = AtomicU64::new(0);
-
-/// Times a polling wait. It leaves out the time for which this process was suspended, as by
-/// Ctrl-Z, `scontrol suspend` or a frozen cgroup.
-pub struct Stopwatch {
-    last_reading: Instant,
-    running: Duration,
-}
-
-impl Stopwatch {
-    pub fn start() -> Self {
-        Self { last_reading: Instant::now(), running: Duration::ZERO }
-    }
-
-    /// Must be called at every poll.
-    pub fn read(&mut self) -> Duration {
-        let now = Instant::now();
-        let gap = now - self.last_reading;
-        self.last_reading = now;
-        if gap < SUSPENSION {
-            self.running += gap;
-        } else {
-            SUSPENSIONS.fetch_add(1, Ordering::Relaxed);
-        }
-        self.running
-    }
-}
-
-/// Repeats an attempt that failed after a suspension, as its children's own timers kept running.
-pub fn retry_if_suspended<T>(
-    mut attempt: impl FnMut() -> Result<T>,
-    has_passed: impl Fn(&T) -> bool,
-) -> Result<T> {
-    for _ in 1..MOST_TRIES_WHILE_SUSPENDED {
-        let before = SUSPENSIONS.load(Ordering::Relaxed);
-        let outcome = attempt()?;
-        if has_passed(&outcome) || SUSPENSIONS.load(Ordering::Relaxed) == before {
-            return Ok(outcome);
-        }
-    }
-    attempt()
-}
+/// Of a child's output, `-vv` shows this many lines, from at most this many bytes.
+const TRACED_LINES: usize = 10;
+const TRACED_BYTES: u64 = 16 << 10;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ExitStatus {
@@ -115,7 +78,7 @@ pub struct Command {
     time_limit: Option<Duration>,
     job_slots: Option<jobserver::Client>,
     leaves_nothing: bool,
-    heeds_interrupts: bool,
+    interruptible: bool,
 }
 
 impl Command {
@@ -136,7 +99,7 @@ impl Command {
             time_limit: None,
             job_slots: None,
             leaves_nothing: false,
-            heeds_interrupts: true,
+            interruptible: true,
         };
         command.args(argv)
     }
@@ -180,11 +143,11 @@ impl Command {
 
     /// Runs to its end even after Ctrl-C, as cancelling a job must.
     pub fn despite_interrupts(self) -> Self {
-        Self { heeds_interrupts: false, ..self }
+        Self { interruptible: false, ..self }
     }
 
     fn check_for_interrupt(&self) -> Result<()> {
-        if self.heeds_interrupts { interrupt::check() } else { Ok(()) }
+        if self.interruptible { interrupt::check() } else { Ok(()) }
     }
 
     /// Runs the command, appending it and its output to `log`.
@@ -198,27 +161,42 @@ impl Command {
         log: &Path,
         attend: &mut dyn FnMut() -> Result<()>,
     ) -> Result<ExitStatus> {
-        let mut file = fs_err::OpenOptions::new().create(true).append(true).open(log)?;
+        let mut file = fs_err::OpenOptions::new().create(true).read(true).append(true).open(log)?;
         writeln!(file, "$ {}", secrets::removed_from(&self.to_string()))?;
-        self.run(file.into_file(), attend)
+        self.run(file.file(), attend)
     }
 
     pub fn capture(&self) -> Result<Captured> {
         let mut file = anonymous_file()?;
-        let ending = self.run(file.try_clone()?, &mut || Ok(()))?;
+        let status = self.run(&file, &mut || Ok(()))?;
         let length = file.metadata()?.len();
         let mut bytes = Vec::new();
         file.rewind()?;
         (&file).take(KEPT_BYTES).read_to_end(&mut bytes)?;
         file.seek(SeekFrom::Start(length.saturating_sub(KEPT_BYTES).max(KEPT_BYTES)))?;
         file.take(KEPT_BYTES).read_to_end(&mut bytes)?;
-        Ok(Captured { status: ending, text: String::from_utf8_lossy(&bytes).into_owned() })
+        Ok(Captured { status, text: String::from_utf8_lossy(&bytes).into_owned() })
     }
 
-    /// What a program prints when asked for a fact, in the C locale, if it runs and succeeds.
+    /// What the program prints in the C locale. `None` if it cannot run or fails; `-v` shows why.
     pub fn output(self) -> Option<String> {
-        let captured = self.env("LC_ALL", "C").time_limit(QUERY_TIME).capture().ok()?;
-        captured.status.succeeded().then_some(captured.text)
+        let command = self.env("LC_ALL", "C").time_limit(QUERY_TIME);
+        let captured = command
+            .capture()
+            .inspect_err(|error| debug!("no answer from `{}`: {error}", command.redacted()))
+            .ok()?;
+        if captured.status.succeeded() {
+            return Some(captured.text);
+        }
+        debug!(
+            "its last line: {}",
+            redacted::last_lines(&captured.text, 1, &command.environment).concat()
+        );
+        None
+    }
+
+    fn redacted(&self) -> String {
+        redacted::command_line(&self.argv)
     }
 
     fn locate_program(&self) -> Result<PathBuf> {
@@ -227,27 +205,58 @@ impl Command {
             return Ok(self.dir.as_deref().unwrap_or(Path::new("")).join(program));
         }
         let path = self.environment.get(OsStr::new("PATH")).cloned().unwrap_or_default();
-        let mut candidates = std::env::split_paths(&path).map(|dir| dir.join(program));
-        candidates.find(|candidate| files::is_executable(candidate)).ok_or_else(|| {
+        find_in(program, &path).ok_or_else(|| {
             Error::failed(format!("`{}` was not found in {}", program.display(), path.display()))
                 .hint("install it, or name it among the recipe's needs")
         })
     }
 
-    fn run(&self, output: File, attend: &mut dyn FnMut() -> Result<()>) -> Result<ExitStatus> {
+    /// Runs the command, and logs it for `-v`.
+    fn run(&self, output: &File, attend: &mut dyn FnMut() -> Result<()>) -> Result<ExitStatus> {
+        debug!(
+            "running `{}` in {}",
+            self.redacted(),
+            self.dir.as_deref().unwrap_or(Path::new(".")).display()
+        );
+        trace!("  environment: {}", redacted::changes(&self.environment));
+        let (start, offset) = (Instant::now(), output.metadata()?.len());
+        let status = self.spawn_and_wait(output.try_clone()?, attend);
+        let seconds = start.elapsed().as_secs_f64();
+        match &status {
+            Ok(status) => debug!("`{}` {status} ({seconds:.3} s)", self.redacted()),
+            Err(error) => debug!("`{}` did not finish: {error} ({seconds:.3} s)", self.redacted()),
+        }
+        if tracing::enabled!(Level::TRACE) {
+            let end =
+                end_of(output, offset).unwrap_or_else(|error| format!("cannot read: {error}"));
+            for line in redacted::last_lines(&end, TRACED_LINES, &self.environment) {
+                trace!("  | {line}");
+            }
+        }
+        status
+    }
+
+    fn spawn_and_wait(
+        &self,
+        output: File,
+        attend: &mut dyn FnMut() -> Result<()>,
+    ) -> Result<ExitStatus> {
         static CHILDREN: AtomicU64 = AtomicU64::new(0);
         self.check_for_interrupt()?;
         let mark = format!("{}.{}", RunId::this(), CHILDREN.fetch_add(1, Ordering::Relaxed));
         let program = self.locate_program()?;
         let job_slots = self.job_slots.clone();
-        let (program, arguments) = match lacks_interpreter(&program) {
-            true => ("/bin/sh".into(), [&[program.into()], &self.argv[1..]].concat()),
-            false => (program, self.argv[1..].to_vec()),
+        let (program, arguments) = if lacks_interpreter(&program) {
+            ("/bin/sh".into(), [&[program.into()], &self.argv[1..]].concat())
+        } else {
+            (program, self.argv[1..].to_vec())
         };
         let mut environment = self.environment.clone();
         environment.insert(MARK_VARIABLE.into(), mark.clone().into());
-        if environment.get(OsStr::new("TMPDIR")) == std::env::var_os("TMPDIR").as_ref() {
-            environment.extend(temporary::stand_in().map(|dir| ("TMPDIR".into(), dir.into())));
+        if let Some(dir) = temporary::stand_in()
+            && environment.get(OsStr::new("TMPDIR")) == std::env::var_os("TMPDIR").as_ref()
+        {
+            environment.insert("TMPDIR".into(), dir.into());
         }
         let mut expression = duct::cmd(&program, arguments)
             .full_env(environment)
@@ -269,12 +278,13 @@ impl Command {
             Error::from(error).context(format!("cannot run {}", program.display()))
         })?;
         let family = Family { leader: child.pids().first().copied(), mark };
-        let ending = self.wait(&child, attend);
-        if self.leaves_nothing || !matches!(ending, Ok(ExitStatus::Exited(0))) {
+        let status = self.wait(&child, attend);
+        if self.leaves_nothing || !matches!(status, Ok(ExitStatus::Exited(0))) {
             family.end();
+            // Only reaps the child: its status is known already.
             let _ = child.try_wait();
         }
-        ending
+        status
     }
 
     fn wait(
@@ -297,6 +307,21 @@ impl Command {
             }
         }
     }
+}
+
+/// The first program of that name in a list of directories such as `PATH`.
+pub fn find_in(program: impl AsRef<OsStr>, path: &OsStr) -> Option<PathBuf> {
+    which::which_in_global(program, Some(path)).ok()?.next()
+}
+
+/// The last whole lines that were written to `file` after `offset`.
+fn end_of(file: &File, offset: u64) -> std::io::Result<String> {
+    let start = offset.max(file.metadata()?.len().saturating_sub(TRACED_BYTES));
+    let mut bytes = vec![0; TRACED_BYTES as usize];
+    let length = file.read_at(&mut bytes, start)?;
+    let text = String::from_utf8_lossy(&bytes[..length]);
+    // A line without its start could be a secret without its name.
+    Ok(text.split_inclusive('\n').skip(usize::from(start > offset)).collect())
 }
 
 /// A script with no `#!` line, which any shell would run but the kernel will not.

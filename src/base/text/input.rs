@@ -27,7 +27,7 @@ pub fn too_large(name: impl Display, limit: u64) -> Error {
         .hint("check that this is the file that you meant")
 }
 
-/// UTF-8, or the UTF-16 that a byte-order mark announces. The mark is dropped.
+/// The one text decoder: UTF-8, or UTF-16 if a byte-order mark says so. It drops the mark.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
 }

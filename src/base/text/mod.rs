@@ -4,7 +4,13 @@ pub mod input;
 pub mod secrets;
 pub mod toml_file;
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
+use std::sync::{Arc, Mutex};
+
+use regex::{Regex, bytes};
+
+use super::parallel::lock;
 
 /// `a, b, c`
 pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
@@ -26,18 +32,18 @@ pub fn suggestion<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> S
     }
 }
 
-/// One word as a POSIX shell must be given it.
+/// Quotes one argument for a POSIX shell. NULs, which no shell can take, are dropped.
 pub fn quote(word: &str) -> String {
     let word = word.replace('\0', "");
     shlex::try_quote(&word).map(String::from).unwrap_or_default()
 }
 
 /// A command as it could be pasted into a POSIX shell.
-pub fn command_line(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    words.into_iter().map(|word| quote(word.as_ref())).collect::<Vec<_>>().join(" ")
+pub fn command_line(argv: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    argv.into_iter().map(|word| quote(word.as_ref())).collect::<Vec<_>>().join(" ")
 }
 
-/// The last `count` lines that say something, without control characters.
+/// The last `count` lines that are not blank, without control characters.
 pub fn last_lines(text: &str, count: usize) -> Vec<String> {
     let lines = text.lines().rev().filter(|line| !line.trim().is_empty()).take(count);
     let printable = |line: &str| line.chars().filter(|c| !c.is_control()).take(300).collect();
@@ -60,9 +66,19 @@ pub fn date(time: std::time::SystemTime) -> String {
     time.strftime("%Y-%m-%d %H:%M UTC").to_string()
 }
 
-/// The first group of the first match of one of our own patterns.
+/// Compiles a pattern that is written in this program, never one from a user.
+pub fn regex(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("our own patterns are valid")
+}
+
+/// The first group of the first match. Each pattern is compiled once.
+///
+/// The pattern must be our own, or have passed `Recipe::pattern`: an invalid one is a bug.
 pub fn capture<'a>(pattern: &str, text: &'a str) -> Option<&'a str> {
-    Some(regex::Regex::new(pattern).ok()?.captures(text)?.get(1)?.as_str())
+    static COMPILED: Mutex<BTreeMap<String, Arc<bytes::Regex>>> = Mutex::new(BTreeMap::new());
+    let compile = || Arc::new(bytes::Regex::new(pattern).expect("the pattern is valid"));
+    let compiled = lock(&COMPILED).entry(pattern.to_owned()).or_insert_with(compile).clone();
+    text.get(compiled.captures(text.as_bytes())?.get(1)?.range())
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! A TOML file as people save it, kept so that any complaint can point at its line.
+//! A TOML file with its text, so that an error can point at a line.
 
 use std::ops::Range;
 use std::path::Path;
@@ -18,7 +18,7 @@ pub struct TomlFile {
 
 impl TomlFile {
     pub fn new(path: String, text: &str) -> Self {
-        Self { path, text: text.trim_start_matches('\u{feff}').replace("\r\n", "\n").into() }
+        Self { path, text: input::decode(text.as_bytes()).replace("\r\n", "\n").into() }
     }
 
     pub fn read(path: &Path) -> Result<Self> {
@@ -42,7 +42,7 @@ impl TomlFile {
         Error::refused(message).at(self.location(span))
     }
 
-    /// Serde names the choices after a wrong key or value. They make a better hint than message.
+    /// Rewords serde's message, and moves its list of valid keys or values into a hint.
     pub fn syntax_error(&self, error: &toml::de::Error, manual: &str) -> Error {
         let (message, span) = (error.message(), error.span().unwrap_or_default());
         match message.split_once(", expected ") {
@@ -74,7 +74,7 @@ impl TomlFile {
     }
 }
 
-/// A text file that the user wrote.
+/// Reads a UTF-8 file unchanged. A byte-order mark stays, as it is part of a patch's hash.
 pub fn read_text(path: &Path) -> Result<String> {
     read_text_up_to(path, bounds::TEXT_FILE_BYTES)
 }

@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::base::text;
 use crate::base::types::range::VersionRange;
 use crate::base::types::version::Version;
 
@@ -12,7 +13,7 @@ static TOOLKIT: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = format!(
         "(?i)^(?:{section})?(?:nvidia-)?cuda(?:-?toolkit|core)?(?:[/-]?[0-9][^/]*|/toolkit)*$"
     );
-    Regex::new(&pattern).expect("the pattern is tested")
+    text::regex(&pattern)
 });
 
 /// Whether a module, as `--module` takes it, is a CUDA toolkit's.

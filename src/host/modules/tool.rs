@@ -5,9 +5,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use tracing::debug;
+
 use super::effect::Effect;
-use super::is_toolkit;
-use crate::base::error::{Error, Result};
+use super::names::is_toolkit;
+use crate::base::error::{Error, Result, or_log};
 use crate::base::fs::files;
 use crate::base::process::descendants::MARK_VARIABLE;
 use crate::base::process::{Captured, Command, Environment};
@@ -59,7 +61,7 @@ fn loaded_as(name: &str, environment: &Environment) -> Option<String> {
 }
 
 impl Tool {
-    /// The one behind the shell's `module` function.
+    /// Finds the program behind the shell's `module` function.
     pub fn find(host: &Host) -> Option<Self> {
         let named = ["LMOD_CMD", "MODULES_CMD"].into_iter().flat_map(host::dirs_in);
         let at_home = host::dirs_in("MODULESHOME").into_iter().flat_map(|home| {
@@ -77,7 +79,7 @@ impl Tool {
             .args(["sh", "-t", "avail"])
             .time_limit(TIME_LIMIT)
             .capture();
-        let text = list.map(|list| list.text).unwrap_or_default();
+        let text = or_log(list).map(|list| list.text).unwrap_or_default();
         let names = text.lines().filter_map(|line| line.split(['(', ' ']).next());
         let is_module =
             |name: &&str| name.parse::<ModuleChoice>().is_ok_and(|choice| choice.name == *name);
@@ -103,7 +105,12 @@ impl Tool {
         // This fails for a module that relies on others of the user's.
         Ok(match self.load_into(bare, &in_full) {
             Ok(Session { effect, .. }) => Session { effect, ..session },
-            Err(_) => session,
+            Err(error) => {
+                debug!(
+                    "the modules do not load alone, so builds get what they add to this shell: {error}"
+                );
+                session
+            }
         })
     }
 
@@ -131,20 +138,20 @@ impl Tool {
     ) -> Result<(Environment, String)> {
         let name = &choice.name;
         let old = choice.replaces.as_ref().and_then(|old| loaded_as(old, before));
-        let words = match (&old, loaded_as(name, before)) {
+        let argv = match (&old, loaded_as(name, before)) {
             (Some(old), new) if new.as_ref() != Some(old) => vec!["swap", old, name],
             (_, Some(full)) => return Ok((before.clone(), full)),
             _ => vec!["load", name],
         };
-        let (said, after) = self.evaluate(&words, before)?;
+        let (output, after) = self.evaluate(&argv, before)?;
         // Version 3 of Environment Modules exits with 0 whatever happens.
-        let has_failed = !said.status.succeeded() || said.text.contains("ERROR");
+        let has_failed = !output.status.succeeded() || output.text.contains("ERROR");
         let known = loaded_in(before);
         // An alias loads a module of another name.
         let by_alias = || loaded_in(&after).into_iter().rfind(|full| !known.contains(full));
         match loaded_as(name, &after) {
             Some(full) => Ok((after, full)),
-            None if has_failed => Err(self.refusal(name, &said, before)),
+            None if has_failed => Err(self.refusal(name, &output, before)),
             None => {
                 let full = by_alias().unwrap_or_else(|| name.clone());
                 Ok((after, full))
@@ -152,13 +159,13 @@ impl Tool {
         }
     }
 
-    fn evaluate(&self, words: &[&str], before: &Environment) -> Result<(Captured, Environment)> {
+    fn evaluate(&self, argv: &[&str], before: &Environment) -> Result<(Captured, Environment)> {
         let file = tempfile::NamedTempFile::new()?;
         let shell = host::find_program("bash").unwrap_or_else(|| "/bin/sh".into());
-        let said = Command::from_argv([shell], before.clone())
+        let output = Command::from_argv([shell], before.clone())
             .args(["-c", EVALUATE, "sh"])
             .args([&self.program, file.path()])
-            .args(words)
+            .args(argv)
             .time_limit(TIME_LIMIT)
             .capture()?;
         let is_incidental = |name: &OsString| {
@@ -173,32 +180,32 @@ impl Tool {
             fs_err::read(file.path())?.split(|byte| *byte == 0).filter_map(variable).collect();
         after.retain(|name, _| !is_incidental(name));
         after.extend(before.clone().into_iter().filter(|(name, _)| is_incidental(name)));
-        Ok((said, after))
+        Ok((output, after))
     }
 
-    fn refusal(&self, name: &str, said: &Captured, environment: &Environment) -> Error {
+    fn refusal(&self, name: &str, output: &Captured, environment: &Environment) -> Error {
         let family = name.split('/').next().unwrap_or(name);
         let available = self.available(environment);
-        let kin: Vec<&String> =
+        let versions: Vec<&String> =
             available.iter().filter(|other| other.split('/').next() == Some(family)).collect();
         let exists =
-            kin.iter().any(|other| *other == name || other.starts_with(&format!("{name}/")));
+            versions.iter().any(|other| *other == name || other.starts_with(&format!("{name}/")));
         let hint = if exists {
             let old = loaded_as(family, environment).unwrap_or_else(|| "OLD".into());
             format!(
                 "if it conflicts with a loaded module, swap them: `--module {old}={name}`; name one that it needs before it"
             )
-        } else if kin.is_empty() {
+        } else if versions.is_empty() {
             "`module avail` lists the site's modules".into()
         } else {
-            format!("the site has: {}", text::list(kin))
+            format!("the site has: {}", text::list(versions))
         };
-        let lines = said.text.lines().filter(|line| !line.trim().is_empty()).take(4);
+        let lines = output.text.lines().filter(|line| !line.trim().is_empty()).take(4);
         let first = text::last_lines(&lines.collect::<Vec<_>>().join("\n"), 4);
         Error::refused(format!("the module {name} cannot be loaded"))
             .details(first.iter().map(|line| format!("| {line}")))
             .details(
-                (first.is_empty()).then(|| format!("{} {}", self.program.display(), said.status)),
+                (first.is_empty()).then(|| format!("{} {}", self.program.display(), output.status)),
             )
             .hint(hint)
     }

@@ -1,8 +1,11 @@
 //! Chooses the compilers: by `--compiler`, else by CC, CXX and FC, else from `PATH`.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 
-use crate::base::error::{Error, Result};
+use tracing::debug;
+
+use crate::base::error::{Error, Result, or_log};
 use crate::base::fs::files;
 use crate::base::process::Command;
 use crate::config::{self, CompilerChoice};
@@ -13,6 +16,22 @@ use crate::install::{Context, version_cache};
 use crate::plan::toolchain as rules;
 
 const CACHES: [&str; 2] = ["ccache", "sccache"];
+
+/// How the compiler was chosen.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Chosen {
+    ByUser,
+    ByDefault,
+}
+
+impl fmt::Display for Chosen {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::ByUser => "as `--compiler`, CC or CXX names it",
+            Self::ByDefault => "the first of gcc, cc and clang on PATH",
+        })
+    }
+}
 
 pub fn default_compiler() -> Result<Compiler> {
     Compiler::default_on_path().ok_or_else(|| {
@@ -48,9 +67,9 @@ pub(super) fn fitted(
     context: &Context,
     toolkit: &Toolkit,
     compiler: Compiler,
-    is_named: bool,
+    chosen: Chosen,
 ) -> Result<Compiler> {
-    let objection = rules::objection(toolkit, &compiler).filter(|_| is_named);
+    let objection = rules::objection(toolkit, &compiler).filter(|_| chosen == Chosen::ByUser);
     let (fitting, note) =
         rules::choose_compiler(toolkit, compiler, || Compiler::every_gcc(&context.host))?;
     if let Some(objection) = objection {
@@ -59,17 +78,24 @@ pub(super) fn fitted(
             Error::refused(objection).hint(format!("it takes {fitting}: `--compiler {cc}`"))
         );
     }
-    note.into_iter().for_each(|note| context.observer.note(note));
+    if let Some(note) = note {
+        context.observer.note(note);
+    }
     Ok(fitting)
 }
 
-/// FC, else the one beside the C compiler, if it works. Only a plan that needs one is refused.
+/// The Fortran compiler that FC names, else the one beside the C compiler, if it works.
 pub(super) fn fortran(context: &Context, compiler: &Compiler) -> Option<Fortran> {
     let working = |fc: PathBuf| {
         let banner = version_cache::remembered(&fc, "fortran", &context.dirs.cache, || {
             Command::new(&fc).arg("--version").output().filter(|_| builds_a_program(&fc))
-        })?;
-        let (family, version) = compiler::read_banner(&banner)?;
+        });
+        let Some((family, version)) = banner.as_deref().and_then(compiler::read_banner) else {
+            debug!("passing over {}: it gives no version, or cannot build a program", fc.display());
+            return None;
+        };
+        debug!("the Fortran compiler is {}, version {version}", fc.display());
+
         Some(Fortran { family, version, runtime: compiler::runtime_dirs(&fc), fc })
     };
     let named = in_variable(context, "FC").and_then(|fc| {
@@ -89,8 +115,8 @@ pub(super) fn fortran(context: &Context, compiler: &Compiler) -> Option<Fortran>
 
 fn builds_a_program(fc: &Path) -> bool {
     let trial = || {
-        let dir = tempfile::tempdir().ok()?;
-        std::fs::write(dir.path().join("trial.f90"), "program trial\nend program\n").ok()?;
+        let dir = or_log(tempfile::tempdir())?;
+        or_log(fs_err::write(dir.path().join("trial.f90"), "program trial\nend program\n"))?;
         Command::new(fc).args(["trial.f90", "-o", "trial"]).in_dir(dir.path()).output()
     };
     trial().is_some()
@@ -119,13 +145,13 @@ fn in_variable(context: &Context, variable: &str) -> Result<Option<PathBuf>> {
     }
 }
 
-/// On a machine with no compiler of its own, conda's is welcome.
+/// Whether the program is the active conda environment's, and the machine has a compiler of its own.
 fn comes_with_conda(program: &str) -> bool {
     let is_active = |path: PathBuf| {
         host::dirs_in("CONDA_PREFIX").iter().any(|environment| path.starts_with(environment))
     };
     locate("", program).is_ok_and(is_active)
-        && Compiler::default_on_path().is_some_and(|own| !own.is_condas())
+        && Compiler::default_on_path().is_some_and(|own| !own.is_from_conda())
 }
 
 fn is_mpi_wrapper(program: &Path) -> bool {
@@ -133,9 +159,10 @@ fn is_mpi_wrapper(program: &Path) -> bool {
 }
 
 fn locate(place: &str, program: &str) -> Result<PathBuf> {
-    let found = match program.contains('/') {
-        true => Some(config::absolute(program.as_ref())?).filter(|path| files::is_executable(path)),
-        false => host::find_program(program),
+    let found = if program.contains('/') {
+        Some(config::absolute(program.as_ref())?).filter(|path| files::is_executable(path))
+    } else {
+        host::find_program(program)
     };
     found.ok_or_else(|| {
         Error::refused(format!("{place}: there is no program `{program}`"))

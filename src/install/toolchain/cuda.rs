@@ -1,5 +1,7 @@
 //! Finds the CUDA toolkit for a request, or says what was found instead.
 
+use tracing::debug;
+
 use super::IfAbsent;
 use crate::base::error::{Error, Result};
 use crate::base::types::range::VersionRange;
@@ -51,7 +53,10 @@ pub fn toolkit(
         None => automatic(context, compiler),
     };
     match (found, if_absent, version) {
-        (Some(toolkit), ..) => Ok(Some(toolkit)),
+        (Some(toolkit), ..) => {
+debug!("using CUDA {} in {}: the best for `--cuda {choice}`", toolkit.version, toolkit.root.display());
+Ok(Some(toolkit))
+}
         (None, IfAbsent::Fetch, _) => fetch_cuda::fetch(context, &fetch_cuda::version_to_fetch(version, compiler)?).map(Some),
         (None, IfAbsent::PretendToFetch, _) => {
             let version = fetch_cuda::version_to_fetch(version, compiler)?;
@@ -68,7 +73,7 @@ pub fn toolkit(
     }
 }
 
-/// The shell's choice stands. Among the rest, one that this machine can compile with and run wins.
+/// The toolkit that the shell points at, else the first that this machine can compile with and run.
 fn automatic(context: &Context, compiler: &Compiler) -> Option<Toolkit> {
     for variable in toolkit::HOME_VARIABLES {
         for dir in host::dirs_in(variable).iter().filter(|dir| Toolkit::under(dir).is_empty()) {
@@ -78,17 +83,24 @@ fn automatic(context: &Context, compiler: &Compiler) -> Option<Toolkit> {
             ));
         }
     }
-    toolkit::in_shell().into_iter().find(|toolkit| toolkit.has_headers).or_else(|| {
-        let mut all = all_toolkits(context);
-        all.sort_by_key(|toolkit| {
-            (
-                !toolkit.has_headers,
-                rules::cannot_run(toolkit, context.host.gpus()).is_some(),
-                !rules::accepts(toolkit, compiler),
-            )
-        });
-        all.into_iter().next()
-    })
+    if let Some(toolkit) = toolkit::in_shell().into_iter().find(|toolkit| toolkit.has_headers) {
+        debug!("the shell's variables or PATH point at {}", toolkit.root.display());
+        return Some(toolkit);
+    }
+    let mut all = all_toolkits(context);
+    all.sort_by_cached_key(|toolkit| {
+        // The worst drawback first.
+        let drawbacks = [
+            (!toolkit.has_headers).then(|| "it has no cuda.h".to_owned()),
+            rules::cannot_run(toolkit, context.host.gpus()).map(|why| why.text),
+            rules::objection(toolkit, compiler),
+        ];
+        for drawback in drawbacks.iter().flatten() {
+            debug!("ranking {} lower: {drawback}", toolkit.root.display());
+        }
+        drawbacks.map(|drawback| drawback.is_some())
+    });
+    all.into_iter().next()
 }
 
 fn assumed(version: &Version) -> Result<Toolkit> {

@@ -6,6 +6,7 @@ mod rocm;
 
 pub use compilers::{default_compiler, named as named_compiler};
 pub use cuda::{all_toolkits, toolkit};
+use tracing::debug;
 
 use super::Context;
 use crate::base::error::{Error, Result};
@@ -16,6 +17,7 @@ use crate::host::toolkit::Toolkit;
 use crate::plan::{Hardware, Toolchain, toolchain as rules};
 use crate::recipe::RecipeSet;
 use crate::recipe::schema::Use;
+use compilers::Chosen;
 
 /// What to do when no toolkit on this machine is the one asked for.
 #[derive(Clone, Copy, PartialEq)]
@@ -35,11 +37,14 @@ pub fn choose(
     if_absent: IfAbsent,
 ) -> Result<Toolchain> {
     let named = named_compiler(context, request.compiler.as_ref())?;
-    let is_named = named.is_some();
+    let chosen = if named.is_some() { Chosen::ByUser } else { Chosen::ByDefault };
     let mut compiler = named.map_or_else(default_compiler, Ok)?;
+    debug!("the compiler is {compiler} at {}, {chosen}", compiler.cc.display());
     let toolkit = cuda_toolkit(context, request, recipes, &compiler, if_absent)?;
-    if let Some(toolkit) = toolkit.as_ref().filter(|_| if_absent != IfAbsent::Assume) {
-        compiler = compilers::fitted(context, toolkit, compiler, is_named)?;
+    if let Some(toolkit) = &toolkit
+        && if_absent != IfAbsent::Assume
+    {
+        compiler = compilers::fitted(context, toolkit, compiler, chosen)?;
     }
     if !compiler.family.is_tested() {
         context
@@ -49,9 +54,9 @@ pub fn choose(
     let cuda = toolkit
         .map(|toolkit| rules::with_targets(toolkit, &request.gpu_arch, || context.host.gpus()))
         .transpose()?;
-    let rocm = rocm::choose(context, request, recipes.uses(Use::Rocm), if_absent)?;
+    let rocm = rocm::choose(context, request, recipes, if_absent)?;
     let fortran =
-        recipes.uses(Use::Fortran).then(|| compilers::fortran(context, &compiler)).flatten();
+        if recipes.uses(Use::Fortran) { compilers::fortran(context, &compiler) } else { None };
     Ok(Toolchain {
         platform: context.host.platform(),
         runtime: compiler::runtime_dirs(&compiler.cc),
@@ -79,6 +84,7 @@ fn cuda_toolkit(
             .hint("install twice, once for each; both fit in one store"));
     }
     if !is_asked_for && !is_used {
+        debug!("not looking for CUDA: no recipe uses it, or the request is for ROCm");
         return Ok(None);
     }
     Ok(toolkit(context, &request.cuda, compiler, if_absent)?.filter(|_| is_used))

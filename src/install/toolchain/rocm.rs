@@ -1,5 +1,7 @@
 //! Finds the ROCm toolkit for a request, or says what was found instead.
 
+use tracing::debug;
+
 use super::IfAbsent;
 use crate::base::error::{Error, Result};
 use crate::base::types::range::VersionRange;
@@ -8,18 +10,26 @@ use crate::host::Host;
 use crate::host::rocm::{self, RocmToolkit};
 use crate::install::Context;
 use crate::plan::{Rocm, toolchain as rules};
+use crate::recipe::RecipeSet;
+use crate::recipe::schema::Use;
 
-/// ROCm is never taken unasked, but a toolkit that was asked for must exist.
+/// ROCm is used only under `--rocm`. That toolkit must exist, even if no recipe uses it.
 pub(super) fn choose(
     context: &Context,
     request: &Request,
-    is_used: bool,
+    recipes: &RecipeSet,
     if_absent: IfAbsent,
 ) -> Result<Option<Rocm>> {
+    let is_used = recipes.uses(Use::Rocm);
     let gpus =
         if is_used || request.rocm.is_some() { rocm::gpus(&context.host) } else { Vec::new() };
     if let Some(choice) = &request.rocm {
         let toolkit = toolkit(&context.host, choice, if_absent)?;
+        debug!(
+            "using ROCm {} in {}: the first that fits `--rocm {choice}`",
+            toolkit.version,
+            toolkit.root.display()
+        );
         return Ok(
             Some(rules::with_amd_targets(toolkit, &request.gpu_arch, gpus)?).filter(|_| is_used)
         );

@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use reqwest::blocking::{Client, Response};
 use reqwest::header::{LOCATION, RANGE};
+use tracing::debug;
 use url::Url;
 
-use super::fault::{Fault, Retry};
+use super::fault::{Fault, Retry, TIMEOUT_VARIABLE};
 use crate::base::error::{Error, Result, causes};
+use crate::base::text::secrets;
 
-pub(super) const TIMEOUT_VARIABLE: &str = "BUILDHPC_HTTP_TIMEOUT";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const TIME_TO_CONNECT: Duration = Duration::from_secs(10);
 const REDIRECTS: usize = 10;
@@ -42,18 +43,23 @@ impl Connector {
                 .timeout(timeout)
         };
         // A machine with no CAs can still use plain HTTP.
-        let client = builder().build().or_else(|_| builder().tls_certs_only([]).build());
+        let client = builder().build().or_else(|error| {
+            debug!("going on without CA certificates: {}", causes(&error));
+            builder().tls_certs_only([]).build()
+        });
         Ok(Self { client: client.map_err(|error| Error::failed(causes(&error)))?, timeout })
     }
 
     pub fn get(&self, first: &Url, range: Option<String>) -> Result<Response, Fault> {
         let mut url = first.clone();
         for _ in 0..=REDIRECTS {
-            let request = range
-                .iter()
-                .fold(self.client.get(url.clone()), |request, range| request.header(RANGE, range));
+            let mut request = self.client.get(url.clone());
+            if let Some(range) = &range {
+                request = request.header(RANGE, range);
+            }
             let response =
                 request.send().map_err(|error| Fault::of_connection(error, self.timeout))?;
+            debug!("GET {}: {}", secrets::public_part(&url), response.status());
             let Some(place) =
                 response.headers().get(LOCATION).filter(|_| response.status().is_redirection())
             else {

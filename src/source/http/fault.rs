@@ -1,15 +1,19 @@
 //! What went wrong with one request, in words, and whether another try could help.
 
+use std::error::Error as StdError;
+use std::io::{self, ErrorKind};
 use std::time::{Duration, SystemTime};
 
 use reqwest::StatusCode;
 use reqwest::blocking::Response;
 use reqwest::header::RETRY_AFTER;
+use rustls::CertificateError::{Expired, ExpiredContext, NotValidYet, NotValidYetContext};
+use rustls::Error::{InvalidCertificate, NoCertificatesPresented};
 
-use super::connector::TIMEOUT_VARIABLE;
 use crate::base::error::{Error, causes};
 use crate::base::text;
 
+pub(super) const TIMEOUT_VARIABLE: &str = "BUILDHPC_HTTP_TIMEOUT";
 const PROXY_VARIABLES: [&str; 6] =
     ["https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"];
 
@@ -75,18 +79,23 @@ impl Fault {
     pub fn of_connection(error: reqwest::Error, timeout: Duration) -> Self {
         let error = error.without_url();
         let cause = causes(&error);
+        // hyper has no public type for two of the causes, so those are told by their text.
         let says = |words: &str| cause.contains(words);
-        let fault = if says("certificate") && (says("expired") || says("not valid yet")) {
+        let tls = chain(&error).find_map(|cause| cause.downcast_ref::<rustls::Error>());
+        let fault = if let Some(InvalidCertificate(
+            Expired | ExpiredContext { .. } | NotValidYet | NotValidYetContext { .. },
+        )) = tls
+        {
             let today = text::date(SystemTime::now());
             return Self::new(Retry::Final, format!("its certificate is not valid on {today}"))
                 .hint("if that is not today, this machine's clock is off; else tell the server's keeper");
-        } else if says("certificate") {
+        } else if let Some(InvalidCertificate(_) | NoCertificatesPresented) = tls {
             return Self::new(Retry::Final, cause).hint(
                 "if a proxy or private CA signs this site, name its certificates in SSL_CERT_FILE",
             );
         } else if says("proxy authorization required") {
             return Self::proxy_login();
-        } else if says("dns error") {
+        } else if error.is_dns() {
             Self::new(
                 Retry::Final,
                 "the host's name is not known here (is there a network, or a proxy to name in https_proxy?)",
@@ -95,9 +104,9 @@ impl Fault {
             Self::new(Retry::Silent, "the connection timed out")
         } else if error.is_timeout() {
             Self::stalled(format!("it sent nothing for {} s", timeout.as_secs()))
-        } else if says("Connection refused") {
+        } else if has_kind(&error, ErrorKind::ConnectionRefused) {
             Self::new(Retry::Silent, "the connection was refused")
-        } else if says("Connection reset") || says("connection closed") {
+        } else if has_kind(&error, ErrorKind::ConnectionReset) || says("connection closed") {
             Self::new(Retry::Broken, "the server reset or closed the connection without an answer")
         } else {
             Self::new(Retry::Broken, cause)
@@ -112,25 +121,38 @@ impl Fault {
     }
 
     pub fn of_body(
-        error: &std::io::Error,
+        error: &io::Error,
         received: u64,
         total: Option<u64>,
         timeout: Duration,
     ) -> Self {
         let so_far = total
             .map_or(format!("{received} bytes"), |total| format!("{received} of {total} bytes"));
-        match causes(error) {
-            cause if cause.contains("timed out") => Self::stalled(format!(
-                "after {so_far}, it sent nothing for {} s",
-                timeout.as_secs()
-            )),
-            cause if cause.contains("Connection reset") => {
-                Self::new(Retry::Broken, format!("the server reset the connection after {so_far}"))
-            }
-            _ => Self::new(
+        let mut of_reqwest =
+            chain(error).filter_map(|cause| cause.downcast_ref::<reqwest::Error>());
+        if of_reqwest.any(reqwest::Error::is_timeout) || has_kind(error, ErrorKind::TimedOut) {
+            Self::stalled(format!("after {so_far}, it sent nothing for {} s", timeout.as_secs()))
+        } else if has_kind(error, ErrorKind::ConnectionReset) {
+            Self::new(Retry::Broken, format!("the server reset the connection after {so_far}"))
+        } else {
+            Self::new(
                 Retry::Broken,
                 format!("the file is cut short: the server sent only {so_far}"),
-            ),
+            )
         }
     }
+}
+
+/// An error and its causes. `source` alone would skip the error that an `io::Error` wraps.
+fn chain<'a>(
+    error: &'a (dyn StdError + 'static),
+) -> impl Iterator<Item = &'a (dyn StdError + 'static)> {
+    std::iter::successors(Some(error), |&error| match error.downcast_ref::<io::Error>() {
+        Some(error) => error.get_ref().map(|inner| inner as &(dyn StdError + 'static)),
+        None => error.source(),
+    })
+}
+
+fn has_kind(error: &(dyn StdError + 'static), kind: ErrorKind) -> bool {
+    chain(error).filter_map(|cause| cause.downcast_ref::<io::Error>()).any(|io| io.kind() == kind)
 }

@@ -12,10 +12,12 @@ use std::time::{Duration, Instant};
 use reqwest::StatusCode;
 use reqwest::blocking::Response;
 use reqwest::header::CONTENT_RANGE;
+use tracing::debug;
 use url::Url;
 
 use crate::base::bounds;
-use crate::base::error::{Error, Kind, Result};
+use crate::base::error::{Error, Kind, Result, or_log};
+use crate::base::fs::files;
 use crate::base::parallel::lock;
 use crate::base::process::interrupt;
 use crate::base::text::input;
@@ -109,6 +111,7 @@ impl Http {
             if fruitless == FRUITLESS_TRIES || tries == TRIES {
                 return Err(fault.error.context(format!("after {tries} tries")).into());
             }
+            debug!("try {tries} failed, so trying again: {}", fault.error);
             interrupt::sleep(asked_pause.max(FIRST_PAUSE * (1 << (fruitless - 1))))?;
         }
     }
@@ -136,7 +139,7 @@ impl Transfer<'_> {
         match response.status() {
             StatusCode::PARTIAL_CONTENT if continues => self.receive(response, held),
             StatusCode::PARTIAL_CONTENT | StatusCode::RANGE_NOT_SATISFIABLE => {
-                let _ = std::fs::remove_file(self.partial);
+                or_log(files::remove_file(self.partial));
                 Err(Fault::new(Retry::Broken, "the server sent another Range than was asked for"))
             }
             status if status.is_success() => {
@@ -162,7 +165,7 @@ impl Transfer<'_> {
         loop {
             interrupt::check()?;
             if received.max(total.unwrap_or(0)) > self.limit {
-                let _ = std::fs::remove_file(self.partial);
+                or_log(files::remove_file(self.partial));
                 return Err(input::too_large("the file", self.limit)
                     .with_kind(Kind::Failed)
                     .into());

@@ -19,7 +19,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use tempfile::{NamedTempFile, TempPath};
 
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, Result, or_log};
 use crate::base::fs::files;
 use crate::base::parallel::lock;
 use format::Format;
@@ -42,7 +42,7 @@ impl Unpacker {
         let holder = tempfile::tempdir_in(tree.parent().unwrap_or(&self.scratch))?;
         let unpacked = self.unpack_by_way_of(holder.path(), archive, inner, tree);
         // A damaged archive may have left a directory there that cannot be entered.
-        let _ = files::remove_tree(holder.path());
+        or_log(files::remove_tree(holder.path()));
         unpacked
     }
 
@@ -56,7 +56,7 @@ impl Unpacker {
         let extracted = holder.join("extracted");
         fs_err::create_dir(&extracted)?;
         self.extract(archive, inner.map(Path::new), &extracted)?;
-        let mut children = files::children(&extracted);
+        let mut children = files::list(&extracted)?;
         children.retain(|child| !is_left_by_a_mac(child));
         let top = match &children[..] {
             [only] if only.is_dir() && !only.is_symlink() => only.clone(),
