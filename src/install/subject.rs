@@ -10,11 +10,11 @@ use crate::base::fs::files;
 use crate::config::{CudaChoice, GpuArch};
 use crate::host::rocm::{self, RocmToolkit};
 use crate::host::toolkit::Toolkit;
-use crate::mpi::Mpi;
+use crate::launch::{ConfiguredMpi, Origin};
 use crate::plan::toolchain::{choose_compiler, with_amd_targets};
 use crate::recipe::schema::Role;
 use crate::store::Installed;
-use crate::verify::{Cuda, Nccl, Subject};
+use crate::verify::{Accelerator, Nccl, Subject};
 
 /// Some of our installs and all that they need. `roots` is not empty.
 pub fn of_installs(context: &Context, roots: &[Installed], choice: &CudaChoice) -> Result<Subject> {
@@ -27,9 +27,13 @@ pub fn of_installs(context: &Context, roots: &[Installed], choice: &CudaChoice) 
             .flat_map(|entry| &entry.manifest.dependencies)
             .filter(|dependency| dependency.role == Some(role));
         let theirs = dependencies.map(|dependency| {
-            (dependency.prefix.clone(), dependency.lib.clone().unwrap_or_default(), false)
+            (
+                dependency.prefix.clone(),
+                dependency.lib.clone().unwrap_or_default(),
+                Origin::External,
+            )
         });
-        ours.map(|entry| (entry.prefix.clone(), entry.prefix.join("lib"), true))
+        ours.map(|entry| (entry.prefix.clone(), entry.prefix.join("lib"), Origin::Store))
             .chain(theirs)
             .next()
     };
@@ -44,16 +48,16 @@ pub fn of_installs(context: &Context, roots: &[Installed], choice: &CudaChoice) 
             Some(toolkit) => with_hip(context, toolkit, GpuArch::Amd(rocm.targets.clone()))?,
             None => absent(&rocm.toolkit.root),
         },
-        (CudaChoice::None, _) => Cuda::Declined,
-        (CudaChoice::Auto, None) => Cuda::NotBuiltIn,
+        (CudaChoice::None, _) => Accelerator::Declined,
+        (CudaChoice::Auto, None) => Accelerator::NotBuiltIn,
         (CudaChoice::Auto, Some(built_with)) => {
             match Toolkit::under(&built_with.root).into_iter().next() {
-                Some(toolkit) => Cuda::Toolkit(Box::new(toolkit)),
+                Some(toolkit) => Accelerator::Toolkit(Box::new(toolkit)),
                 None => absent(&built_with.root),
             }
         }
         _ => toolchain::toolkit(context, choice, &compiler, IfAbsent::Refuse)?
-            .map_or(Cuda::Declined, |toolkit| Cuda::Toolkit(Box::new(toolkit))),
+            .map_or(Accelerator::Declined, |toolkit| Accelerator::Toolkit(Box::new(toolkit))),
     };
     let titles =
         roots.iter().map(|root| format!("{} {}", root.manifest.name, root.manifest.version));
@@ -61,7 +65,7 @@ pub fn of_installs(context: &Context, roots: &[Installed], choice: &CudaChoice) 
         title: crate::base::text::list(titles),
         prefix: main.prefix.clone(),
         mpi: with_role(Role::Mpi)
-            .map(|(prefix, _, is_ours)| Mpi::at(&prefix, is_ours))
+            .map(|(prefix, _, origin)| ConfiguredMpi::at(&prefix, origin))
             .transpose()?,
         nccl: with_role(Role::Nccl).map(|(prefix, lib, _)| Nccl { prefix, lib }),
         nccl_tests: entries
@@ -92,20 +96,20 @@ fn with_dependencies(context: &Context, roots: &[Installed]) -> Result<Vec<Insta
     Ok(entries)
 }
 
-fn absent(toolkit: &Path) -> Cuda {
-    Cuda::Missing(format!("its toolkit, {}, is not on this machine", toolkit.display()))
+fn absent(toolkit: &Path) -> Accelerator {
+    Accelerator::Missing(format!("its toolkit, {}, is not on this machine", toolkit.display()))
 }
 
 /// The probes are compiled for the GPUs here, else for `fallback`.
-fn with_hip(context: &Context, toolkit: RocmToolkit, fallback: GpuArch) -> Result<Cuda> {
+fn with_hip(context: &Context, toolkit: RocmToolkit, fallback: GpuArch) -> Result<Accelerator> {
     let gpus = rocm::gpus(&context.host);
     let choice = if gpus.is_empty() { fallback } else { GpuArch::Native };
-    Ok(Cuda::Rocm(Box::new(with_amd_targets(toolkit, &choice, gpus)?)))
+    Ok(Accelerator::Rocm(Box::new(with_amd_targets(toolkit, &choice, gpus)?)))
 }
 
 /// Anybody's MPI. On a machine with AMD's GPUs and ROCm, it is proved through HIP.
 pub fn of_prefix(context: &Context, prefix: &Path, choice: &CudaChoice) -> Result<Subject> {
-    let mpi = Mpi::at(prefix, false)?;
+    let mpi = ConfiguredMpi::at(prefix, Origin::External)?;
     let mut compiler = toolchain::default_compiler()?;
     let is_amd = *choice == CudaChoice::Auto
         && !rocm::gpus(&context.host).is_empty()
@@ -114,8 +118,8 @@ pub fn of_prefix(context: &Context, prefix: &Path, choice: &CudaChoice) -> Resul
     let nvidia = if amd.is_some() { &CudaChoice::None } else { choice };
     let cuda = match toolchain::toolkit(context, nvidia, &compiler, IfAbsent::Refuse)? {
         None if let Some(toolkit) = amd => with_hip(context, toolkit, GpuArch::Native)?,
-        None if *choice == CudaChoice::None => Cuda::Declined,
-        None => Cuda::Missing(
+        None if *choice == CudaChoice::None => Accelerator::Declined,
+        None => Accelerator::Missing(
             "there is no CUDA toolkit to compile the probe with; name one with `--cuda`".into(),
         ),
         Some(toolkit) => match choose_compiler(&toolkit, compiler.clone(), || {
@@ -123,9 +127,9 @@ pub fn of_prefix(context: &Context, prefix: &Path, choice: &CudaChoice) -> Resul
         }) {
             Ok((fitting, _)) => {
                 compiler = fitting;
-                Cuda::Toolkit(Box::new(toolkit))
+                Accelerator::Toolkit(Box::new(toolkit))
             }
-            Err(error) if *choice == CudaChoice::Auto => Cuda::Missing(error.to_string()),
+            Err(error) if *choice == CudaChoice::Auto => Accelerator::Missing(error.to_string()),
             Err(error) => return Err(error),
         },
     };

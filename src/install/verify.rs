@@ -9,13 +9,13 @@ use crate::base::text;
 use crate::config::{CudaChoice, Level, Wanted};
 use crate::environment::runtime::Runtime;
 use crate::environment::shell;
-use crate::mpi::Mpi;
+use crate::launch::{ConfiguredMpi, Origin};
 use crate::recipe::Catalog;
 use crate::recipe::schema::Role;
 use crate::store::Installed;
 use crate::verify::nodes::{Memory, Request};
 use crate::verify::probes::Probes;
-use crate::verify::{self, Cuda, Nccl, Proof, Subject, Verdict, VerifyOptions};
+use crate::verify::{self, Accelerator, Nccl, Proof, Subject, Verdict, VerifyOptions};
 
 pub enum Target {
     /// The MPIs that these packages of the project use, else the store's, else all that it holds.
@@ -102,9 +102,12 @@ fn prove_group(
         context,
         proof,
         &roots,
-        matches!(subject.cuda, Cuda::Toolkit(_) | Cuda::Rocm(_) | Cuda::Missing(_)),
+        matches!(
+            subject.cuda,
+            Accelerator::Toolkit(_) | Accelerator::Rocm(_) | Accelerator::Missing(_)
+        ),
     );
-    if let (Some(command), Cuda::Toolkit(toolkit), false) =
+    if let (Some(command), Accelerator::Toolkit(toolkit), false) =
         (&mut proved.on_a_gpu_node, &subject.cuda, *cuda == CudaChoice::Auto)
     {
         *command += &format!(" --cuda {}", text::quote(&toolkit.root.to_string_lossy()));
@@ -141,7 +144,7 @@ fn check_can_prove_together(groups: &[Vec<Installed>], baseline: Option<&Proof>)
 /// Whether there is such a thing to prove.
 pub fn check_target(context: &Context, target: &Target) -> Result<()> {
     match target {
-        Target::Mpi(prefix) => Mpi::at(prefix, false).map(drop),
+        Target::Mpi(prefix) => ConfiguredMpi::at(prefix, Origin::External).map(drop),
         _ => groups(context, target).map(drop),
     }
 }
@@ -198,7 +201,8 @@ fn nccl_tests_built_on(context: &Context, roots: &[Installed]) -> Result<Option<
 
 /// An MPI's users want NCCL beside it, so the site's is tried wherever it can run.
 fn nccl_of_site(context: &Context, subject: &Subject) -> Result<Option<Nccl>> {
-    let (Cuda::Toolkit(toolkit), false) = (&subject.cuda, context.host.gpus().devices.is_empty())
+    let (Accelerator::Toolkit(toolkit), false) =
+        (&subject.cuda, context.host.gpus().devices.is_empty())
     else {
         return Ok(None);
     };

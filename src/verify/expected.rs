@@ -6,6 +6,8 @@ use std::fmt;
 
 /// The ranks share the sum of 1 to this.
 pub(super) const LAST: u64 = 1_024_000;
+pub(super) const SUM: Task = Task::Sum { staged: false };
+const TIMED_BYTES: [u64; 7] = [8, 1 << 10, 1 << 14, 1 << 18, 1 << 20, 1 << 23, 1 << 26];
 const PERIOD: u64 = 1021;
 const RANK_STEP: u64 = 3;
 
@@ -17,6 +19,12 @@ pub(super) enum Operation {
     Allgather,
     Alltoall,
     SendReceive,
+}
+
+/// Ping-pongs of up to `largest` bytes.
+pub(super) fn timings(largest: u64) -> Vec<Task> {
+    let sizes = TIMED_BYTES.into_iter().filter(|bytes| *bytes <= largest);
+    sizes.map(|bytes| Task::Time { bytes }).collect()
 }
 
 impl Operation {

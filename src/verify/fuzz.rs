@@ -1,15 +1,16 @@
 //! Hands a fuzzer's text to all that reads what a launch has printed.
 
-use super::{cause, expected, facts, grade};
-use crate::fabric::path;
+use super::{cause, data_path, expected, grade};
+use crate::fabric::{self, Memory};
+use crate::launch::facts;
 
 pub fn read_launch(output: &str) {
     let output = &facts::untangle(output);
     let tasks = expected::cases_across_hosts(2);
-    grade::reached(grade::first_fault(output, &tasks, 2), &tasks);
+    grade::reached(grade::first_stop(output, &tasks, 2), &tasks);
     grade::total(output, &tasks[0]);
     facts::others(output);
-    path::read("path", output, true);
+    data_path::read("path", output, Memory::Device);
     cause::denies_support(output, "CUDA");
-    let _ = crate::fabric::gpudirect::evidence(output);
+    drop(fabric::gpudirect(output));
 }

@@ -2,15 +2,37 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::Blame;
 use super::expected::{self, LAST, Task};
-use super::facts::{self, Fact};
-use super::results::Failure;
+use crate::base::error::Result;
+use crate::base::process::Captured;
+use crate::checks::{Blame, Failure};
+use crate::launch::facts::{self, Fact};
+use crate::launch::{self, LaunchSpec};
 
 const NEVER_USE: &str = "do not use this MPI: try its other path, or rebuild it";
 
+/// A launch of the probe that has ended.
+pub(super) struct Attempt {
+    pub output: Captured,
+    /// None if every rank finished every task with the right result.
+    pub stop: Option<Stop>,
+}
+
+impl Attempt {
+    /// `tasks` are those that the arguments of `spec` name.
+    pub fn run(spec: &LaunchSpec, tasks: &[Task]) -> Result<Self> {
+        let output = launch::measure(spec)?;
+        let stop = first_stop(&output.text, tasks, spec.world_size() as u64);
+        Ok(Self { output, stop })
+    }
+
+    pub fn has_passed(&self) -> bool {
+        self.output.status.succeeded() && self.stop.is_none()
+    }
+}
+
 /// Where a launch first went wrong.
-pub(super) enum Fault {
+pub(super) enum Stop {
     /// Some rank never got through `MPI_Init`.
     NoStart,
     /// The launch itself is wrong, or a task's result is.
@@ -19,7 +41,7 @@ pub(super) enum Fault {
     Unfinished { task: usize },
 }
 
-pub(super) fn first_fault(output: &str, tasks: &[Task], ranks: u64) -> Option<Fault> {
+pub(super) fn first_stop(output: &str, tasks: &[Task], ranks: u64) -> Option<Stop> {
     let worlds: Vec<Fact> = facts::of_kind(output, "world").collect();
     if let Some(size) =
         worlds.iter().filter_map(|world| world.get::<u64>("size")).find(|size| *size != ranks)
@@ -33,14 +55,14 @@ pub(super) fn first_fault(output: &str, tasks: &[Task], ranks: u64) -> Option<Fa
         };
         let fix =
             "use the mpirun that belongs to this MPI's library; under Slurm, srun needs --mpi=pmix";
-        return Some(Fault::Wrong {
+        return Some(Stop::Wrong {
             task: None,
             failure: Failure::new(Blame::Package, detail, fix),
         });
     }
     let started: HashSet<u64> = worlds.iter().filter_map(|world| world.get("rank")).collect();
     if !(0..ranks).all(|rank| started.contains(&rank)) {
-        return Some(Fault::NoStart);
+        return Some(Stop::NoStart);
     }
     let done: HashMap<(&str, u64), Fact> = facts::of_kind(output, "done")
         .filter_map(|fact| Some(((fact.word("task")?, fact.get("rank")?), fact)))
@@ -52,21 +74,21 @@ pub(super) fn first_fault(output: &str, tasks: &[Task], ranks: u64) -> Option<Fa
         let wrong =
             (0..).zip(&outcomes).find_map(|(rank, result)| mistake(task, (*result)?, rank, ranks));
         match wrong {
-            Some(detail) => Some(Fault::Wrong {
+            Some(detail) => Some(Stop::Wrong {
                 task: Some(index),
                 failure: Failure::new(Blame::Package, detail, NEVER_USE),
             }),
             None => {
-                outcomes.iter().any(Option::is_none).then_some(Fault::Unfinished { task: index })
+                outcomes.iter().any(Option::is_none).then_some(Stop::Unfinished { task: index })
             }
         }
     })
 }
 
-/// The task that a launch with no wrong result stopped in, and that in words.
-pub(super) fn reached(fault: Option<Fault>, tasks: &[Task]) -> (Option<usize>, String) {
-    match fault {
-        Some(Fault::Unfinished { task }) => (Some(task), tasks[task].to_string()),
+/// The index and the description of the task in which a launch with no wrong result stopped.
+pub(super) fn reached(stop: Option<Stop>, tasks: &[Task]) -> (Option<usize>, String) {
+    match stop {
+        Some(Stop::Unfinished { task }) => (Some(task), tasks[task].to_string()),
         Some(_) => (None, "MPI_Init or before".into()),
         None => (Some(tasks.len()), "MPI_Finalize".into()),
     }

@@ -4,20 +4,19 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::Blame;
-use super::results::Failure;
 use crate::base::elf;
 use crate::base::error::Result;
 use crate::base::fs::files;
 use crate::base::process::Command;
+use crate::checks::{Blame, Failure};
 use crate::host::installation::library_in;
-use crate::mpi::Mpi;
+use crate::launch::ConfiguredMpi;
 
 const LOADER_TIME_LIMIT: Duration = Duration::from_secs(60);
 
 /// `loaded` is the library that holds the MPI's implementation in a rank of `probe`. A profiler
 /// in `LD_PRELOAD` only wraps calls, so it is never that library.
-pub(super) fn check(mpi: &Mpi, probe: &Path, loaded: &Path) -> Result<Option<Failure>> {
+pub(super) fn check(mpi: &ConfiguredMpi, probe: &Path, loaded: &Path) -> Result<Option<Failure>> {
     let name = files::file_name(loaded);
     let is_loaded = |path: &Path| is_same_file(path, loaded);
     let entries = |variable: &str| {
@@ -51,7 +50,7 @@ pub(super) fn check(mpi: &Mpi, probe: &Path, loaded: &Path) -> Result<Option<Fai
 }
 
 /// What the loader gives the probe when nothing is preloaded, as `ldd` lists it.
-fn linked_libraries(mpi: &Mpi, probe: &Path) -> Result<Vec<PathBuf>> {
+fn linked_libraries(mpi: &ConfiguredMpi, probe: &Path) -> Result<Vec<PathBuf>> {
     let listing = Command::from_argv([probe], mpi.environment.clone())
         .without_env("LD_PRELOAD")
         .env("LD_TRACE_LOADED_OBJECTS", "1")

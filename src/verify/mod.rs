@@ -10,6 +10,7 @@ mod blame;
 mod built;
 mod cause;
 mod cuda;
+mod data_path;
 mod driver;
 mod expected;
 pub mod facts;
@@ -49,12 +50,12 @@ use results::Results;
 /// In the order in which they run.
 const CHECKS: &[&dyn for<'a> checks::Check<Verification<'a>>] = &[
     &built::Built,
-    &MpiOnHost,
+    &mpi::MpiOnHost,
     &cuda::GpuAlone,
-    &MpiOnDevice,
+    &mpi::MpiOnDevice,
     &nccl::Allreduce,
     &nccl::NcclTests,
-    &AcrossNodes,
+    &nodes::AcrossNodes,
     &WholeJob,
     &nccl::BusBandwidth,
 ];
@@ -166,58 +167,5 @@ impl checks::Check<Verification<'_>> for WholeJob {
             run.results.skip("nodes: job", None, why);
         }
         Ok(())
-    }
-}
-
-// SHIM: these three belong in mpi.rs and nodes/mod.rs.
-struct MpiOnHost;
-
-impl checks::Check<Verification<'_>> for MpiOnHost {
-    fn id(&self) -> &'static str {
-        "mpi on host memory"
-    }
-
-    fn requires(&self) -> &'static [Requirement] {
-        &[Requirement::Mpi]
-    }
-
-    fn run(&self, run: &mut Verification) -> Result<()> {
-        let Some(mpi) = &run.context.subject.mpi else { return Ok(()) };
-        run.on_host = Some(mpi::on_host(run.context, mpi, &mut run.results)?);
-        Ok(())
-    }
-}
-
-struct MpiOnDevice;
-
-impl checks::Check<Verification<'_>> for MpiOnDevice {
-    fn id(&self) -> &'static str {
-        "mpi on device memory"
-    }
-
-    fn requires(&self) -> &'static [Requirement] {
-        &[Requirement::Mpi]
-    }
-
-    fn run(&self, run: &mut Verification) -> Result<()> {
-        let Some(on_host) = &mut run.on_host else { return Ok(()) };
-        mpi::on_device(run.context, on_host, &run.gpus, &mut run.results)
-    }
-}
-
-struct AcrossNodes;
-
-impl checks::Check<Verification<'_>> for AcrossNodes {
-    fn id(&self) -> &'static str {
-        "nodes"
-    }
-
-    fn requires(&self) -> &'static [Requirement] {
-        &[Requirement::Mpi, Requirement::OtherNodes]
-    }
-
-    fn run(&self, run: &mut Verification) -> Result<()> {
-        let (Some(request), Some(on_host)) = (run.nodes, &run.on_host) else { return Ok(()) };
-        nodes::check(run.context, request, on_host, &run.gpus, &mut run.results)
     }
 }

@@ -136,11 +136,18 @@ impl Run<'_> {
         }
         failure = user_settings::examine(failure, &self.environment, |tried| self.passes(tried))?;
         if matches!(output.status, ExitStatus::TimedOut(_)) && failure.blame != Blame::Environment {
-            let suspect = cause::PEER_TO_PEER;
+            let suspect = crate::fabric::Suspect::PeerToPeer;
             let mut environment = self.environment.clone();
-            environment
-                .extend(suspect.settings.iter().map(|(name, value)| (name.into(), value.into())));
-            failure = suspect.judge(failure, self.start(environment)?.status.succeeded());
+            environment.extend(
+                crate::mpi::switch_off(suspect)
+                    .iter()
+                    .map(|(name, value)| (name.into(), value.into())),
+            );
+            failure = if self.start(environment)?.status.succeeded() {
+                cause::suspect_confirmed(failure, suspect)
+            } else {
+                cause::suspect_cleared(failure, suspect)
+            };
             if failure.blame == Blame::Package {
                 failure = cause::of_slowness(failure, self.context.settings.time_limit);
             }

@@ -8,6 +8,7 @@ use tempfile::TempDir;
 
 use crate::base::assets;
 use crate::base::error::{Error, Result};
+use crate::base::fs::files;
 use crate::base::process::{Captured, Command};
 use crate::build::{base_environment, workspace};
 use crate::diagnose;
@@ -15,7 +16,8 @@ use crate::host::compiler::Compiler;
 use crate::host::gpu::Gpus;
 use crate::host::installation::is_system_dir;
 use crate::host::toolkit::Toolkit;
-use crate::mpi::Mpi;
+use crate::launch::ConfiguredMpi;
+use crate::mpi;
 use crate::plan::Rocm;
 
 const TIME_LIMIT: Duration = Duration::from_secs(600);
@@ -49,7 +51,10 @@ impl Probes {
         let words: Vec<&str> =
             check.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
         let path = self.logs.join(words.join("-") + ".log");
-        crate::base::fs::files::write_atomically(&path, &output.text).ok()?;
+        if let Err(error) = files::write_atomically(&path, &output.text) {
+            tracing::debug!("the log of `{check}` was not kept: {error}");
+            return None;
+        }
         Some(format!("log: {}", path.display()))
     }
 
@@ -124,7 +129,7 @@ impl Probes {
     /// With the MPI's own wrapper, as its users would.
     pub(super) fn mpi(
         &self,
-        mpi: &Mpi,
+        mpi: &ConfiguredMpi,
         device: Option<&DeviceCode>,
         compiler: &Compiler,
     ) -> Result<PathBuf> {
@@ -138,8 +143,10 @@ impl Probes {
         let mpicc = mpicc.args(mpi.rpath_flags()).arg("-ldl").without_env("LD_PRELOAD");
         self.make(name, mpicc.clone()).or_else(|error| {
             // conda's wrappers name a compiler that is not installed with them.
-            self.make(name, mpicc.env("OMPI_CC", &compiler.cc).env("MPICH_CC", &compiler.cc))
-                .map_err(|_| error)
+            tracing::debug!("mpicc failed, so it is tried with {}", compiler.cc.display());
+            let variables = mpi::names(|mpi| mpi.compiler_variables()).into_iter();
+            let mpicc = variables.fold(mpicc, |mpicc, variable| mpicc.env(variable, &compiler.cc));
+            self.make(name, mpicc).map_err(|_| error)
         })
     }
 

@@ -4,7 +4,6 @@
 //! but never renamed or removed.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -13,6 +12,7 @@ use super::nodes::Cluster;
 use crate::benchlog::Table;
 use crate::checks::{Blame, CheckResult, Status};
 use crate::config::Level;
+pub use crate::fabric::{DataPath, Sample, Transport}; // SHIM: this becomes a plain `use` of DataPath.
 
 pub const FORMAT: u32 = 1;
 
@@ -40,44 +40,6 @@ pub struct Proof {
     /// The other nodes that were tried, if any were.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cluster: Option<Cluster>,
-}
-
-/// The way that messages between two ranks really went, and how fast.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct DataPath {
-    /// Such as `gpu, ucx`.
-    pub name: String,
-    /// Open MPI's point-to-point layer, `ob1` or `ucx`.
-    pub pml: Option<String>,
-    pub transport: Option<Transport>,
-    /// The transports as the libraries named them.
-    pub lanes: Vec<String>,
-    pub samples: Vec<Sample>,
-    /// The same sizes, copied to the host and back by hand.
-    pub staged: Vec<Sample>,
-}
-
-/// Slowest first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Transport {
-    Tcp,
-    HostStaging,
-    SharedMemory,
-    Gdrcopy,
-    Rdma,
-    CudaIpc,
-}
-
-/// One way of a ping-pong.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub struct Sample {
-    pub bytes: u64,
-    /// The median.
-    pub latency_us: f64,
-    pub gb_per_s: f64,
-    /// Of the fastest round, which a busy machine disturbs least.
-    pub best_gb_per_s: f64,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -148,18 +110,5 @@ impl Proof {
                 )
             }
         }
-    }
-}
-
-impl fmt::Display for Transport {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Tcp => "TCP",
-            Self::HostStaging => "host staging",
-            Self::SharedMemory => "shared memory",
-            Self::Gdrcopy => "GDRCopy",
-            Self::Rdma => "RDMA",
-            Self::CudaIpc => "CUDA IPC",
-        })
     }
 }

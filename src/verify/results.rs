@@ -3,15 +3,13 @@
 use std::collections::BTreeMap;
 
 use super::nodes::Cluster;
-use super::{DataPath, FORMAT, Machine, Proof, Transport, VerifyContext};
+use super::{DataPath, FORMAT, Machine, Proof, VerifyContext};
 use crate::base::types::name::PackageName;
 use crate::benchlog::Table;
 pub use crate::checks::Failure; // SHIM
 use crate::checks::{Blame, CheckResult, Status};
 use crate::config::Level;
-use crate::fabric::path;
 use crate::host;
-use crate::mpi::Mpi;
 
 #[derive(Default)]
 pub struct Results {
@@ -58,22 +56,6 @@ impl Results {
             evidence: failure.evidence,
             ..CheckResult::new(name, level.into(), Status::Failed, failure.detail)
         });
-    }
-
-    /// A slower path than is `offered` is a warning, and under `strict` a failure.
-    pub fn record_path(&mut self, path: DataPath, offered: Transport, mpi: &Mpi, strict: bool) {
-        let name = format!("{}, path", path.name);
-        if let Some(slow) = path::shortfall(&path, offered, &mpi.environment) {
-            self.is_slowed_by_user |= slow.blame == Blame::Environment;
-            if strict {
-                self.fail(&name, None, slow);
-            } else {
-                self.warnings.push(slow.detail);
-            }
-        } else if strict && path.transport.is_none() {
-            self.skip(&name, None, "this MPI does not report its transport");
-        }
-        self.paths.push(path);
     }
 
     /// On each ladder a level rests on the one before. A login node can climb the second alone.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use crate::base::types::name::PackageName;
 use crate::host::compiler::Compiler;
 use crate::host::toolkit::Toolkit;
-use crate::mpi::Mpi;
+use crate::launch::ConfiguredMpi;
 use crate::plan::Rocm;
 use crate::recipe::schema::Role;
 use crate::store::Installed;
@@ -14,17 +14,17 @@ use crate::store::Installed;
 pub struct Subject {
     pub title: String,
     pub prefix: PathBuf,
-    /// Our entries among it, whose recipes' checks are run.
+    /// Its entries in the store, whose recipes' checks are run.
     pub entries: Vec<Installed>,
-    pub mpi: Option<Mpi>,
+    pub mpi: Option<ConfiguredMpi>,
     pub nccl: Option<Nccl>,
     pub nccl_tests: Option<Installed>,
     pub compiler: Compiler,
-    pub cuda: Cuda,
+    pub cuda: Accelerator,
 }
 
 impl Subject {
-    /// Ours, or the site's copy that one of ours needs.
+    /// The package with this role: an entry, or an external that an entry depends on.
     pub(super) fn package_in(&self, role: Role) -> Option<PackageName> {
         let mut all = self.entries.iter().flat_map(|entry| entry.manifest.with_dependencies());
         all.find(|(_, its_role)| *its_role == Some(role)).map(|(name, _)| name.clone())
@@ -36,9 +36,11 @@ pub struct Nccl {
     pub lib: PathBuf,
 }
 
-pub enum Cuda {
+pub use Accelerator as Cuda; // SHIM
+
+/// The GPU toolkit that the probes are compiled with, or why there is none.
+pub enum Accelerator {
     Toolkit(Box<Toolkit>),
-    /// AMD's toolkit takes its place.
     Rocm(Box<Rocm>),
     /// The user said `--cuda none`.
     Declined,
@@ -48,8 +50,8 @@ pub enum Cuda {
     NotBuiltIn,
 }
 
-impl Cuda {
-    /// The name of the GPU runtime. In lower case, it starts the names of UCX's transports.
+impl Accelerator {
+    /// The name of the GPU runtime. In lower case, it is the fabrics' name for it.
     pub(super) fn runtime(&self) -> &'static str {
         if matches!(self, Self::Rocm(_)) { "ROCm" } else { "CUDA" }
     }

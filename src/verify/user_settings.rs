@@ -3,50 +3,18 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
-use super::Blame;
-use super::results::Failure;
 use crate::base::error::Result;
 use crate::base::process::Environment;
 use crate::base::text;
+use crate::checks::{Blame, Failure};
+use crate::mpi;
 
-/// The starts of the names of variables that tune an MPI, its transports or its compiler wrapper.
+/// Prefixes of the variables that tune any program, beside those of the MPIs and fabrics.
 /// `CUDA_VISIBLE_DEVICES` is not among them: without it, a run would take other jobs' GPUs.
-const TUNING: [&str; 19] = [
-    "OMPI_",
-    "PRTE_MCA_",
-    "PMIX_MCA_",
-    "UCX_",
-    "UCC_",
-    "HCOLL_",
-    "HWLOC_",
-    "FI_",
-    "PSM2_",
-    "PSM3_",
-    "MPICH_",
-    "MPIR_CVAR_",
-    "HYDRA_",
-    "I_MPI_",
-    "MV2_",
-    "MVP_",
-    "NCCL_",
-    "RCCL_",
-    "LD_PRELOAD",
-];
-/// A sound stack may need these, so they are removed only if removing the others does not help.
-const SEARCH_PATHS: [&str; 9] = [
-    "LD_LIBRARY_PATH",
-    "LIBRARY_PATH",
-    "CPATH",
-    "C_INCLUDE_PATH",
-    "GCC_EXEC_PREFIX",
-    "OPAL_PREFIX",
-    "OPAL_LIBDIR",
-    "PRTE_PREFIX",
-    "PMIX_INSTALL_PREFIX",
-];
-/// Settings files below `HOME`.
-const FILES: [&str; 4] =
-    [".openmpi/mca-params.conf", ".prte/mca-params.conf", ".pmix/mca-params.conf", "ucx.conf"];
+const TUNING: [&str; 2] = ["HWLOC_", "LD_PRELOAD"];
+/// A working stack may need these, so they are removed only if removing the others does not help.
+const SEARCH_PATHS: [&str; 5] =
+    ["LD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH", "C_INCLUDE_PATH", "GCC_EXEC_PREFIX"];
 
 /// Blames the environment if the run passes without the user's settings, and names those that
 /// matter. `passes` repeats the run in the environment that it is given.
@@ -56,18 +24,22 @@ pub(super) fn examine(
     mut passes: impl FnMut(Environment) -> Result<bool>,
 ) -> Result<Failure> {
     let names = || environment.keys().filter_map(|name| name.to_str());
+    let tuning = [mpi::user_settings(|settings| settings.tuning), TUNING.into()].concat();
     let mut suspects: Vec<&str> =
-        names().filter(|name| TUNING.iter().any(|start| name.starts_with(start))).collect();
+        names().filter(|name| tuning.iter().any(|start| name.starts_with(start))).collect();
     if !files_in_home(environment).is_empty() {
         suspects.push("HOME");
     }
     if suspects.is_empty() || !passes(without(environment, &suspects))? {
-        let search_paths: Vec<&str> = names().filter(|name| SEARCH_PATHS.contains(name)).collect();
+        let known =
+            [mpi::user_settings(|settings| settings.search_paths), SEARCH_PATHS.into()].concat();
+        let search_paths: Vec<&str> = names().filter(|name| known.contains(name)).collect();
         suspects.extend(&search_paths);
         if search_paths.is_empty() || !passes(without(environment, &suspects))? {
             return Ok(failure);
         }
     }
+    tracing::debug!("the run passes without {suspects:?}; finding which of them matter");
     let culprits = narrow(&suspects, &[], &mut |names| passes(without(environment, names)))?;
     if culprits.is_empty() {
         let detail = format!("{}; it passed when it was run again", failure.detail);
@@ -115,7 +87,8 @@ fn without(environment: &Environment, names: &[&str]) -> Environment {
 
 fn files_in_home(environment: &Environment) -> Vec<String> {
     let Some(home) = environment.get(OsStr::new("HOME")) else { return Vec::new() };
-    let present = FILES.iter().filter(|file| Path::new(home).join(file).is_file());
+    let files = mpi::user_settings(|settings| settings.files);
+    let present = files.iter().filter(|file| Path::new(home).join(file).is_file());
     present.map(|file| format!("~/{file}")).collect()
 }
 
@@ -131,7 +104,7 @@ mod tests {
     use super::*;
 
     fn examined(passes: impl Fn(&dyn Fn(&str) -> bool) -> bool) -> Failure {
-        let names = ["LD_LIBRARY_PATH", "OMPI_A", "OMPI_B", "PATH", "UCX_A", "UCX_B", "UCX_C"];
+        let names = ["LD_LIBRARY_PATH", "FI_A", "FI_B", "PATH", "NCCL_A", "NCCL_B", "NCCL_C"];
         let environment = names.map(|name| (name.into(), "1".into())).into();
         let run = |tried: Environment| Ok(passes(&|name| tried.contains_key(OsStr::new(name))));
         examine(Failure::plain(Blame::Package, "it failed"), &environment, run).unwrap()
@@ -139,8 +112,8 @@ mod tests {
 
     #[test]
     fn only_the_settings_that_matter_are_named() {
-        let two = examined(|has| has("LD_LIBRARY_PATH") && !has("OMPI_B") && !has("UCX_C"));
-        assert_eq!(two.detail, "it failed; it passes without OMPI_B=1, UCX_C=1");
+        let two = examined(|has| has("LD_LIBRARY_PATH") && !has("FI_B") && !has("NCCL_C"));
+        assert_eq!(two.detail, "it failed; it passes without FI_B=1, NCCL_C=1");
         let path = examined(|has| !has("LD_LIBRARY_PATH"));
         assert_eq!(path.detail, "it failed; it passes without LD_LIBRARY_PATH=1");
         assert_eq!([two.blame, path.blame], [Blame::Environment; 2]);

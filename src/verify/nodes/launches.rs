@@ -2,25 +2,23 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use super::AT_ONCE;
 use super::probe_bundle::ProbeBundle;
 use super::search::{Bench, Outcome, Work};
-use super::{AT_ONCE, Memory};
 use crate::base::error::Result;
 use crate::base::event::Event;
 use crate::base::process::{self, Captured, ExitStatus};
 use crate::base::{parallel, text};
-use crate::fabric::path;
+use crate::checks::{Blame, Failure};
+use crate::fabric::Memory;
 use crate::host::host_list::compress;
 use crate::host::host_name::HostName;
-use crate::launch::{Launcher, Remote};
-use crate::mpi::Mpi;
-use crate::verify::expected::{self, Task};
-use crate::verify::grade::{self, Fault};
-use crate::verify::mpi::SUM;
-use crate::verify::results::Failure;
-use crate::verify::{Blame, VerifyContext, cause, facts, user_settings};
+use crate::launch::{ConfiguredMpi, Hosts, LaunchSpec, Launcher, Nodes, Remote, facts};
+use crate::verify::expected::{self, SUM, Task};
+use crate::verify::grade::{self, Attempt, Stop};
+use crate::verify::{VerifyContext, cause, user_settings};
 
 /// Large enough to fill a fast link, and small enough for a slow one to finish.
 const LINK_BYTES: u64 = 1 << 20;
@@ -30,12 +28,12 @@ const NODES_A_SECOND: usize = 16;
 #[derive(Clone, Copy)]
 pub(super) struct Launches<'a> {
     pub context: &'a VerifyContext<'a>,
-    pub mpi: &'a Mpi,
+    pub mpi: &'a ConfiguredMpi,
     pub remote: &'a Remote,
     pub bundle: &'a ProbeBundle,
     /// Each node's name, and the one that its ranks will report.
     pub nodes: &'a [(HostName, String)],
-    pub starter: Launcher,
+    pub launcher: Launcher,
     pub memory: Memory,
     pub program: &'a Path,
     /// One for each GPU, on device memory.
@@ -82,49 +80,43 @@ impl Launches<'_> {
         settings: &[(&str, &str)],
     ) -> Result<Result<String, Failure>> {
         let names: Vec<&HostName> = group.iter().map(|node| &self.nodes[*node].0).collect();
-        let limit = self.context.settings.time_limit
-            + Duration::from_secs((group.len() / NODES_A_SECOND) as u64);
-        let (launcher, _hostfile) =
-            self.remote.launch(self.mpi, self.starter, &names, ranks_per_node)?;
-        let [for_ranks, for_launch] = self.remote.deadlines(limit);
-        let command = launcher
-            .arg("/bin/sh")
-            .arg(&self.bundle.rank_script)
-            .args(self.unset.iter().flat_map(|name| ["-u", name]))
-            .arg(format!("BUILDHPC_PROBE_SECONDS={}", for_ranks.as_secs()))
-            .args(settings.iter().map(|(name, value)| format!("{name}={value}")))
-            // `env` would take a path with a `=` in it for one more setting.
-            .args(["/bin/sh", "-c", r#"exec "$0" "$@""#])
-            .arg(self.program)
-            .args(tasks.iter().map(Task::word));
-        // Thousands of ranks print more than a captured output keeps.
-        let log = tempfile::NamedTempFile::new_in(self.context.probes.dir())?;
-        let start = Instant::now();
-        let ending = command.time_limit(for_launch).run_logged(log.path())?;
-        let is_late = !ending.succeeded() && start.elapsed() >= limit;
-        let ending = if is_late { ExitStatus::TimedOut(limit) } else { ending };
-        let text = facts::untangle(&String::from_utf8_lossy(&fs_err::read(log.path())?));
-        let output = Captured { status: ending, text };
-        let failure =
-            match grade::first_fault(&output.text, tasks, (group.len() * ranks_per_node) as u64) {
-                None if ending.succeeded() => self.misplacement(group, &output.text),
-                Some(Fault::Wrong { failure, .. }) => Some(failure),
-                other => Some(self.cause(&output, &grade::reached(other, tasks).1)),
-            };
+        let extra_time = Duration::from_secs((group.len() / NODES_A_SECOND) as u64);
+        let spec = LaunchSpec {
+            mpi: self.mpi,
+            hosts: Hosts::Remote(Nodes {
+                names: &names,
+                remote: self.remote,
+                launcher: self.launcher,
+                rank_script: &self.bundle.rank_script,
+                unset: self.unset,
+            }),
+            ranks: ranks_per_node,
+            env: settings,
+            program: self.program,
+            args: tasks.iter().map(Task::word).collect(),
+            scratch: self.context.probes.dir(),
+            time_limit: self.context.settings.time_limit + extra_time,
+        };
+        let Attempt { output, stop } = Attempt::run(&spec, tasks)?;
+        let failure = match stop {
+            None if output.status.succeeded() => self.misplacement(group, &output.text),
+            Some(Stop::Wrong { failure, .. }) => Some(failure),
+            other => Some(self.cause(&output, &grade::reached(other, tasks).1)),
+        };
+        // There can be thousands of plain launches, so only those that fail keep a log.
         if failure.is_none() && settings.is_empty() {
             return Ok(Ok(output.text));
         }
         let name =
             format!("{} {} {} on {}", self.memory, names[0], names[names.len() - 1], names.len());
         let log = self.context.probes.keep_log(&name, &output);
-        Ok(failure.map_or(Ok(output.text), |mut failure| {
-            failure.evidence.extend(log);
-            Err(failure)
-        }))
+        let Some(mut failure) = failure else { return Ok(Ok(output.text)) };
+        failure.evidence.extend(log);
+        Ok(Err(failure))
     }
 
     fn cause(&self, output: &Captured, doing: &str) -> Failure {
-        // Its first line is our own command.
+        // The first line is our own command, whose words could match a signature.
         let text = output.text.split_once('\n').unwrap_or_default().1.into();
         let failure = cause::of_exit(&Captured { text, ..*output }, doing);
         let advice = "look for a firewall, a smaller MTU on the way, or an interface that only some nodes can reach; if they are only slow, raise `--timeout`";
@@ -132,8 +124,11 @@ impl Launches<'_> {
             ExitStatus::TimedOut(_) => {
                 Failure { fix: failure.fix.or(Some(advice.into())), ..failure }
             }
-            _ if self.memory == Memory::Device => {
-                cause::of_device_pointers(self.context, self.mpi, failure, &output.text, false)
+            _ if self.memory == Memory::Device
+                && let Some(known) =
+                    cause::of_gpu_support(self.context, self.mpi, &output.text) =>
+            {
+                Failure { evidence: failure.evidence, ..known }
             }
             _ => failure,
         }
@@ -164,9 +159,8 @@ impl Launches<'_> {
             _ => expected::cases_across_hosts((group.len() * ranks_per_node) as u64),
         };
         let output = self.run(group, ranks_per_node, &[vec![SUM], tasks].concat(), &[])?;
-        Ok(output.map(|output| {
-            path::samples(&output, false).pop().map_or(0.0, |sample| sample.best_gb_per_s)
-        }))
+        Ok(output
+            .map(|output| facts::samples(&output).pop().map_or(0.0, |sample| sample.best_gb_per_s)))
     }
 }
 

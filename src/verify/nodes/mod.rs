@@ -20,23 +20,25 @@ pub use search::simulation;
 
 use std::path::PathBuf;
 
-use super::VerifyContext;
 use super::cuda::Gpus;
-use super::mpi::{OnHost, SUM};
-use super::results::{Failure, Results};
+use super::expected::SUM;
+use super::mpi::OnHost;
+use super::results::Results;
+use super::{Requirement, Verification, VerifyContext};
 use crate::base::error::Result;
 use crate::base::event::Event;
-use crate::config::{Level, SchedulerName};
+use crate::checks::{Check, Failure};
+use crate::config::Level;
 use crate::host::host_name::HostName;
 use crate::launch::{Launcher, Remote};
-use crate::scheduler::Allocation;
+use crate::scheduler::{Allocation, DirectLauncher};
 use inventory::Reference;
 use launches::Launches;
 use probe_bundle::ProbeBundle;
 use roll::Roll;
 use search::Search;
 
-/// Each is a few processes on this host.
+/// How many launches or remote shells run at once. Each is a few processes on this node.
 const AT_ONCE: usize = 64;
 
 type Finding = (Condition, Failure);
@@ -52,7 +54,24 @@ pub struct Request {
     pub dir: PathBuf,
 }
 
-pub(super) fn check(
+pub(super) struct AcrossNodes;
+
+impl Check<Verification<'_>> for AcrossNodes {
+    fn id(&self) -> &'static str {
+        "nodes"
+    }
+
+    fn requires(&self) -> &'static [Requirement] {
+        &[Requirement::Mpi, Requirement::OtherNodes]
+    }
+
+    fn run(&self, run: &mut Verification) -> Result<()> {
+        let (Some(request), Some(on_host)) = (run.nodes, &run.on_host) else { return Ok(()) };
+        check(run.context, request, on_host, &run.gpus, &mut run.results)
+    }
+}
+
+fn check(
     context: &VerifyContext,
     request: &Request,
     on_host: &OnHost,
@@ -83,17 +102,19 @@ pub(super) fn check(
         remote: &remote,
         bundle: &bundle,
         nodes: &names,
-        starter: Launcher::Mpirun,
+        launcher: Launcher::Mpirun,
         memory: Memory::Host,
         program: &bundle.host_probe,
         ranks_per_node: 1,
         unset: &[],
     };
     let healthy = roll.cluster.healthy();
-    if in_job == Some(SchedulerName::Slurm) && !healthy.is_empty() {
-        launches.starter = try_srun(&launches, &healthy, results)?;
+    if let Some(direct) = remote.scheduler().and_then(|scheduler| scheduler.direct_launcher())
+        && !healthy.is_empty()
+    {
+        launches.launcher = choose_launcher(&launches, direct, &healthy, results)?;
     }
-    roll.cluster.launcher = launches.starter.name().into();
+    roll.cluster.launcher = launches.launcher.name().into();
 
     let run = |launches: &Launches, roll: &mut Roll, results: &mut Results| {
         let Roll { cluster, causes, .. } = roll;
@@ -119,7 +140,9 @@ pub(super) fn check(
         }),
     };
     match on_device {
-        Ok(launches) => drop(run(&launches, &mut roll, results)?),
+        Ok(launches) => {
+            run(&launches, &mut roll, results)?;
+        }
         Err(why) => results.skip("multi-node: device memory", Level::GpuDirect, why),
     }
     for level in [Level::MultiNode, Level::GpuDirect] {
@@ -131,19 +154,29 @@ pub(super) fn check(
     roll.close(&remote, &bundle, results)
 }
 
-/// `srun --mpi=list` offers pmix even where it cannot work, and without it every rank runs alone
-/// and exits 0. Only a launch tells.
-fn try_srun(launches: &Launches, healthy: &[usize], results: &mut Results) -> Result<Launcher> {
+/// The scheduler's launcher if it works, else the MPI's. Only a launch tells: `srun --mpi=list`,
+/// for one, offers pmix even where it cannot work, and every rank then runs alone and exits 0.
+fn choose_launcher(
+    launches: &Launches,
+    direct: &'static DirectLauncher,
+    healthy: &[usize],
+    results: &mut Results,
+) -> Result<Launcher> {
     let group = &healthy[..healthy.len().min(2)];
-    let with_srun = Launches { starter: Launcher::Srun, ..*launches };
-    let context = || with_srun.run(group, 2 / group.len(), &[SUM], &[]);
-    // Twice, as one step can fail on a busy controller.
-    let (starter, why) = match context()?.map_or_else(|_| context(), |output| Ok(Ok(output)))? {
-        Ok(_) => (Launcher::Srun, "a trial launch made one job of 2 ranks".into()),
+    let directly = Launches { launcher: Launcher::Direct(direct), ..*launches };
+    let trial = || directly.run(group, 2 / group.len(), &[SUM], &[]);
+    let mut result = trial()?;
+    if let Err(failure) = &result {
+        // One step can fail on a busy controller.
+        tracing::debug!("{} is tried once more, as it {}", direct.name, failure.detail);
+        result = trial()?;
+    }
+    let (launcher, why) = match result {
+        Ok(_) => (directly.launcher, "a trial launch made one job of 2 ranks".into()),
         Err(failure) => {
-            (Launcher::Mpirun, format!("srun --mpi=pmix did not pass a trial: {}", failure.detail))
+            (Launcher::Mpirun, format!("{} did not pass a trial: {}", direct.name, failure.detail))
         }
     };
-    results.pass("nodes: launcher", None, format!("{}: {why}", starter.name()));
-    Ok(starter)
+    results.pass("nodes: launcher", None, format!("{}: {why}", launcher.name()));
+    Ok(launcher)
 }

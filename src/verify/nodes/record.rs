@@ -6,6 +6,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::config::SchedulerName;
+// SHIM: this becomes a plain `use`.
+pub use crate::fabric::Memory;
 use crate::host::host_name::HostName;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -57,13 +59,6 @@ pub struct Link {
     pub alone: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Memory {
-    Host,
-    Device,
-}
-
 impl Cluster {
     pub(super) fn healthy(&self) -> Vec<usize> {
         (0..self.nodes.len()).filter(|at| self.nodes[*at].condition == Condition::Healthy).collect()
@@ -89,12 +84,6 @@ impl fmt::Display for Condition {
             Self::Wrong => "wrong",
             Self::Slow => "slow",
         })
-    }
-}
-
-impl fmt::Display for Memory {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(if *self == Self::Host { "host memory" } else { "device memory" })
     }
 }
 

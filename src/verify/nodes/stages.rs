@@ -1,16 +1,16 @@
 //! The stages on one kind of memory: each node alone, pairs, all together, and the path taken.
 
 use super::launches::Launches;
+use super::rate;
 use super::search::{Search, Work};
-use super::{Memory, rate};
 use crate::base::error::Result;
+use crate::checks::{Blame, Failure};
 use crate::config::Level;
-use crate::fabric::{gpudirect, path};
+use crate::fabric::{self, Memory, Transport};
 use crate::host::host_list::compress;
-use crate::verify::expected::{LAST, Task, triangle};
-use crate::verify::mpi::SUM;
-use crate::verify::results::{Failure, Results};
-use crate::verify::{Blame, Transport, baseline};
+use crate::verify::expected::{LAST, SUM, Task, triangle};
+use crate::verify::results::Results;
+use crate::verify::{baseline, data_path};
 
 const TIMED_BYTES: [u64; 4] = [8, 1 << 14, 1 << 18, 1 << 20];
 const LINKS_SHOWN: usize = 10;
@@ -69,7 +69,7 @@ pub(super) fn run(search: &mut Search, launches: &Launches, results: &mut Result
         search.cluster.nodes[*node].facts.get("ports").is_some_and(|ports| ports != "none")
     };
     let offered = if pair.iter().all(has_rdma) { Transport::Rdma } else { Transport::Tcp };
-    watch(launches, pair, offered, results)?;
+    measure_path(launches, pair, offered, results)?;
     Ok(true)
 }
 
@@ -138,17 +138,17 @@ pub(super) fn pairs(
         }
         None => {}
     }
-    results.warnings.extend((found.unsettled > 0).then(|| {
-        format!(
+    if found.unsettled > 0 {
+        results.warnings.push(format!(
             "on {memory}, {} more nodes and links did badly in a parallel round, and were not tried alone: prove fewer nodes at a time",
             found.unsettled
-        )
-    }));
+        ));
+    }
     Ok(Ok(fastest))
 }
 
 /// One more launch of a pair, in which the libraries say which way the data goes.
-fn watch(
+fn measure_path(
     launches: &Launches,
     pair: [usize; 2],
     offered: Transport,
@@ -157,7 +157,8 @@ fn watch(
     let name = format!("multi-node: {}", launches.memory);
     let tasks: Vec<Task> =
         [SUM].into_iter().chain(TIMED_BYTES.map(|bytes| Task::Time { bytes })).collect();
-    let settings = [&path::VERBOSITY[..], &gpudirect::SETTINGS].concat();
+    let mut settings = fabric::verbosity();
+    settings.extend(fabric::ALL.iter().flat_map(|fabric| fabric.gpudirect_verbosity()));
     let run = || launches.run(&pair, 1, &tasks, &settings);
     let output = match run()? {
         Ok(output) => output,
@@ -167,13 +168,13 @@ fn watch(
         }
     };
     // Lanes for GPU memory within a host say nothing of the way between two.
-    let read = |output: &str| path::read(&name, output, false);
+    let read = |output: &str| data_path::read(&name, output, Memory::Host);
     let path = baseline::confirm_path(launches.context.settings, read(&output), || {
         Ok(run()?.ok().map(|output| read(&output)))
     })?;
-    results.record_path(path, offered, launches.mpi, launches.context.settings.strict);
+    data_path::record(launches.context, launches.mpi, path, offered, results);
     if launches.memory == Memory::Device {
-        match gpudirect::evidence(&output) {
+        match fabric::gpudirect(&output) {
             Ok(protocol) => {
                 let between = compress(pair.iter().map(|node| &launches.nodes[*node].0));
                 results.pass(

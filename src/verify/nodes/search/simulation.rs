@@ -192,7 +192,7 @@ fn a_floor_left_unchecked_on_device_memory_withholds_multi_node() {
         causes: &mut BTreeMap::new(),
     };
     // The pass on host memory has shown the level already.
-    let mut results = Results { shown: vec![Level::MultiNode], ..Results::default() };
+    let mut results = Results { reached: vec![Level::MultiNode], ..Results::default() };
     stages::pairs(&mut search, &mut results).unwrap().unwrap();
     assert!(!results.has_failed(Level::MultiNode));
     assert_eq!(results.levels(), []);

@@ -1,0 +1,20 @@
+//! libfabric. Only its variables are known: no path is read from its log.
+
+use super::interface::{Fabric, Suspect, UserSettings, Variables};
+
+pub struct Libfabric;
+
+impl Fabric for Libfabric {
+    fn user_settings(&self) -> UserSettings {
+        UserSettings {
+            tuning: &["FI_", "PSM2_", "PSM3_"],
+            forwarded: &["FI_"],
+            reported: &["FI_"],
+            ..UserSettings::default()
+        }
+    }
+
+    fn switch_off(&self, suspect: Suspect) -> Variables {
+        if suspect == Suspect::Interfaces { &[("FI_TCP_IFACE", "lo")] } else { &[] }
+    }
+}

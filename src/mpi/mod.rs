@@ -1,0 +1,79 @@
+//! The MPI implementations: how to recognise, launch and configure each.
+//!
+//! To add one, implement [`Mpi`] in a new file and list it in [`ALL`]. The functions here gather
+//! what all MPIs and fabrics declare, for callers that cannot know which of them a user will run.
+
+mod interface;
+mod mpich;
+mod open_mpi;
+
+pub use interface::{Mpi, Variant};
+
+use std::path::Path;
+
+use crate::base::process::{Command, Environment};
+use crate::fabric::{self, Suspect, UserSettings};
+use crate::store::Installed;
+
+/// In the order of detection. The MPICH family is last, as it also takes any unknown MPI.
+pub const ALL: [&dyn Mpi; 2] = [&open_mpi::OpenMpi, &mpich::Mpich];
+/// The MPI that buildhpc's own recipes build.
+pub const DEFAULT: &dyn Mpi = &open_mpi::OpenMpi;
+
+/// The implementation that `launcher` belongs to.
+pub fn detect(launcher: &Path, environment: &Environment) -> &'static dyn Mpi {
+    let command = Command::from_argv([launcher], environment.clone());
+    let banner = command.without_env("LD_PRELOAD").arg("--version").output();
+    let found = ALL.into_iter().find(|mpi| mpi.recognises(launcher, banner.as_deref()));
+    let mpi = found.unwrap_or(&mpich::Mpich);
+    tracing::debug!(
+        "{} gets the flags of {}; its version is {banner:?}",
+        launcher.display(),
+        mpi.name()
+    );
+    mpi
+}
+
+/// One list of every MPI, such as `names(|mpi| mpi.redirect_variables())`.
+pub fn names(list: impl Fn(&dyn Mpi) -> &'static [&'static str]) -> Vec<&'static str> {
+    ALL.into_iter().flat_map(list).copied().collect()
+}
+
+/// One list of the user's settings, of every MPI and then every fabric.
+pub fn user_settings(list: impl Fn(UserSettings) -> &'static [&'static str]) -> Vec<&'static str> {
+    let of_mpis = ALL.iter().map(|mpi| mpi.user_settings());
+    let of_fabrics = fabric::ALL.iter().map(|fabric| fabric.user_settings());
+    of_mpis.chain(of_fabrics).flat_map(list).copied().collect()
+}
+
+/// What `data/node-settings.sh` must work out on each node for this install, as `NAME=KIND`.
+pub fn node_settings(install: &Installed) -> Vec<&'static str> {
+    let of_fabrics = fabric::ALL.iter().flat_map(|fabric| fabric.node_settings(install));
+    of_fabrics.chain(ALL.iter().flat_map(|mpi| mpi.node_settings(&install.prefix))).collect()
+}
+
+/// Patterns for the names of the libraries that a rank may load, without `.so`.
+pub fn libraries() -> Vec<&'static str> {
+    let mut patterns = names(|mpi| mpi.libraries());
+    patterns.extend(fabric::ALL.iter().flat_map(|fabric| fabric.libraries()));
+    patterns
+}
+
+/// Variables that keep every fabric and MPI from using `suspect`.
+pub fn switch_off(suspect: Suspect) -> Vec<(&'static str, &'static str)> {
+    let of_fabrics = fabric::ALL.iter().flat_map(|fabric| fabric.switch_off(suspect));
+    of_fabrics.chain(ALL.iter().flat_map(|mpi| mpi.switch_off(suspect))).copied().collect()
+}
+
+/// What to set where the kernel forbids single-copy transfers, in words.
+pub fn single_copy_advice() -> String {
+    let of_fabrics = fabric::ALL.iter().filter_map(|fabric| fabric.single_copy_advice());
+    let all: Vec<&str> =
+        of_fabrics.chain(ALL.iter().filter_map(|mpi| mpi.single_copy_advice())).collect();
+    all.join(", and ")
+}
+
+/// The point-to-point layer that the MPI selected, if the log names it.
+pub fn selected_layer(log: &str) -> Option<&str> {
+    ALL.iter().find_map(|mpi| mpi.selected_layer(log))
+}

@@ -1,0 +1,46 @@
+//! MPICH and the MPIs derived from it (Intel MPI, MVAPICH), which share the launcher Hydra.
+
+use std::path::Path;
+
+use super::interface::Mpi;
+use crate::fabric::{Suspect, UserSettings, Variables};
+
+pub struct Mpich;
+
+impl Mpi for Mpich {
+    fn name(&self) -> &'static str {
+        "the MPICH family"
+    }
+
+    /// Any MPI can be launched like this on one host, where only the standard's `-n` is used.
+    fn recognises(&self, _launcher: &Path, _banner: Option<&str>) -> bool {
+        true
+    }
+
+    fn hostfile_line(&self, host: &str, ranks: usize) -> String {
+        format!("{host}:{ranks}")
+    }
+
+    fn hostfile_flags<'a>(&self, file: &'a str) -> Vec<&'a str> {
+        vec!["-f", file]
+    }
+
+    fn switch_off(&self, suspect: Suspect) -> Variables {
+        match suspect {
+            Suspect::CudaIpc => &[("MPIR_CVAR_CH4_IPC_GPU_P2P_THRESHOLD", "2147483647")],
+            _ => &[],
+        }
+    }
+
+    fn user_settings(&self) -> UserSettings {
+        UserSettings {
+            tuning: &["MPICH_", "MPIR_CVAR_", "HYDRA_", "I_MPI_", "MV2_", "MVP_"],
+            reported: &["MPICH_"],
+            ..UserSettings::default()
+        }
+    }
+
+    fn compiler_variables(&self) -> &'static [&'static str] {
+        &["MPICH_CC"]
+    }
+}

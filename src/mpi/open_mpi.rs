@@ -1,0 +1,198 @@
+//! Open MPI. Version 5 launches through PRRTE, whose variables have other names than version 4's.
+
+use std::ffi::OsStr;
+use std::path::Path;
+use std::time::Duration;
+
+use super::interface::{Mpi, Variant};
+use crate::base::error::{Error, Result};
+use crate::base::process::{Command, Environment};
+use crate::base::text;
+use crate::fabric::{Advice, UserSettings, Variables};
+use crate::host;
+
+const RSH_AGENT: &str = "OMPI_MCA_plm_rsh_agent";
+
+pub struct OpenMpi;
+
+impl Mpi for OpenMpi {
+    fn name(&self) -> &'static str {
+        "Open MPI"
+    }
+
+    fn recognises(&self, launcher: &Path, banner: Option<&str>) -> bool {
+        match banner {
+            Some(banner) => {
+                ["Open MPI", "OpenRTE", "open-mpi"].iter().any(|mark| banner.contains(mark))
+            }
+            // A launcher that cannot print its version must still get its own MPI's flags.
+            None => launcher.with_file_name("ompi_info").exists(),
+        }
+    }
+
+    fn launcher_names(&self) -> &'static [&'static str] {
+        &["mpirun", "mpiexec", "prterun", "orterun"]
+    }
+
+    fn prepare_launcher(&self, launcher: Command, environment: &Environment) -> Command {
+        // Bound ranks that outnumber the cores, or share them with a job, compete for one core.
+        let mut launcher = launcher.args(["--oversubscribe", "--bind-to", "none"]);
+        if rustix::process::geteuid().is_root() {
+            launcher = launcher.arg("--allow-run-as-root");
+        }
+        let has_agent = environment.contains_key(OsStr::new(RSH_AGENT));
+        if !has_agent && !host::dirs_in("PATH").iter().any(|dir| dir.join("ssh").exists()) {
+            tracing::debug!(
+                "there is no ssh, and mpirun insists on an agent even where it uses none"
+            );
+            launcher = launcher.env(RSH_AGENT, "/bin/false");
+        }
+        launcher
+    }
+
+    fn hostfile_line(&self, host: &str, ranks: usize) -> String {
+        format!("{host} slots={ranks}")
+    }
+
+    fn hostfile_flags<'a>(&self, file: &'a str) -> Vec<&'a str> {
+        vec!["--hostfile", file, "--map-by", "node"]
+    }
+
+    fn job_launcher(&self, ranks: u64, cpus_per_rank: u64) -> String {
+        // By default mpirun binds all of a rank's threads to one core, and fills one node first.
+        let spread = if cpus_per_rank > 1 { " --map-by node --bind-to none" } else { "" };
+        format!("mpirun -n {ranks}{spread}")
+    }
+
+    fn yield_when_idle(&self) -> Variables {
+        &[("OMPI_MCA_mpi_yield_when_idle", "1")]
+    }
+
+    fn ssh_program_variables(&self) -> &'static [&'static str] {
+        &["PRTE_MCA_plm_ssh_agent", RSH_AGENT]
+    }
+
+    fn ssh_option_variables(&self) -> &'static [&'static str] {
+        &["PRTE_MCA_plm_ssh_args", "OMPI_MCA_plm_rsh_args"]
+    }
+
+    fn default_hostfile_variables(&self) -> &'static [&'static str] {
+        &["PRTE_MCA_prte_default_hostfile", "OMPI_MCA_orte_default_hostfile"]
+    }
+
+    /// Open MPI selects UCX by itself only where it sees an InfiniBand adapter.
+    fn variants(&self) -> &'static [Variant] {
+        &[Variant {
+            name: "ucx",
+            variables: &[
+                ("OMPI_MCA_pml", "ucx"),
+                ("OMPI_MCA_pml_ucx_tls", "any"),
+                ("OMPI_MCA_pml_ucx_devices", "any"),
+            ],
+        }]
+    }
+
+    /// A variant has the name of its PML.
+    fn has_variant(
+        &self,
+        variant: &Variant,
+        prefix: &Path,
+        environment: &Environment,
+        time_limit: Duration,
+    ) -> Result<bool> {
+        let listing = ompi_info(prefix, environment, &[], time_limit)?;
+        Ok(listing.contains(&format!("mca:pml:{}:", variant.name)))
+    }
+
+    fn selected_layer<'a>(&self, log: &'a str) -> Option<&'a str> {
+        text::capture(r"select: component (\w+) selected", log)
+    }
+
+    fn cuda_obstacle(
+        &self,
+        prefix: &Path,
+        environment: &Environment,
+        time_limit: Duration,
+    ) -> Result<Option<Advice>> {
+        let listing = ompi_info(prefix, environment, &["--all"], time_limit)?;
+        let is_switched_off = listing.contains(":opal_built_with_cuda_support:value:true")
+            && listing.contains(":opal_cuda_support:value:false");
+        Ok(is_switched_off.then(|| Advice {
+            detail: "this Open MPI was built with CUDA, but opal_cuda_support switches that off, so it fails on device pointers".into(),
+            fix: "set OMPI_MCA_opal_cuda_support=1; conda-forge's Open MPI ships with it off".into(),
+        }))
+    }
+
+    fn single_copy_advice(&self) -> Option<&'static str> {
+        Some("OMPI_MCA_smsc=^cma (Open MPI 4: OMPI_MCA_btl_vader_single_copy_mechanism=none)")
+    }
+
+    fn user_settings(&self) -> UserSettings {
+        UserSettings {
+            tuning: &["OMPI_", "PRTE_MCA_", "PMIX_MCA_"],
+            search_paths: &["OPAL_PREFIX", "OPAL_LIBDIR", "PRTE_PREFIX", "PMIX_INSTALL_PREFIX"],
+            files: &[".openmpi/mca-params.conf", ".prte/mca-params.conf", ".pmix/mca-params.conf"],
+            forwarded: &[],
+            reported: &["OMPI_", "OPAL_", "PMIX_MCA_", "PRTE_MCA_"],
+        }
+    }
+
+    fn compiler_variables(&self) -> &'static [&'static str] {
+        &["OMPI_CC"]
+    }
+
+    fn redirect_variables(&self) -> &'static [&'static str] {
+        &["OPAL_PREFIX", "OPAL_LIBDIR", "PMIX_INSTALL_PREFIX", "PRTE_PREFIX", "OMPI_PRTERUN"]
+    }
+
+    fn node_settings(&self, prefix: &Path) -> Vec<&'static str> {
+        let has = |file: &str| prefix.join(file).exists();
+        let mut wanted = Vec::new();
+        if has("lib/openmpi/mca_btl_openib.so") {
+            wanted.push("OMPI_MCA_btl_openib_allow_ib=1");
+            wanted.push("OMPI_MCA_btl_openib_if_include=infiniband");
+        }
+        // mpirun hands these to every node, so they name what to avoid, which need not exist.
+        if has("bin/ompi_info") {
+            wanted.push("OMPI_MCA_btl_tcp_if_exclude=bridges-and-loopback");
+            if has("bin/orterun") {
+                wanted.push("OMPI_MCA_oob_tcp_if_exclude=bridges");
+            } else {
+                wanted.push("PRTE_MCA_prte_if_exclude=bridges");
+            }
+        }
+        // Open MPI refuses an exclude list beside the site's own include list.
+        if let Some(site) = host::read_trimmed(&prefix.join("etc/openmpi-mca-params.conf")) {
+            let is_set = |stem: &str| site.lines().any(|line| line.trim_start().starts_with(stem));
+            wanted.retain(|setting| !text::capture(r"_MCA_(\w+_if_)", setting).is_some_and(is_set));
+        }
+        wanted
+    }
+
+    fn is_portable_setting(&self, name: &str) -> bool {
+        name.ends_with("_if_exclude")
+    }
+
+    fn libraries(&self) -> &'static [&'static str] {
+        &["libmpi*", "libopen-*", "libpmix*", "libprrte*"]
+    }
+}
+
+fn ompi_info(
+    prefix: &Path,
+    environment: &Environment,
+    flags: &[&str],
+    time_limit: Duration,
+) -> Result<String> {
+    let program = prefix.join("bin/ompi_info");
+    if !program.exists() {
+        return Err(Error::failed("this MPI has no bin/ompi_info"));
+    }
+    // The user's choice of PML would hide the others from the list.
+    let command = Command::from_argv([program], environment.clone()).without_env("OMPI_MCA_pml");
+    let output = command.arg("--parsable").args(flags).time_limit(time_limit).capture()?;
+    if !output.status.succeeded() {
+        return Err(Error::failed(format!("ompi_info {}", output.status)));
+    }
+    Ok(output.text)
+}

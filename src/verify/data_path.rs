@@ -1,0 +1,73 @@
+//! Reads which way a launch's data went, and says so if a faster way was open.
+
+use super::VerifyContext;
+use super::results::Results;
+use crate::base::text;
+use crate::checks::{Blame, Failure};
+use crate::fabric::{self, DataPath, Memory, Route, Transport};
+use crate::launch::{ConfiguredMpi, facts};
+use crate::mpi;
+
+/// `output` is that of a launch with [`fabric::verbosity`].
+pub(super) fn read(name: &str, output: &str, memory: Memory) -> DataPath {
+    let layer = mpi::selected_layer(output);
+    let Route { transport, lanes } = fabric::route(layer, output, memory);
+    DataPath {
+        name: name.into(),
+        pml: layer.map(str::to_owned),
+        transport,
+        lanes,
+        samples: facts::samples(output),
+        staged: facts::staged_samples(output),
+    }
+}
+
+/// A slower path than is `offered` is a warning, and under `--strict` a failure.
+pub(super) fn record(
+    context: &VerifyContext,
+    mpi: &ConfiguredMpi,
+    path: DataPath,
+    offered: Transport,
+    results: &mut Results,
+) {
+    let (name, strict) = (format!("{}, path", path.name), context.settings.strict);
+    if let Some(slow) = shortfall(&path, offered, mpi) {
+        results.is_slowed_by_user |= slow.blame == Blame::Environment;
+        if strict {
+            results.fail(&name, None, slow);
+        } else {
+            results.warnings.push(slow.detail);
+        }
+    } else if strict && path.transport.is_none() {
+        results.skip(&name, None, "this MPI does not report its transport");
+    }
+    results.paths.push(path);
+}
+
+/// The failure, which names the setting, if the path is slower than `offered`.
+fn shortfall(path: &DataPath, offered: Transport, mpi: &ConfiguredMpi) -> Option<Failure> {
+    let used = path.transport.filter(|used| *used < offered)?;
+    let settings = fabric::restrictions(path.pml.as_deref(), &mpi.environment);
+    let (blame, reason) = if settings.is_empty() {
+        let files: Vec<&str> = fabric::ALL.iter().filter_map(|fabric| fabric.site_file()).collect();
+        let files = files.join(" and ");
+        (
+            Blame::Node,
+            format!(
+                "no variable here asks for that, so look in {files}, and at how the MPI was built"
+            ),
+        )
+    } else {
+        (Blame::Environment, format!("the setting is {}", settings.join(" ")))
+    };
+    let speed = match path.samples.last() {
+        Some(sample) => format!(" at {:.1} GB/s", sample.gb_per_s),
+        None => String::new(),
+    };
+    let detail = format!(
+        "slow path ({}): the data went by {used}{speed}, though this machine offers {offered}; {reason}",
+        path.name
+    );
+    let failure = Failure::new(blame, detail, "remove that setting, or leave `--strict` out");
+    Some(Failure { evidence: vec![text::list(&path.lanes)], ..failure })
+}

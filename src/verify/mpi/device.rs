@@ -1,0 +1,120 @@
+//! The `gpu` level: MPI on copies of GPU memory, then on device pointers.
+
+use std::path::Path;
+
+use super::compile::compile;
+use super::explain;
+use super::host::OnHost;
+use super::launch::Launch;
+use super::report::{self, fail};
+use crate::base::error::Result;
+use crate::checks::Check;
+use crate::config::Level;
+use crate::fabric::{Memory, Transport};
+use crate::verify::cuda::Usable;
+use crate::verify::expected::{self, SUM, Task};
+use crate::verify::results::Results;
+use crate::verify::{Requirement, Verification, VerifyContext, grade};
+
+const HOST_STAGING: &str = "gpu: host staging";
+/// The index of the task that copies its data to the host by hand.
+const STAGED_TASK: usize = 0;
+
+pub struct MpiOnDevice;
+
+impl Check<Verification<'_>> for MpiOnDevice {
+    fn id(&self) -> &'static str {
+        "mpi on device memory"
+    }
+
+    fn requires(&self) -> &'static [Requirement] {
+        &[Requirement::Mpi]
+    }
+
+    fn run(&self, run: &mut Verification) -> Result<()> {
+        let Verification { context, on_host: Some(on_host), gpus, results, .. } = run else {
+            return Ok(());
+        };
+        if let Some(code) = &gpus.code {
+            let name = code.runtime.check("probe");
+            match compile(context, on_host.mpi, Some(code))? {
+                Ok(program) => on_host.device_program = Some(program),
+                Err(failure) => {
+                    fail(context, results, &name, Level::Gpu, failure);
+                    return Ok(());
+                }
+            }
+            results.pass(&name, Level::Gpu, "compiles and links against this MPI");
+        }
+        let why_not = match (&gpus.usable, &on_host.device_program) {
+            (Err(why), _) => why.as_str(),
+            (Ok(_), Some(_)) if on_host.working_variants.is_empty() => "MPI failed on host memory",
+            (Ok(usable), Some(program)) if !rank_counts(*usable).is_empty() => {
+                return launch_all(context, on_host, program, *usable, results);
+            }
+            _ => "the one GPU is in exclusive-process mode, and two ranks cannot share it",
+        };
+        results.skip("gpu: device pointers", Level::Gpu, why_not);
+        Ok(())
+    }
+}
+
+fn launch_all(
+    context: &VerifyContext,
+    on_host: &OnHost,
+    program: &Path,
+    gpus: Usable,
+    results: &mut Results,
+) -> Result<()> {
+    let offered = if gpus.peers { Transport::GpuIpc } else { Transport::HostStaging };
+    for (index, &variant) in on_host.working_variants.iter().enumerate() {
+        for ranks in rank_counts(gpus) {
+            let (mpi, tasks) = (on_host.mpi, tasks(ranks));
+            let launch =
+                Launch { context, mpi, program, memory: Memory::Device, variant, ranks, tasks };
+            let (output, failed) = explain::run(&launch)?;
+            let is_first = index == 0 && ranks == 2;
+            if is_first && failed.as_ref().is_none_or(|failed| failed.is_past_first_task()) {
+                let total = grade::total(&output, &launch.tasks[STAGED_TASK]);
+                let detail =
+                    format!("2 ranks' kernels and MPI_Allreduce on host copies give {total}");
+                results.pass(HOST_STAGING, Level::Gpu, detail);
+            }
+            let Some(failed) = failed else {
+                report::pass(&launch, &output, offered, results)?;
+                continue;
+            };
+            let name =
+                if failed.task == Some(STAGED_TASK) { HOST_STAGING.into() } else { launch.name() };
+            fail(context, results, &name, Level::Gpu, failed.failure);
+            if failed.is_general {
+                tracing::debug!(
+                    "no more launches on device memory: they would fail as `{name}` did"
+                );
+                return Ok(());
+            }
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// Two ranks and four, or one for each GPU. Ranks share a GPU unless its mode forbids that.
+fn rank_counts(gpus: Usable) -> Vec<usize> {
+    let mut counts = vec![2, if gpus.exclusive { gpus.count } else { gpus.count.max(4) }];
+    counts.retain(|ranks| *ranks >= 2 && (!gpus.exclusive || *ranks <= gpus.count));
+    counts.dedup();
+    counts
+}
+
+fn tasks(ranks: usize) -> Vec<Task> {
+    let mut tasks = vec![Task::Sum { staged: true }, SUM];
+    if ranks == 2 {
+        tasks.extend(expected::cases(2, 64 << 20));
+        tasks.push(expected::managed_case());
+        tasks.extend(expected::timings(64 << 20));
+    } else {
+        tasks.extend(expected::cases(ranks as u64, 4 << 20));
+    }
+    tasks
+}
