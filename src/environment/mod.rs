@@ -1,5 +1,15 @@
-//! Using an install on a site: its shell environment, and launching ranks with it.
+//! What an install sets at run time.
+//!
+//! `layers` lists the sources of settings in order, and [`Variables`] merges them. Shells, `exec`,
+//! job scripts and modulefiles render the result. A launch applies [`NodeSettings`] on each host.
 
+mod layers;
 pub mod modulefile;
-pub mod runtime;
+pub mod node;
+pub mod runtime; // SHIM
 pub mod shell;
+mod variables;
+
+pub use layers::modules_of;
+pub use node::NodeSettings;
+pub use variables::{Variables, prepend};

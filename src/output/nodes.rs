@@ -7,10 +7,13 @@ use crate::verify::nodes::{Cluster, Condition};
 
 /// `8 nodes in 12 rounds: 6 healthy, 1 down, 1 slow`
 pub fn summary(cluster: &Cluster) -> String {
-    let counts = Condition::ALL.into_iter().filter_map(|condition| {
+    let mut counts = Vec::new();
+    for condition in Condition::ALL {
         let count = cluster.nodes.iter().filter(|node| node.condition == condition).count();
-        (count > 0).then(|| format!("{count} {condition}"))
-    });
+        if count > 0 {
+            counts.push(format!("{count} {condition}"));
+        }
+    }
     format!("{} node(s) in {} rounds: {}", cluster.nodes.len(), cluster.rounds, text::list(counts))
 }
 

@@ -57,18 +57,19 @@ pub fn found(host: &Host) -> Option<SchedulerName> {
 pub fn require(host: &Host, asked: Option<SchedulerName>) -> Result<SchedulerName> {
     asked.or_else(|| found(host)).ok_or_else(|| {
         let titles = registry::all().map(|scheduler| scheduler.signs().title.to_string());
-        let names = SchedulerName::all().map(|name| format!("{name}`"));
-        Error::refused(format!("found no {} here", one_of(titles.collect(), ""))).hint(format!(
-            "load the scheduler's module, or name it: `--scheduler {}",
-            one_of(names.collect(), "`")
-        ))
+        let flags = SchedulerName::all().map(|name| match name.index() {
+            0 => format!("`--scheduler {name}`"),
+            _ => format!("`{name}`"),
+        });
+        Error::refused(format!("found no {} here", one_of(titles.collect())))
+            .hint(format!("load the scheduler's module, or name it: {}", one_of(flags.collect())))
     })
 }
 
-/// `a, b or c`, with `opening` before each word but the first.
-fn one_of(mut words: Vec<String>, opening: &str) -> String {
+/// `a, b or c`
+fn one_of(mut words: Vec<String>) -> String {
     let last = words.pop().unwrap_or_default();
-    format!("{} or {opening}{last}", words.join(&format!(", {opening}")))
+    format!("{} or {last}", words.join(", "))
 }
 
 /// A submit program that is here, but that several schedulers have, so that it identifies none.

@@ -1,9 +1,10 @@
 //! Submits a job and follows it to its end.
 //!
-//! The job says how it went by a file in its directory. Where it could not, the scheduler's record does.
+//! The job writes its exit code to a file in its directory. If it could not, the scheduler's record
+//! says why.
 
 use std::ffi::OsStr;
-use std::io::{Read, Seek, SeekFrom};
+use std::io::{ErrorKind, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -28,8 +29,9 @@ const SCHEDULER_LOG: &str = "scheduler.log";
 const STATUS: &str = "status";
 const FILE_POLL: Duration = Duration::from_millis(200);
 /// The controller is shared by all of a site's users, so it is asked less and less often.
-const QUERY_PAUSES: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(20)];
-/// For a network file system to show a new file, or Grid Engine to write its accounts.
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
+const LONGEST_PAUSE: Duration = Duration::from_secs(20);
+/// The time that it may take a network file system to show a new file, or Grid Engine to write its accounts.
 const TIME_TO_SETTLE: Duration = Duration::from_secs(30);
 /// A controller that is being restarted is silent for a while.
 const LONGEST_SILENCE: Duration = Duration::from_secs(600);
@@ -40,7 +42,7 @@ pub struct Job {
     dir: PathBuf,
 }
 
-/// A command that ran to its own end.
+/// The exit code and standard output of a command that ran to its end.
 pub struct JobResult {
     pub code: u8,
     pub output: String,
@@ -113,52 +115,53 @@ impl Job {
     pub fn follow(&self, observer: &dyn Observer, show: &dyn Fn(&str)) -> Result<JobResult> {
         observer.note(format!("submitted {self}; Ctrl-C cancels it"));
         let mut shown = 0;
-        let ended = self.wait(observer, &mut || self.show_log(&mut shown, show));
+        let result = self.wait(observer, &mut || self.show_log(&mut shown, show));
         if interrupt::check().is_err() {
             self.cancel(observer);
         }
         self.show_log(&mut shown, show);
-        ended
+        result
     }
 
-    fn wait(&self, observer: &dyn Observer, attend: &mut dyn FnMut()) -> Result<JobResult> {
-        let [mut pause, longest_pause] = QUERY_PAUSES;
+    fn wait(&self, observer: &dyn Observer, on_poll: &mut dyn FnMut()) -> Result<JobResult> {
+        let mut pause = FIRST_PAUSE;
         let (mut known, mut since, mut answered) = (None, Instant::now(), Instant::now());
         loop {
-            let ended = self.ended();
+            let result = self.result();
             match self.scheduler.state(&self.id) {
                 Ok(state) => {
                     answered = Instant::now();
                     if known.as_ref() != Some(&state) {
+                        debug!("the state of {self} is {state:?}");
                         self.announce(&state, observer);
-                        (known, since, pause) = (Some(state), answered, QUERY_PAUSES[0]);
+                        (known, since, pause) = (Some(state), answered, FIRST_PAUSE);
                     }
                 }
-                Err(error) if ended.is_none() && answered.elapsed() > LONGEST_SILENCE => {
+                Err(error) if result.is_none() && answered.elapsed() > LONGEST_SILENCE => {
                     self.cancel(observer);
                     return Err(error
                         .context(format!("lost track of {self}"))
                         .hint(format!("its log is in {}", self.dir.display())));
                 }
-                Err(_) => {}
+                Err(error) => debug!("no answer about {self}, so it is asked again: {error}"),
             }
             // A command whose job is being ended may still report the failures that this causes.
-            let is_settled = since.elapsed() > TIME_TO_SETTLE && ended.is_none();
-            if let Some(error) = known.as_ref().and_then(|state| self.mishap(state, is_settled)) {
+            let waited = if result.is_none() { since.elapsed() } else { Duration::ZERO };
+            if let Some(error) = known.as_ref().and_then(|state| self.failure(state, waited)) {
                 if let Some(State::Stuck(_)) = known {
                     self.cancel(observer);
                 }
                 return Err(error);
             }
-            if let Some(ended) = ended {
-                return Ok(ended);
+            if let Some(result) = result {
+                return Ok(result);
             }
             let start = Instant::now();
-            while start.elapsed() < pause && self.ended().is_none() {
+            while start.elapsed() < pause && self.result().is_none() {
                 interrupt::sleep(FILE_POLL)?;
-                attend();
+                on_poll();
             }
-            pause = (pause + pause / 4).min(longest_pause);
+            pause = (pause + pause / 4).min(LONGEST_PAUSE);
         }
     }
 
@@ -172,21 +175,25 @@ impl Job {
         }
     }
 
-    fn code(&self) -> Option<u8> {
-        // Listing the directory makes NFS look again.
-        let _ = std::fs::read_dir(&self.dir).map(Iterator::count);
+    fn exit_code(&self) -> Option<u8> {
+        // Listing the directory makes NFS refresh its cache.
+        if let Err(error) = fs_err::read_dir(&self.dir).map(Iterator::count) {
+            debug!("{error}");
+        }
         host::read_trimmed(&self.dir.join(STATUS))?.parse().ok()
     }
 
-    /// The command's result, if it came to one. Higher codes are those of a signal or of the shell.
-    fn ended(&self) -> Option<JobResult> {
-        let code = self.code().filter(|code| *code <= Kind::Unproven.exit_code())?;
-        let output = std::fs::read(self.dir.join(OUTPUT)).ok()?;
+    /// The command's result, if it has one. A code above buildhpc's own comes from a signal or the shell.
+    fn result(&self) -> Option<JobResult> {
+        let code = self.exit_code().filter(|code| *code <= Kind::Unproven.exit_code())?;
+        let output = self.read(OUTPUT, 0)?;
         Some(JobResult { code, output: String::from_utf8_lossy(&output).into_owned() })
     }
 
-    /// Why the job will bring no result, if the record shows that.
-    fn mishap(&self, state: &State, is_settled: bool) -> Option<Error> {
+    /// Why the job will bring no result, if the record shows that. `waited` is how long the job
+    /// has been in this state without a result.
+    fn failure(&self, state: &State, waited: Duration) -> Option<Error> {
+        let is_settled = waited > TIME_TO_SETTLE;
         let look = format!("its script and logs are in {}", self.dir.display());
         let share = format!(
             "every node must see {}; set XDG_STATE_HOME to a shared directory",
@@ -220,18 +227,29 @@ impl Job {
             }
             _ => return None,
         };
-        let own_words = std::fs::read(self.dir.join(SCHEDULER_LOG)).unwrap_or_default();
-        let lines = text::last_lines(&String::from_utf8_lossy(&own_words), 4);
+        let scheduler_log = self.read(SCHEDULER_LOG, 0).unwrap_or_default();
+        let lines = text::last_lines(&String::from_utf8_lossy(&scheduler_log), 4);
         Some(Error::failed(format!("{self} {what}")).details(lines).hint(hint))
     }
 
-    /// Whole lines only, so that no character is cut in two.
-    fn show_log(&self, shown: &mut u64, show: &dyn Fn(&str)) {
+    /// One of the job's files from `offset` on. It does not exist until the job starts.
+    fn read(&self, name: &str, offset: u64) -> Option<Vec<u8>> {
         let mut bytes = Vec::new();
-        let _ = std::fs::File::open(self.dir.join(LOG)).and_then(|mut file| {
-            file.seek(SeekFrom::Start(*shown))?;
+        let read = fs_err::File::open(self.dir.join(name)).and_then(|mut file| {
+            file.seek(SeekFrom::Start(offset))?;
             file.read_to_end(&mut bytes)
         });
+        match read {
+            Ok(_) => return Some(bytes),
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            Err(error) => debug!("{error}"),
+        }
+        None
+    }
+
+    /// Shows whole lines only, so that no character is cut in two.
+    fn show_log(&self, shown: &mut u64, show: &dyn Fn(&str)) {
+        let Some(bytes) = self.read(LOG, *shown) else { return };
         if let Some(end) = bytes.iter().rposition(|byte| *byte == b'\n') {
             show(&String::from_utf8_lossy(&bytes[..=end]));
             *shown += end as u64 + 1;
@@ -243,7 +261,13 @@ impl Job {
             Command::new(self.scheduler.syntax().cancel_program).arg(&self.id).despite_interrupts();
         match command.clone().time_limit(REPLY_TIME).capture() {
             Ok(reply) if reply.status.succeeded() => observer.note(format!("cancelled {self}")),
-            _ => observer.warn(format!("{self} may still be there: run `{command}`")),
+            failed => {
+                debug!(
+                    "cannot cancel {self}: {}",
+                    failed.map_or_else(|error| error.to_string(), |reply| reply.text)
+                );
+                observer.warn(format!("{self} may still be there: run `{command}`"));
+            }
         }
     }
 }

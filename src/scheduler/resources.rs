@@ -7,10 +7,10 @@ use std::str::FromStr;
 #[derive(Debug, Clone)]
 pub struct Resources {
     pub nodes: u32,
-    /// On each node.
+    /// The number of GPUs on each node.
     pub gpus: u32,
     pub ranks_per_node: u32,
-    /// For each rank.
+    /// The number of CPUs for each rank.
     pub cpus: u32,
     pub time: Option<TimeLimit>,
     pub queue: Option<Label>,
@@ -59,7 +59,7 @@ impl FromStr for Label {
     }
 }
 
-/// Options in the scheduler's own words, passed on as they are.
+/// Options in the scheduler's own syntax, passed on unchanged.
 #[derive(Debug, Clone)]
 pub struct Directive(pub(super) String);
 

@@ -1,4 +1,4 @@
-//! How each family of shells spells a change to the environment.
+//! How each family of shells writes a change to the environment.
 
 use std::str::FromStr;
 
@@ -25,7 +25,7 @@ const NAMES: [(&str, Shell); 8] = [
 impl FromStr for Shell {
     type Err = String;
 
-    /// A path will do, so that `--shell "$SHELL"` works.
+    /// Accepts a path too, so that `--shell "$SHELL"` works.
     fn from_str(word: &str) -> Result<Self, String> {
         let name = word.rsplit('/').next().unwrap_or(word);
         let found = NAMES.iter().find(|(known, _)| *known == name);
@@ -75,17 +75,17 @@ impl Shell {
 
     /// An empty element keeps man's own directories; elsewhere it would mean the current directory.
     pub(super) fn prepend(self, name: &str, dirs: &str) -> String {
-        let (dirs, is_manual) = (self.quote(dirs), name == "MANPATH");
+        let (dirs, is_manpath) = (self.quote(dirs), name == "MANPATH");
         match self {
-            Self::Posix if is_manual => format!("export {name}={dirs}\":${{{name}:-}}\"\n"),
+            Self::Posix if is_manpath => format!("export {name}={dirs}\":${{{name}:-}}\"\n"),
             Self::Posix => format!("export {name}={dirs}\"${{{name}:+:${name}}}\"\n"),
-            Self::Fish if is_manual => format!("set -gx {name} {dirs}\":${name}\";\n"),
+            Self::Fish if is_manpath => format!("set -gx {name} {dirs}\":${name}\";\n"),
             Self::Fish => format!(
                 "if test -n \"${name}\"; set -gx {name} {dirs} ${name}; else; set -gx {name} {dirs}; end;\n"
             ),
             Self::Csh => {
                 let when =
-                    if is_manual { String::new() } else { format!("if (\"${name}\" != '') ") };
+                    if is_manpath { String::new() } else { format!("if (\"${name}\" != '') ") };
                 format!(
                     "if (! $?{name}) setenv {name} ''; {when}setenv {name} \":${name}\"; setenv {name} {dirs}\"${name}\";\n"
                 )

@@ -5,14 +5,21 @@ use std::path::Path;
 use crate::base::error::{Error, Result};
 use crate::base::fs::files;
 use crate::config::SchedulerName;
-use crate::environment::shell::Variables;
+use crate::environment::Variables;
 use crate::install::{Context, select};
+use crate::mpi;
 use crate::recipe::schema::Role;
-use crate::scheduler::{self, Resources, Script};
+use crate::scheduler::{self, LauncherVariables, Resources, Script};
 
-const LAUNCHERS: [&str; 6] = ["horovodrun", "mpirun", "mpiexec", "prterun", "orterun", "srun"];
+/// How the script starts the user's command.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Launch {
+    /// Through the MPI's launcher, if the install has an MPI and the command is no launcher itself.
+    Auto,
+    AsGiven,
+}
 
-/// With `launch`, an MPI's `mpirun` starts the command, unless that is a launcher itself.
+// SHIM: use `job_script`.
 pub fn script(
     context: &Context,
     selector: &str,
@@ -21,30 +28,47 @@ pub fn script(
     command: &[String],
     launch: bool,
 ) -> Result<String> {
+    let launch = if launch { Launch::Auto } else { Launch::AsGiven };
+    job_script(context, selector, scheduler, resources, command, launch)
+}
+
+pub fn job_script(
+    context: &Context,
+    selector: &str,
+    scheduler: SchedulerName,
+    resources: &Resources,
+    command: &[String],
+    launch: Launch,
+) -> Result<String> {
     let installed = select::to_use(context, selector)?;
     let has_mpi = installed.manifest.with_dependencies().any(|(_, role)| role == Some(Role::Mpi));
     let variables = Variables::of(&context.store, &select::with_dependencies(context, installed)?)?;
     let name =
         command.first().map(|program| files::file_name(Path::new(program))).unwrap_or_default();
-    let script = Script { scheduler, name: &name, resources };
-    let is_launched =
-        launch && has_mpi && !LAUNCHERS.contains(&name.split('.').next().unwrap_or_default());
-    if is_launched && command.iter().any(|word| word == ":") {
-        return Err(Error::refused(
-            "mpirun would take the argument `:` for the start of a second program",
-        )
-        .hint("put the command in a script, or give `--no-launcher`"));
-    }
-    let spread = if resources.cpus > 1 { " --map-by node --bind-to none" } else { "" };
-    let launcher = if is_launched {
-        format!("mpirun -n {}{spread} ", resources.ranks())
+    let mut words: Vec<String> = command.iter().map(|word| scheduler::word(word)).collect();
+    if launch == Launch::Auto && has_mpi && !is_launcher(&name) {
+        if command.iter().any(|word| word == ":") {
+            return Err(Error::refused(
+                "mpirun would take the argument `:` for the start of a second program",
+            )
+            .hint("put the command in a script, or give `--no-launcher`"));
+        }
+        words.insert(0, mpi::DEFAULT.job_launcher(resources.ranks(), resources.cpus.into()));
     } else {
-        String::new()
+        tracing::debug!("the script runs `{name}` with no launcher: {launch:?}, MPI: {has_mpi}");
+    }
+    let launcher = LauncherVariables {
+        default_hostfile: mpi::DEFAULT.default_hostfile_variables(),
+        ssh_options: mpi::DEFAULT.ssh_option_variables(),
     };
-    let words: Vec<String> = command.iter().map(|word| scheduler::word(word)).collect();
-    let names = scheduler::LauncherVariables {
-        default_hostfile: &["PRTE_MCA_prte_default_hostfile", "OMPI_MCA_orte_default_hostfile"],
-        ssh_options: &["PRTE_MCA_plm_ssh_args", "OMPI_MCA_plm_rsh_args"],
-    };
-    script.around(&names, &format!("{}\n{launcher}{}\n", variables.for_a_job(), words.join(" ")))
+    let body = format!("{}\n{}\n", variables.for_a_job(), words.join(" "));
+    Script { scheduler, name: &name, resources }.around(&launcher, &body)
+}
+
+/// Ignores a suffix, as in `mpirun.openmpi`.
+fn is_launcher(program: &str) -> bool {
+    let stem = program.split_once('.').map_or(program, |(stem, _)| stem);
+    stem == "horovodrun"
+        || mpi::names(|mpi| mpi.launcher_names()).contains(&stem)
+        || scheduler::direct_launchers().any(|launcher| launcher.program == stem)
 }

@@ -1,10 +1,10 @@
-//! Jobs and proofs on many nodes.
+//! Job scripts, `--submit`, and the choice of nodes to verify.
 
 mod job;
 mod nodes;
 mod submit;
 
-pub use job::script;
+pub use job::{Launch, job_script, script};
 pub use nodes::Nodes;
 pub use submit::{BASELINE, PROOFS, Submission, enclosing_job};
 
@@ -12,7 +12,7 @@ use super::Context;
 use crate::base::error::Result;
 use crate::config::SchedulerName;
 
-/// The one that was asked for, else the one that is here.
+/// The scheduler that the user asked for, else the one that is found.
 pub fn scheduler(context: &Context, asked: Option<SchedulerName>) -> Result<SchedulerName> {
     crate::scheduler::detect::require(&context.host, asked)
 }

@@ -1,8 +1,9 @@
-//! `--submit`: runs this very command as a job, and brings back what it printed.
+//! `--submit`: runs the current command as a job, and brings back what it printed.
 
 use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
+use tracing::debug;
 
 use crate::base::error::{Error, Kind, Result};
 use crate::config::SchedulerName;
@@ -14,8 +15,9 @@ const JOB_VARIABLE: &str = "BUILDHPC_JOB";
 /// Files in the job's directory, as the user's own may be on a disk that the node lacks.
 pub const BASELINE: &str = "baseline.json";
 pub const PROOFS: &str = "proofs";
-/// What decides which programs, store and settings we use. A site may pass on no variable at all.
-const CARRIED: [&str; 5] = ["PATH", "LD_LIBRARY_PATH", "HOME", "XDG_", "BUILDHPC_"];
+/// The variables that choose our programs, store and settings. The script sets them, as a site may
+/// pass no variable to a job. A name that ends in `_` stands for all that start so.
+const FORWARDED: [&str; 5] = ["PATH", "LD_LIBRARY_PATH", "HOME", "XDG_", "BUILDHPC_"];
 
 /// The directory of the job that `--submit` started this process in.
 pub fn enclosing_job() -> Option<PathBuf> {
@@ -40,7 +42,7 @@ impl Submission {
         self.dir.path().join(name)
     }
 
-    /// Gives the job's id and its result. A job that brings none leaves its directory to be looked at.
+    /// Returns the job's id and result. If there is no result, its directory is kept for the user.
     pub fn run(
         &mut self,
         context: &Context,
@@ -48,30 +50,38 @@ impl Submission {
         resources: &Resources,
         show: &dyn Fn(&str),
     ) -> Result<(String, JobResult)> {
-        // The nodes may not see our own, and it may be upgraded while the job waits.
+        // The nodes may not see our executable, and it may be upgraded while the job waits.
         let (ours, program) = (std::env::current_exe()?, self.file("buildhpc"));
-        std::fs::hard_link(&ours, &program).or_else(|_| fs_err::copy(&ours, &program).map(drop))?;
+        if let Err(error) = fs_err::hard_link(&ours, &program) {
+            debug!("the executable is copied for the job: {error}");
+            fs_err::copy(&ours, &program)?;
+        }
         let script = Script { scheduler, name: "buildhpc", resources };
         let cwd = std::env::current_dir()?;
         // A slow scheduler must still hear that the job is cancelled.
         let _unhurried = crate::base::process::interrupt::unhurried();
         let job = Job::submit(&script, self.dir.path(), &self.setup(), &cwd, &command(&program)?)?;
-        let ended = job.follow(context.observer, show);
-        if ended.as_ref().is_err_and(|error| error.kind != Kind::Interrupted) {
+        let result = job.follow(context.observer, show);
+        if result.as_ref().is_err_and(|error| error.kind != Kind::Interrupted) {
             self.dir.disable_cleanup(true);
-            let _ = std::fs::remove_file(program);
+            if let Err(error) = fs_err::remove_file(program) {
+                debug!("the job's copy of buildhpc stays: {error}");
+            }
         }
-        Ok((job.id, ended?))
+        Ok((job.id, result?))
     }
 
     fn setup(&self) -> String {
-        let is_carried = |name: &str| {
-            CARRIED.iter().any(|one| name == *one || (one.ends_with('_') && name.starts_with(one)))
+        let is_forwarded = |name: &str| {
+            FORWARDED
+                .iter()
+                .any(|one| name == *one || (one.ends_with('_') && name.starts_with(one)))
         };
-        let carried = std::env::vars_os().filter_map(|(name, value)| {
-            scheduler::export(name.to_str().filter(|name| is_carried(name))?, value.to_str()?)
+        let forwarded = std::env::vars_os().filter_map(|(name, value)| {
+            scheduler::export(name.to_str().filter(|name| is_forwarded(name))?, value.to_str()?)
         });
-        carried.chain(scheduler::export(JOB_VARIABLE, &self.dir.path().to_string_lossy())).collect()
+        let marker = scheduler::export(JOB_VARIABLE, &self.dir.path().to_string_lossy());
+        forwarded.chain(marker).collect()
     }
 }
 

@@ -1,0 +1,87 @@
+//! The settings that tell an MPI which of a node's ports and interfaces to use.
+//!
+//! Which variables a build reads is known from its files. Their values belong to the node that
+//! runs it, which is seldom the one that wrote the modulefile or the job script. So one shell
+//! script works them out on the spot, for modulefiles, job scripts and ourselves alike.
+
+use std::ffi::OsStr;
+
+use tracing::debug;
+
+use crate::base::process::{Command, Environment};
+use crate::base::text;
+use crate::mpi;
+use crate::recipe::schema::Role;
+use crate::store::Installed;
+
+pub const SCRIPT: &str = include_str!("../../data/node-settings.sh");
+/// This variable holds the module that made the settings, or `-`, and then each `NAME=value`.
+/// It tells buildhpc's settings from the user's own.
+pub const RECORD: &str = "BUILDHPC_NODE_SETTINGS";
+
+#[derive(Debug, Clone, Default)]
+pub struct NodeSettings {
+    /// The script's arguments: `NAME=KIND` for a value that depends on the node, or `NAME=value`.
+    pub arguments: Vec<String>,
+}
+
+impl NodeSettings {
+    /// The settings that the MPI in `stack` reads, if there is one.
+    pub fn of(stack: &[Installed]) -> Self {
+        match stack.iter().find(|entry| entry.manifest.role == Some(Role::Mpi)) {
+            Some(install) => Self {
+                arguments: mpi::node_settings(install).into_iter().map(String::from).collect(),
+            },
+            None => Self::default(),
+        }
+    }
+
+    /// Makes the settings for this node, in place of any that were made for another.
+    pub fn apply(&self, environment: &mut Environment) {
+        if self.arguments.is_empty() {
+            return;
+        }
+        let earlier = environment.remove(OsStr::new(RECORD)).unwrap_or_default();
+        for (name, value) in assignments(&earlier.to_string_lossy()) {
+            environment.retain(|known, its_value| known != name || its_value != value);
+        }
+        let script = Command::from_argv(["/bin/sh", "-c", SCRIPT, "sh"], environment.clone());
+        let Some(printed) = script.args(&self.arguments).output() else {
+            debug!("no network settings are made for this node: the script failed");
+            return;
+        };
+        let mut record = String::from("-");
+        for (name, value) in assignments(&printed) {
+            debug!("this node gets {name}={value}");
+            environment.insert(name.into(), value.into());
+            record += &format!(" {name}={value}");
+        }
+        if record.contains('=') {
+            environment.insert(RECORD.into(), record.into());
+        }
+    }
+
+    /// POSIX shell lines that do the same on whichever node runs them.
+    pub fn script(&self) -> String {
+        if self.arguments.is_empty() {
+            return String::new();
+        }
+        let body: String = SCRIPT.lines().skip(1).map(|line| format!("    {line}\n")).collect();
+        format!(
+            r#"node_settings() (
+{body})
+for setting in ${{{RECORD}:-}}; do
+    [ "$(printenv -- "${{setting%%=*}}")" != "${{setting#*=}}" ] || unset "${{setting%%=*}}"
+done
+for setting in $(node_settings {}); do
+    export "${{setting?}}"
+done
+"#,
+            text::command_line(&self.arguments)
+        )
+    }
+}
+
+fn assignments(words: &str) -> impl Iterator<Item = (&str, &str)> {
+    words.split_whitespace().filter_map(|word| word.split_once('='))
+}
