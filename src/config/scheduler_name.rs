@@ -1,37 +1,26 @@
-//! The batch schedulers that can be built for and submitted to.
+//! The name of a batch scheduler that buildhpc can build for and submit to.
 
 use std::fmt;
 use std::str::FromStr;
 
 use crate::base::{serde_as_text, text};
 
+/// `scheduler/registry.rs` has the implementation of each, in the same order.
+const NAMES: &[&str] = &["slurm", "pbs", "sge"];
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum SchedulerName {
-    // SHIM: the variants go once nothing matches on them. Use `scheduler::named(name)`.
-    Slurm,
-    Pbs,
-    Sge,
-}
+pub struct SchedulerName(usize);
 
 impl SchedulerName {
-    const ALL: [Self; 3] = [Self::Slurm, Self::Pbs, Self::Sge];
-
-    pub const COUNT: usize = Self::ALL.len();
+    pub const COUNT: usize = NAMES.len();
 
     pub fn all() -> impl Iterator<Item = Self> {
-        Self::ALL.into_iter()
+        (0..Self::COUNT).map(Self)
     }
 
+    /// Its place in the list, which is always below [`Self::COUNT`].
     pub fn index(self) -> usize {
-        self as usize
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Slurm => "slurm",
-            Self::Pbs => "pbs",
-            Self::Sge => "sge",
-        }
+        self.0
     }
 }
 
@@ -40,18 +29,16 @@ impl FromStr for SchedulerName {
 
     fn from_str(word: &str) -> Result<Self, String> {
         let word = word.trim().to_ascii_lowercase();
-        Self::ALL.into_iter().find(|scheduler| scheduler.name() == word).ok_or_else(|| {
-            format!(
-                "not a scheduler that buildhpc knows; {}",
-                text::suggestion(&word, Self::ALL.map(Self::name))
-            )
+        NAMES.iter().position(|name| *name == word).map(Self).ok_or_else(|| {
+            let suggestion = text::suggestion(&word, NAMES.iter().copied());
+            format!("not a scheduler that buildhpc knows; {suggestion}")
         })
     }
 }
 
 impl fmt::Display for SchedulerName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
+        f.pad(NAMES[self.0])
     }
 }
 

@@ -16,8 +16,6 @@ pub struct Detected {
     pub job: Option<String>,
 }
 
-pub use Detected as Scheduler; // SHIM
-
 /// The signs of every scheduler, supported or not, with the weakest last.
 pub(super) fn all_signs() -> Vec<&'static Signs> {
     let mut all: Vec<&Signs> = registry::all().map(|scheduler| scheduler.signs()).collect();
@@ -85,6 +83,6 @@ pub fn reported_variables() -> impl Iterator<Item = &'static str> {
     all_signs().into_iter().flat_map(|signs| signs.reported_variables).copied()
 }
 
-pub fn has_program(host: &Host, name: &str) -> bool {
+fn has_program(host: &Host, name: &str) -> bool {
     !installation::programs_named(host, name).is_empty()
 }
