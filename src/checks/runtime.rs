@@ -9,6 +9,7 @@ use super::{Blame, Check};
 use crate::base::error::Result;
 use crate::base::text::{self, size};
 use crate::host::{Host, gpu, kernel_features as kernel, search_paths};
+use crate::mpi;
 use crate::scheduler::detect::{self, Detected};
 
 /// Well over a container's 64 MiB, and under what is left of the 1 GiB that we advise.
@@ -59,7 +60,10 @@ fn ptrace(host: &Host) -> Finding {
             Warning,
             name,
             format!("Yama scope {scope} forbids single-copy transfers between ranks"),
-            "an administrator sets kernel.yama.ptrace_scope to 1; else set UCX_TLS=^cma, and OMPI_MCA_smsc=^cma (Open MPI 4: OMPI_MCA_btl_vader_single_copy_mechanism=none)",
+            format!(
+                "an administrator sets kernel.yama.ptrace_scope to 1; else set {}",
+                mpi::single_copy_advice()
+            ),
         ),
     }
 }

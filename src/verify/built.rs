@@ -1,6 +1,6 @@
 //! The `built` level: each recipe's checks pass, and every library resolves to the intended file.
 
-use super::{Cuda, Verification, VerifyContext, blame};
+use super::{Accelerator, Verification, VerifyContext, blame};
 use crate::base::error::Result;
 use crate::base::process::interrupt;
 use crate::base::{parallel, text};
@@ -45,7 +45,7 @@ fn examine(context: &VerifyContext, entry: &Installed) -> Result<String, Failure
     let Installed { prefix, manifest, .. } = entry;
     // The programs of a CUDA build call the driver, and would hang with it.
     if manifest.cuda.is_some()
-        && !matches!(context.subject.cuda, Cuda::Declined)
+        && !matches!(context.subject.cuda, Accelerator::Declined)
         && let Some(failure) = driver::hang(context.host.gpus())
     {
         return Err(failure);

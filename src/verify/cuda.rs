@@ -6,7 +6,7 @@ use super::expected::{LAST, triangle};
 use super::probes::{DeviceCode, GpuRuntime};
 use super::results::Results;
 use super::{
-    Cuda, Requirement, Verification, VerifyContext, blame, cause, facts, kernel, user_settings,
+    Accelerator, Requirement, Verification, VerifyContext, blame, cause, kernel, user_settings,
 };
 use crate::base::error::Result;
 use crate::base::process::{self, Captured, Command, Environment};
@@ -14,6 +14,7 @@ use crate::checks::driver::Health;
 use crate::checks::{Blame, Check, Failure};
 use crate::config::Level;
 use crate::host::rocm;
+use crate::launch::facts;
 
 /// The error code for "no device", in both runtimes.
 const NO_DEVICE: i32 = 100;
@@ -62,7 +63,7 @@ impl Check<Verification<'_>> for GpuAlone {
 
 fn alone<'a>(context: &VerifyContext<'a>, results: &mut Results) -> Result<Gpus<'a>> {
     let (subject, seen) = (context.subject, context.host.gpus());
-    if !matches!(subject.cuda, Cuda::Declined | Cuda::Rocm(_)) {
+    if !matches!(subject.cuda, Accelerator::Declined | Accelerator::Rocm(_)) {
         let health = Health::of(seen);
         if let Some(failure) = health.failure() {
             results.fail("gpu: driver", Level::Gpu, failure);
@@ -72,14 +73,14 @@ fn alone<'a>(context: &VerifyContext<'a>, results: &mut Results) -> Result<Gpus<
         }
     }
     let (runtime, version) = match &subject.cuda {
-        Cuda::Toolkit(toolkit) => (GpuRuntime::Cuda(toolkit), &toolkit.version),
-        Cuda::Rocm(rocm) => (GpuRuntime::Rocm(rocm), &rocm.toolkit.version),
-        Cuda::Declined => return Ok(Gpus::none("CUDA is off (`--cuda none`)")),
-        Cuda::Missing(why) => return Ok(Gpus::none(why)),
-        Cuda::NotBuiltIn if seen.devices.is_empty() => {
+        Accelerator::Toolkit(toolkit) => (GpuRuntime::Cuda(toolkit), &toolkit.version),
+        Accelerator::Rocm(rocm) => (GpuRuntime::Rocm(rocm), &rocm.toolkit.version),
+        Accelerator::Declined => return Ok(Gpus::none("CUDA is off (`--cuda none`)")),
+        Accelerator::Missing(why) => return Ok(Gpus::none(why)),
+        Accelerator::NotBuiltIn if seen.devices.is_empty() => {
             return Ok(Gpus::none("it was built without CUDA"));
         }
-        Cuda::NotBuiltIn => {
+        Accelerator::NotBuiltIn => {
             let detail =
                 "this MPI is not CUDA-aware: it was built without CUDA, and this machine has a GPU";
             results.fail(

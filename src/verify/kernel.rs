@@ -1,9 +1,10 @@
 //! The one verdict on the probe that runs a kernel on each GPU, of this host or of another node.
 
+use super::cause;
 use super::expected::{LAST, triangle};
-use super::{cause, facts};
 use crate::base::process::Captured;
 use crate::checks::{Blame, Failure};
+use crate::launch::facts;
 
 /// The number of GPUs, if the kernel gave the right sum on each. `runtime` is what a failure
 /// is said to be in, such as `CUDA`.

@@ -29,6 +29,7 @@ pub mod results;
 mod subject;
 mod untested;
 mod user_settings;
+mod whole_job;
 
 pub use crate::checks::{Blame, CheckResult as Check, Status}; // SHIM
 pub use proof::*;
@@ -40,10 +41,10 @@ use std::time::Duration;
 
 use crate::base::error::Result;
 use crate::base::event::Observer;
+use crate::base::process::interrupt;
 use crate::checks::{self, Scope};
 use crate::config::Level;
 use crate::host::Host;
-use crate::scheduler::Allocation;
 use probes::Probes;
 use results::Results;
 
@@ -56,7 +57,7 @@ const CHECKS: &[&dyn for<'a> checks::Check<Verification<'a>>] = &[
     &nccl::Allreduce,
     &nccl::NcclTests,
     &nodes::AcrossNodes,
-    &WholeJob,
+    &whole_job::WholeJob,
     &nccl::BusBandwidth,
 ];
 
@@ -72,7 +73,7 @@ pub struct VerifyOptions {
     pub baseline: Option<Proof>,
 }
 
-/// What the stages share.
+/// The inputs that all checks share.
 pub struct VerifyContext<'a> {
     subject: &'a Subject,
     settings: &'a VerifyOptions,
@@ -140,32 +141,11 @@ pub fn prove_on(
     };
     checks::run_all(CHECKS, &mut run)?;
     let results = run.results;
-    crate::base::process::interrupt::check()?;
+    interrupt::check()?;
     let is_slowed_by_user = results.is_slowed_by_user;
     let mut proof = results.close(&context);
     if let Some(before) = &settings.baseline {
         baseline::compare(before, &mut proof, is_slowed_by_user, host);
     }
     Ok(proof)
-}
-
-/// Says so if the proof left out some of the nodes of the job that it runs in.
-struct WholeJob;
-
-impl checks::Check<Verification<'_>> for WholeJob {
-    fn id(&self) -> &'static str {
-        "whole job"
-    }
-
-    fn requires(&self) -> &'static [Requirement] {
-        &[Requirement::Mpi]
-    }
-
-    fn run(&self, run: &mut Verification) -> Result<()> {
-        if let Some(why) = Allocation::unused_part(run.nodes.map_or(&[], |request| &request.nodes))
-        {
-            run.results.skip("nodes: job", None, why);
-        }
-        Ok(())
-    }
 }

@@ -7,14 +7,15 @@ use std::path::Path;
 use super::cuda::Usable;
 use super::results::Results;
 use super::{
-    Requirement, Verification, VerifyContext, baseline, blame, cause, expected, facts,
-    user_settings,
+    Requirement, Verification, VerifyContext, baseline, blame, cause, expected, user_settings,
 };
 use crate::base::error::Result;
 use crate::base::event::Event;
 use crate::base::process::{self, Captured, Command, Environment, ExitStatus};
 use crate::benchlog::{self, Table};
 use crate::checks::{Blame, Check, Failure};
+use crate::fabric::Suspect;
+use crate::launch::facts;
 use crate::recipe::OptionValue;
 use crate::recipe::schema::Role;
 use crate::store::Installed;
@@ -136,13 +137,11 @@ impl Run<'_> {
         }
         failure = user_settings::examine(failure, &self.environment, |tried| self.passes(tried))?;
         if matches!(output.status, ExitStatus::TimedOut(_)) && failure.blame != Blame::Environment {
-            let suspect = crate::fabric::Suspect::PeerToPeer;
+            let suspect = Suspect::PeerToPeer;
             let mut environment = self.environment.clone();
-            environment.extend(
-                crate::mpi::switch_off(suspect)
-                    .iter()
-                    .map(|(name, value)| (name.into(), value.into())),
-            );
+            for (name, value) in crate::mpi::switch_off(suspect) {
+                environment.insert(name.into(), value.into());
+            }
             failure = if self.start(environment)?.status.succeeded() {
                 cause::suspect_confirmed(failure, suspect)
             } else {
@@ -187,11 +186,11 @@ fn judge_own(output: &Captured, gpus: usize) -> Option<Failure> {
     if !output.status.succeeded() {
         return Some(cause::of_exit(output, "NCCL"));
     }
-    let due = expected::held_by_all(gpus as u64, COUNT);
+    let checksum = expected::held_by_all(gpus as u64, COUNT);
     let is_right = |gpu: usize| {
         facts::of_kind(&output.text, "reduced").any(|fact| {
             (fact.get("rank"), fact.get("checksum"), fact.get("wrong"))
-                == (Some(gpu), Some(due), Some(0))
+                == (Some(gpu), Some(checksum), Some(0))
         })
     };
     let gpu = (0..gpus).find(|gpu| !is_right(*gpu))?;
@@ -202,7 +201,7 @@ fn judge_own(output: &Captured, gpus: usize) -> Option<Failure> {
     ))
 }
 
-/// The major number's multiplier grew at 2.9.
+/// NCCL multiplies its major number by 1,000 before 2.9, and by 10,000 since.
 fn version(code: u64) -> String {
     let scale = if code < 10_000 { 1000 } else { 10_000 };
     format!("{}.{}.{}", code / scale, code % scale / 100, code % 100)

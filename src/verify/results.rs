@@ -21,7 +21,7 @@ pub struct Results {
     pub cluster: Option<Cluster>,
     /// Levels whose deciding check has passed. Any failure at that level still withholds it.
     pub reached: Vec<Level>,
-    /// Levels that a requirement of the user's, left unchecked, keeps from being granted.
+    /// Levels that are not granted, because something that the user required was not checked.
     pub withheld: Vec<Level>,
     /// Whether one of the user's variables chose a slower transport.
     pub is_slowed_by_user: bool,
@@ -58,16 +58,17 @@ impl Results {
         });
     }
 
-    /// On each ladder a level rests on the one before. A login node can climb the second alone.
+    /// A level counts only if those before it in its series do. The two series are separate, as a
+    /// login node without a GPU can still prove other nodes.
     pub fn levels(&self) -> Vec<Level> {
-        let ladders =
+        let series =
             [&[Level::Built, Level::Host, Level::Gpu][..], &[Level::MultiNode, Level::GpuDirect]];
         let is_reached = |level: &&Level| {
             self.reached.contains(level)
                 && !self.withheld.contains(level)
                 && !self.has_failed(**level)
         };
-        ladders.iter().flat_map(|ladder| ladder.iter().take_while(is_reached)).copied().collect()
+        series.iter().flat_map(|levels| levels.iter().take_while(is_reached)).copied().collect()
     }
 
     pub fn has_failed(&self, level: Level) -> bool {

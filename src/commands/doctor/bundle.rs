@@ -18,6 +18,7 @@ use crate::checks::finding::Finding;
 use crate::host::gpu::Gpus;
 use crate::host::{self, Platform, fabric, limits, topology};
 use crate::install::{Context, select, toolchain};
+use crate::mpi;
 use crate::scheduler::detect;
 
 const FORMAT: u32 = 1;
@@ -29,8 +30,7 @@ const TAIL_BYTES: u64 = 64 << 10;
 /// A name that ends in `_` is a prefix.
 const ALLOWED_VARIABLES: &str = "PATH LD_LIBRARY_PATH LD_PRELOAD LIBRARY_PATH CPATH PKG_CONFIG_PATH \
     CC CXX FC CFLAGS CXXFLAGS CPPFLAGS LDFLAGS TMPDIR LANG LC_ALL LOADEDMODULES CONDA_PREFIX NVHPC_ROOT \
-    BUILDHPC_ CUDA_ NVIDIA_ NCCL_ UCX_ OMPI_ OPAL_ PMIX_MCA_ PRTE_MCA_ MPICH_ FI_ \
-    SSL_CERT_FILE SSL_CERT_DIR HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY";
+    BUILDHPC_ CUDA_ NVIDIA_ SSL_CERT_FILE SSL_CERT_DIR HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY";
 
 pub const KIND: OutputKind = OutputKind { name: "a support bundle", is_one: is_bundle };
 
@@ -103,6 +103,7 @@ pub fn write(context: &Context, findings: &[Finding], file: &Output) -> Result<(
 
 fn allowed(variables: &[(String, String)]) -> BTreeMap<&str, &str> {
     let mut allowed: Vec<&str> = ALLOWED_VARIABLES.split_whitespace().collect();
+    allowed.extend(mpi::user_settings(|settings| settings.reported));
     allowed.extend(detect::reported_variables());
     let is_allowed = |name: &str| {
         let name = name.to_ascii_uppercase();

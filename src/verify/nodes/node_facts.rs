@@ -18,9 +18,9 @@ use crate::base::text;
 use crate::base::types::digest::Digest;
 use crate::checks::{Blame, Failure};
 use crate::host::host_name::HostName;
-use crate::launch::Remote;
+use crate::launch::{Remote, facts};
 use crate::verify::expected::LAST;
-use crate::verify::{blame, facts, kernel};
+use crate::verify::{blame, kernel};
 
 const FACTS: &str = include_str!("../../../data/node-facts.sh");
 const USABLE_GPUS: &str = "usable GPUs";

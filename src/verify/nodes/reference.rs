@@ -8,10 +8,9 @@ use tracing::debug;
 use crate::base::error::Result;
 use crate::base::fs::files;
 use crate::base::types::digest::Digest;
+use crate::mpi;
 use crate::verify::Subject;
 
-/// The libraries of an external MPI that are compared. Its directory may hold a whole system's.
-const MPI_LIBRARIES: [&str; 5] = ["libmpi*", "libopen-*", "libpmix*", "libprrte*", "libuc[mpst]"];
 /// Beside shared libraries, ranks read what is in these directories.
 const READ_BY_RANKS: [&str; 4] = ["bin/", "sbin/", "libexec/", "etc/"];
 
@@ -47,7 +46,8 @@ impl Reference {
         else {
             return Ok(Self { hashes, is_recorded: true });
         };
-        for name in MPI_LIBRARIES {
+        // Not all of its directory, which may hold a whole system's libraries.
+        for name in mpi::libraries() {
             for library in files::matching(external, &format!("{name}.so*")) {
                 match library.canonicalize() {
                     Ok(real) => {
