@@ -16,6 +16,6 @@ pub fn run(context: &Context) -> Result<[Selection; 2]> {
         }
     }
     modules::refresh_after_rollback(context, &before);
-    modules::explain_defaults(context)?;
+    modules::explain_defaults(context, &before)?;
     Ok([before, now])
 }

@@ -224,15 +224,14 @@ impl Install<'_> {
     fn switch(&self, roots: &[Installed]) -> Result<()> {
         let Self { context, order, .. } = *self;
         let store = &context.store;
-        let default_stack = order.layer.default_stack.as_ref();
-        // A project names its default stack before that stack's own turn has come.
-        let name_default = || match default_stack {
-            Some(name) if name.is_default() || !store.selection(name)?.is_empty() => {
-                store.set_default_stack(name, context.observer)
-            }
-            _ => Ok(()),
-        };
-        name_default()?;
+        // Only an install into a stack makes it the default, so that trying things in another changes nothing.
+        if let Some(name) = &order.layer.default_stack
+            && (!store.names_a_stack() || *name == store.stack())
+            && *name != store.default_stack()?
+        {
+            store.set_default_stack(name, context.observer)?;
+            context.observer.note(format!("`{name}` is now the default stack"));
+        }
         let is_whole_stack = order.project.is_some() && !store.stack().is_default();
         let before = store.current()?;
         store.switch(
@@ -240,10 +239,9 @@ impl Install<'_> {
             if is_whole_stack { Others::Drop } else { Others::Keep },
             context.observer,
         )?;
-        name_default()?;
         if store.current()? != before {
             modules::refresh(context);
-            modules::explain_defaults(context)?;
+            modules::explain_defaults(context, &before)?;
         }
         Ok(())
     }

@@ -103,6 +103,9 @@ pub fn to_use(context: &Context, selector: &str) -> Result<Installed> {
     if let Some(build) = named.or(current_among(context, &builds)?) {
         return Ok(build.clone());
     }
+    if let Some(build) = previously_current(context, &builds)? {
+        return Ok(build.clone());
+    }
     if let Some(build) = in_other_stacks(context, &builds)?.or(newest_usable(context, &builds)?) {
         return Ok(build.clone());
     }
@@ -114,6 +117,24 @@ pub fn to_use(context: &Context, selector: &str) -> Result<Installed> {
         _ => Error::failed(format!("{entry} is installed, but its proof failed"))
             .hint(format!("its `buildhpc install` command proves it again; {anyway}")),
     })
+}
+
+/// As for modules, an earlier build of this stack comes before one that another stack is trying out.
+fn previously_current<'a>(
+    context: &Context,
+    builds: &'a [Installed],
+) -> Result<Option<&'a Installed>> {
+    let earlier = context.store.earlier_selections(&context.store.target_stack()?)?;
+    for build in builds {
+        let was_current = earlier
+            .iter()
+            .flat_map(|selection| selection.values())
+            .any(|entry| *entry == build.manifest.entry);
+        if was_current && !withholding::is_barred(&context.store, &build.manifest)? {
+            return Ok(Some(build));
+        }
+    }
+    Ok(None)
 }
 
 /// Where no build is current, the other stacks' choice stands if they agree.

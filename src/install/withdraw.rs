@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Context, modules, select, withholding};
 use crate::base::error::{Error, Result};
+use crate::environment::modulefile::Tree;
 use crate::plan::EntryName;
 use crate::store::{Installed, Manifest, Withheld};
 
@@ -27,21 +28,31 @@ pub fn run(context: &Context, selectors: &[String]) -> Result<Vec<EntryName>> {
         if !is_named && with.is_none() {
             continue;
         }
-        // A build that is held back is given to nobody as it is, and `--undo` must not release it.
-        if !withholding::is_barred(store, manifest)? {
+        let before = withholding::reason(store, manifest)?;
+        if !matches!(before, Some(Withheld::Withdrawn { .. })) {
             let in_stacks = selections
                 .iter()
                 .filter(|(_, selection)| selection.values().any(|entry| *entry == manifest.entry));
             let stacks = in_stacks.map(|(stack, _)| stack.clone()).collect();
-            let record = Withheld::Withdrawn { stacks, with: with.filter(|_| !is_named) };
+            let record = Withheld::Withdrawn {
+                stacks,
+                with: with.filter(|_| !is_named),
+                before: before.map(Box::new),
+            };
             store.unlink_while(&installed, context.observer, || {
                 store.withhold(&manifest.entry, record)
             })?;
         }
-        withdrawn.push(manifest.entry.clone());
+        withdrawn.push(installed.manifest);
     }
     modules::update(context)?;
-    Ok(withdrawn)
+    for manifest in &withdrawn {
+        let left = Tree::of(store).check_has_no_module_of(manifest);
+        left.map_err(|error| {
+            error.context(format!("{} is withdrawn, but users may still load it", manifest.entry))
+        })?;
+    }
+    Ok(withdrawn.into_iter().map(|manifest| manifest.entry).collect())
 }
 
 /// A stack gets a build back unless it has been given another of that package since.
@@ -49,10 +60,10 @@ pub fn undo(context: &Context, selectors: &[String]) -> Result<Vec<EntryName>> {
     let store = &context.store;
     let mut withdrawn = Vec::new();
     for installed in select::all(context)? {
-        if let Some(Withheld::Withdrawn { stacks, with }) =
+        if let Some(Withheld::Withdrawn { stacks, with, before }) =
             store.withheld(&installed.manifest.entry)?
         {
-            withdrawn.push((installed, stacks, with));
+            withdrawn.push((installed, (stacks, before), with));
         }
     }
     let mut named = BTreeSet::new();
@@ -89,15 +100,12 @@ pub fn undo(context: &Context, selectors: &[String]) -> Result<Vec<EntryName>> {
         }
     }
     back.retain(|(build, ..)| withdrawn_dependency(&build.manifest).is_none());
-    for (Installed { manifest, .. }, stacks, _) in &back {
-        for stack in stacks {
-            store.change_stack(stack, context.observer, |selection| {
-                selection
-                    .entry(manifest.name.to_string())
-                    .or_insert_with(|| manifest.entry.clone());
-            })?;
+    for (installed, (stacks, before), _) in &back {
+        store.relink(installed, stacks, context.observer)?;
+        match before {
+            Some(before) => store.withhold(&installed.manifest.entry, Withheld::clone(before))?,
+            None => store.release(&installed.manifest.entry)?,
         }
-        store.release(&manifest.entry)?;
     }
     modules::update(context)?;
     Ok(back.into_iter().map(|(build, ..)| build.manifest.entry).collect())

@@ -21,14 +21,18 @@ pub fn is_barred(store: &Store, manifest: &Manifest) -> Result<bool> {
     Ok(!matches!(reason(store, manifest)?, None | Some(Withheld::Unproved)))
 }
 
-/// The first release kept no record but the proofs. A build that is or was last in a stack passed
+/// The first release kept no record but the proofs. A build that a stack uses, or used last, passed
 /// its install, so a failure of it is a later `verify`'s.
 fn by_proofs_alone(store: &Store, manifest: &Manifest) -> Result<Option<Withheld>> {
     let Some(failure) = Records::shared(store).standing_failure(manifest)? else { return Ok(None) };
     for (stack, selection) in store.selections()? {
         let previous = store.previous_selection(&stack)?;
-        if selection.values().chain(previous.values()).any(|entry| *entry == manifest.entry) {
-            return Ok(None);
+        for entry in selection.values().chain(previous.values()) {
+            let is_built_on_it =
+                || store.open(entry).is_ok_and(|root| root.manifest.depends_on(&manifest.entry));
+            if *entry == manifest.entry || is_built_on_it() {
+                return Ok(None);
+            }
         }
     }
     Ok(Some(Withheld::HeldBack { failed_on_gpu: is_on_gpu(&failure, manifest) }))

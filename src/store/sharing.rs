@@ -86,15 +86,19 @@ impl Store {
         walk.into_iter().try_for_each(|entry| share(entry?.path(), &settings))
     }
 
-    /// For one file or directory that this run has made. The top of the store may not hand its group down.
-    pub(super) fn share_new(&self, path: &Path) -> Result<()> {
+    /// For one file or directory that this run has made. The top of the store may not hand its group
+    /// down, and one user's umask must not lock the others out.
+    pub fn share_new(&self, path: &Path) -> Result<()> {
         let settings = self.settings()?;
-        if settings.group.is_none() && settings.permissions.is_none() {
-            return Ok(());
-        }
         // Another run may have replaced the file with its own by now.
-        let change = Change::of(path, &settings)?.filter(Change::is_allowed);
-        change.map_or(Ok(()), |change| change.apply())
+        let Some(mut change) = Change::of(path, &settings)?.filter(Change::is_allowed) else {
+            return Ok(());
+        };
+        if settings.permissions.is_none() {
+            // A group may share the store by its members' umasks alone.
+            change.mode |= change.before.mode() & 0o7777;
+        }
+        change.apply()
     }
 
     /// `more_files` lists what the layers above keep in the store: modulefiles and toolkits.

@@ -29,6 +29,10 @@ impl Store {
         self.stack.clone().unwrap_or_default()
     }
 
+    pub fn names_a_stack(&self) -> bool {
+        self.stack.is_some()
+    }
+
     pub fn default_stack(&self) -> Result<StackName> {
         Ok(self.settings()?.default_stack)
     }
@@ -103,27 +107,16 @@ impl Store {
         others: Others,
         observer: &dyn Observer,
     ) -> Result<()> {
-        self.change_stack(&self.target_stack()?, observer, |selection| {
-            if let Others::Drop = others {
-                selection.clear();
-            }
-            for Installed { manifest, .. } in builds {
-                selection.insert(manifest.name.to_string(), manifest.entry.clone());
-            }
-        })
-    }
-
-    /// Gives the stack a new generation, unless `change` changes nothing.
-    pub fn change_stack(
-        &self,
-        stack: &StackName,
-        observer: &dyn Observer,
-        change: impl Fn(&mut Selection),
-    ) -> Result<()> {
+        let stack = &self.target_stack()?;
         let changed = || -> Result<Option<Selection>> {
             let before = self.selection(stack)?;
-            let mut after = before.clone();
-            change(&mut after);
+            let mut after = match others {
+                Others::Keep => before.clone(),
+                Others::Drop => Selection::new(),
+            };
+            for Installed { manifest, .. } in builds {
+                after.insert(manifest.name.to_string(), manifest.entry.clone());
+            }
             Ok((after != before).then_some(after))
         };
         if changed()?.is_none() && self.current_links()? == self.wanted_current_links()? {
@@ -247,6 +240,25 @@ impl Store {
             self.update_current(observer)?;
         }
         ended
+    }
+
+    /// Undoes `unlink_while`, in those stacks that have no other build of the package by now.
+    pub fn relink(
+        &self,
+        installed: &Installed,
+        stacks: &[StackName],
+        observer: &dyn Observer,
+    ) -> Result<()> {
+        let package = installed.manifest.name.as_str();
+        let _lease = self.lease_stacks(observer)?;
+        for stack in stacks {
+            if let Some(generation) = self.active_generation(stack)?
+                && !generation.selection()?.contains_key(package)
+            {
+                generation.link(package, &installed.manifest.entry)?;
+            }
+        }
+        self.update_current(observer)
     }
 
     /// Forgets the stacks of which no build is left, now or to go back to.

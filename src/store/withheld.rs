@@ -29,6 +29,8 @@ pub enum Withheld {
         stacks: Vec<StackName>,
         /// The entry that it was withdrawn with, as it is built on that.
         with: Option<EntryName>,
+        /// Why it was withheld before, which holds again when it is brought back.
+        before: Option<Box<Withheld>>,
     },
 }
 
@@ -81,7 +83,8 @@ impl Store {
         if self.withheld(entry)?.as_ref() == Some(&withheld) {
             return Ok(());
         }
-        files::write_json(&path, &Record { format: FORMAT, withheld })
+        files::write_json(&path, &Record { format: FORMAT, withheld })?;
+        self.share_new(&path)
     }
 
     pub fn release(&self, entry: &EntryName) -> Result<()> {

@@ -49,8 +49,11 @@ impl<'a> Records<'a> {
             }
             _ => format!("{date}.json"),
         };
-        let in_store =
-            || files::write_json(&self.store.create_proofs_dir(entry)?.join(&name), proof);
+        let in_store = || {
+            let path = self.store.create_proofs_dir(entry)?.join(&name);
+            files::write_json(&path, proof)?;
+            self.store.share_new(&path)
+        };
         match &self.own {
             Some(own) if !self.may_write_store || in_store().is_err() => {
                 files::write_json(&own.join(entry).join(&name), proof)
@@ -62,7 +65,8 @@ impl<'a> Records<'a> {
 
     /// Newest first.
     fn paths(&self, entry: &EntryName) -> Result<Vec<PathBuf>> {
-        let mut paths = files::list(&self.store.proofs_dir(entry))?;
+        let shared = self.store.proofs_dir(entry);
+        let mut paths = if is_private(&shared) { Vec::new() } else { files::list(&shared)? };
         if let Some(own) = &self.own {
             paths.extend(files::list(&own.join(entry))?);
         }
@@ -81,7 +85,11 @@ impl<'a> Records<'a> {
             let bytes = input::read(&path, bounds::RECORD_BYTES);
             bytes.map(|bytes| files::parse_json(&bytes, &path, super::FORMAT).ok()).transpose()
         };
-        Ok(self.paths(entry)?.into_iter().filter(|path| path.is_file()).filter_map(read))
+        Ok(self
+            .paths(entry)?
+            .into_iter()
+            .filter(|path| path.is_file() && !is_private(path))
+            .filter_map(read))
     }
 
     /// A failure that is blamed on this install, or on what it needs, and still stands. One on a GPU
@@ -112,9 +120,18 @@ impl<'a> Records<'a> {
         Ok(None)
     }
 
+    /// `None` too if the latest is private to another user: an older one must not stand in for it.
     pub fn latest(&self, entry: &EntryName) -> Result<Option<Proof>> {
+        if self.paths(entry)?.first().is_some_and(|path| is_private(path)) {
+            return Ok(None);
+        }
         self.history(entry)?.next().transpose()
     }
+}
+
+/// The first release filed proofs under their maker's umask.
+fn is_private(path: &Path) -> bool {
+    rustix::fs::access(path, rustix::fs::Access::READ_OK) == Err(rustix::io::Errno::ACCESS)
 }
 
 /// Whether a failed check keeps a proof from showing that this install works, whatever it blames.

@@ -75,9 +75,12 @@ pub struct File {
 
 /// `4.1.0-cuda10.2`
 fn readable_version(manifest: &Manifest) -> String {
-    let toolkit =
-        toolkit_of(manifest).map(|(kind, version)| format!("-{kind}{}", version.series()));
-    format!("{}{}", manifest.version, toolkit.unwrap_or_default().to_lowercase())
+    let toolkit = toolkit_of(manifest).map(|(kind, version)| toolkit_suffix(kind, version));
+    format!("{}{}", manifest.version, toolkit.unwrap_or_default())
+}
+
+fn toolkit_suffix(kind: &str, version: &Version) -> String {
+    format!("-{}{}", kind.to_lowercase(), version.series())
 }
 
 fn toolkit_of(manifest: &Manifest) -> Option<(&str, &Version)> {

@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use super::render::Language;
+use super::written::is_module_of;
 use super::{DEFAULT_FILE, File, Written};
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::event::Observer;
 use crate::base::fs::files;
-use crate::store::{MODULES, Store};
+use crate::store::{MODULES, Manifest, Store};
 
 /// `tcl/NAME/VERSION`
 const DEPTH: usize = 3;
@@ -76,6 +78,30 @@ impl<'a> Tree<'a> {
         Written::read(&self.dir, &self.files()?)
     }
 
+    /// Fails if a module of this build may be left, as it is behind a link or cannot be read.
+    pub fn check_has_no_module_of(&self, manifest: &Manifest) -> Result<()> {
+        for language in Language::ALL {
+            for path in files::list(&self.dir.join(language.name()).join(manifest.name.as_str()))? {
+                let is_named_so =
+                    files::file_name(&path).starts_with(&manifest.version.to_string());
+                if is_named_so
+                    && path.is_file()
+                    && is_module_of(&fs_err::read(&path)?, &manifest.entry)
+                {
+                    return Err(Error::failed(format!(
+                        "{} still loads {}",
+                        path.display(),
+                        manifest.entry
+                    ))
+                    .hint(
+                        "remove that file yourself: it is a copy, or is reached through a link",
+                    ));
+                }
+            }
+        }
+        Ok(())
+    }
+
     pub fn own_paths(&self) -> Result<Vec<PathBuf>> {
         Ok(self.read()?.files.keys().map(|path| self.dir.join(path)).collect())
     }
@@ -126,6 +152,7 @@ impl<'a> Tree<'a> {
         for (path, file) in &write {
             self.store.create_dir(Path::new(MODULES).join(path.parent().unwrap_or(path)))?;
             files::write_atomically(&self.dir.join(path), &file.text)?;
+            self.store.share_new(&self.dir.join(path))?;
         }
         let warnings = write.into_iter().flat_map(|(_, file)| file.warnings);
         BTreeSet::from_iter(warnings).into_iter().for_each(|warning| observer.warn(warning));

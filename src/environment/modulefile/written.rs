@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::render::Language;
-use super::{DEFAULT_FILE, HASH_DIGITS, SCRIPT, SIGNATURE, default_text};
+use super::{DEFAULT_FILE, HASH_DIGITS, SCRIPT, SIGNATURE, default_text, toolkit_suffix};
 use crate::base::bounds;
 use crate::base::error::Result;
 use crate::base::fs::files;
@@ -51,8 +51,8 @@ impl Written {
             if name == DEFAULT_FILE {
                 defaults.push((below, language, text));
             } else if let Some(version) = name.strip_suffix(language.suffix())
-                && let Some(entry) =
-                    described_entry(&text).filter(|entry| is_name_of(entry, package, version))
+                && let Some(entry) = described_entry(&text)
+                    .filter(|entry| is_name_of(entry, &text, package, version))
             {
                 written
                     .modules
@@ -65,14 +65,19 @@ impl Written {
             let version = text.split('"').nth(1).unwrap_or_default();
             let module = below.with_file_name(format!("{version}{}", language.suffix()));
             let entry = written.files.get(&module).and_then(|module| module.entry.clone());
-            // One that names somebody's own module is their choice.
+            // A copy of a whole directory of ours holds no module of ours.
+            let has_own_module = written.has_file_in(below.parent().unwrap_or(&below));
             if text == default_text(version)
-                && (entry.is_some() || files::status(&dir.join(module))?.is_none())
+                && (has_own_module || files::status(&dir.join(module))?.is_none())
             {
                 written.files.insert(below, OwnFile { text, entry });
             }
         }
         Ok(written)
+    }
+
+    fn has_file_in(&self, dir: &Path) -> bool {
+        self.files.range(dir.to_owned()..).next().is_some_and(|(path, _)| path.starts_with(dir))
     }
 
     pub fn module_of(&self, entry: &EntryName) -> Option<&String> {
@@ -108,13 +113,22 @@ fn described_entry(text: &str) -> Option<EntryName> {
     text.split_once(BEFORE_ENTRY)?.1.split_once(".\"")?.0.parse().ok()
 }
 
-/// Whether `version` is the entry's, perhaps followed by a toolkit's and by the start of its hash.
-fn is_name_of(entry: &EntryName, package: &str, version: &str) -> bool {
+pub(super) fn is_module_of(text: &[u8], entry: &EntryName) -> bool {
+    described_entry(&String::from_utf8_lossy(text)).as_ref() == Some(entry)
+}
+
+/// `-cuda12.6`, for a description that ends in `and CUDA 12.6.85`.
+fn described_toolkit(text: &str) -> Option<String> {
+    let (_, toolkit) = text.split_once(BEFORE_ENTRY)?.0.rsplit_once(" and ")?;
+    let (kind, version) =
+        toolkit.split_once(' ').filter(|(kind, _)| ["CUDA", "ROCm"].contains(kind))?;
+    Some(toolkit_suffix(kind, &version.parse().ok()?))
+}
+
+/// Whether `version` is the entry's with its toolkit's, perhaps followed by the start of its hash.
+fn is_name_of(entry: &EntryName, text: &str, package: &str, version: &str) -> bool {
     let Some((start, hash)) = entry.as_str().rsplit_once('-') else { return false };
-    let own_version = start.strip_prefix(package).and_then(|rest| rest.strip_prefix('-'));
-    let Some(rest) = own_version.and_then(|own| version.strip_prefix(own)) else { return false };
-    let toolkit = rest.strip_suffix(&format!("-{}", &hash[..HASH_DIGITS])).unwrap_or(rest);
-    let series = toolkit.strip_prefix("-cuda").or_else(|| toolkit.strip_prefix("-rocm"));
-    toolkit.is_empty()
-        || series.is_some_and(|series| series.chars().all(|c| c.is_ascii_digit() || c == '.'))
+    let short_name = format!("{start}{}", described_toolkit(text).unwrap_or_default());
+    let name = format!("{package}-{version}");
+    name == short_name || name == format!("{short_name}-{}", &hash[..HASH_DIGITS])
 }

@@ -49,8 +49,8 @@ fn refresh_for(context: &Context, occasion: &Occasion) {
     }
 }
 
-/// Says where `module load NAME` does not give the build of a stack that is not the default one.
-pub fn explain_defaults(context: &Context) -> Result<()> {
+/// Says what `module load NAME` gives for the packages that changed in a stack other than the default.
+pub fn explain_defaults(context: &Context, before: &Selection) -> Result<()> {
     let store = &context.store;
     let stack = store.target_stack()?;
     if stack == store.default_stack()? {
@@ -58,13 +58,18 @@ pub fn explain_defaults(context: &Context) -> Result<()> {
     }
     let written = Tree::of(store).read()?;
     for (package, entry) in store.current()? {
-        if let Some((default, own)) = written.default_of(&package).zip(written.module_of(&entry))
-            && *default != entry
-        {
-            context.observer.note(format!(
-                "`module load {package}` still gives {default}, and this stack's build is {own}; `buildhpc default-stack {stack}` makes modules follow this stack"
-            ));
+        let Some((default, own)) = written.default_of(&package).zip(written.module_of(&entry))
+        else {
+            continue;
+        };
+        if before.get(&package) == Some(&entry) {
+            continue;
         }
+        context.observer.note(if *default == entry {
+            format!("the store's default for `module load {package}` is {own}, as the default stack has no {package}")
+        } else {
+            format!("`module load {package}` still gives {default}, and this stack's build is {own}; `buildhpc default-stack {stack}` makes modules follow this stack")
+        });
     }
     Ok(())
 }

@@ -56,15 +56,16 @@ fn a_copy_of_a_modulefile_is_its_makers() {
     let site = two_releases();
     site.shell(
         "$BUILDHPC install dep; cd store/modules/tcl; cp -R dep mine
-         cp dep/1.0 dep/1.0-tuned; echo 'setenv UCX_TLS rc' >> dep/1.0-tuned; cp dep/1.0 dep/2.0",
+         cp dep/1.0 dep/1.0-tuned; echo 'setenv UCX_TLS rc' >> dep/1.0-tuned; cp dep/1.0 dep/1.0-cuda12.6",
     );
-    let theirs = "store/modules/tcl/mine store/modules/tcl/dep/1.0-tuned store/modules/tcl/dep/2.0";
+    let theirs =
+        "store/modules/tcl/mine store/modules/tcl/dep/1.0-tuned store/modules/tcl/dep/1.0-cuda12.6";
     let before = site.snapshot(theirs);
     site.shell(
         "$BUILDHPC install dep; $BUILDHPC install dep --permissions 700; $BUILDHPC remove dep",
     );
     assert_eq!(site.snapshot(theirs), before);
-    assert_eq!(site.listing("store/modules/tcl/dep"), ["1.0-tuned", "2.0"]);
+    assert_eq!(site.listing("store/modules/tcl/dep"), ["1.0-cuda12.6", "1.0-tuned"]);
 }
 
 #[test]
@@ -118,4 +119,14 @@ fn files_from_a_cache_reach_the_disk_before_the_manifest() {
          grep -oE 'syncfs[(]|manifest.json' calls >&3",
     );
     assert_eq!(calls, "syncfs(\nmanifest.json\n");
+}
+
+#[test]
+fn a_modulefile_that_stands_in_for_ours_does_not_freeze_the_default() {
+    let site = two_releases();
+    site.run("install demo@1.0").code(0);
+    site.write("store/modules/tcl/demo/2.0", "#%Module1.0\n");
+    site.shell("$BUILDHPC install demo@2.0; grep -q '\"2.0\"' store/modules/tcl/demo/.version; $BUILDHPC rollback");
+    assert_eq!(site.default_module("demo"), site.entry("demo@1.0"));
+    assert_eq!(site.read("store/modules/tcl/demo/2.0"), "#%Module1.0\n");
 }

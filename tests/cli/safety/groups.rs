@@ -47,3 +47,19 @@ fn a_change_of_permissions_is_whole_or_refused() {
     site.run("install dep --permissions 770").code(0);
     assert_eq!(site.shell("find store ! -type l -perm /007"), "");
 }
+
+#[test]
+fn one_users_umask_locks_nobody_out() {
+    let site = two_releases();
+    if !can_be_another_user(&site) {
+        return;
+    }
+    site.shell(
+        "mkdir -m 755 store; umask 077; $BUILDHPC install demo --stack prod; $BUILDHPC default-stack prod
+         rm store/.buildhpc-store; $BUILDHPC verify",
+    );
+    assert_eq!(site.shell("find store ! -type l ! -perm -044 ! -empty"), "");
+    // As the first release filed it.
+    let said = site.shell("chmod 600 store/proofs/*/*; ./nobody list; ./nobody install demo 2>&1");
+    assert!(said.contains("passed") && !said.contains("stored proof"), "{said}");
+}

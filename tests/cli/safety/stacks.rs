@@ -54,6 +54,8 @@ fn a_project_names_its_default_stack() {
     site.write("buildhpc.toml", project);
     site.run("install").code(0);
     assert_eq!(site.default_module("demo"), site.entry("demo --stack prod"));
+    site.shell("$BUILDHPC default-stack new; $BUILDHPC install --stack new");
+    assert_eq!(site.default_module("demo"), site.entry("demo --stack new"));
     site.write("buildhpc.toml", &project.replacen("prod", "pord", 1));
     site.run("install").code(2).says("there is no stack `pord`");
 }

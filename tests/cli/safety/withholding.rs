@@ -96,3 +96,35 @@ fn what_is_built_on_a_withdrawn_build_goes_and_comes_back_with_it() {
     site.run("withdraw --undo dep").code(0).says("restored demo-2.0-");
     assert_eq!(site.default_module("demo"), site.entry("demo"));
 }
+
+#[test]
+fn a_withdrawal_leaves_the_stacks_history_as_it_was() {
+    let site = two_releases();
+    site.shell("$BUILDHPC install demo@1.0; $BUILDHPC install demo@2.0; $BUILDHPC install demo --set demo.cuda=on --stack test");
+    let entry = site.entry("demo");
+    site.run(&format!("withdraw {entry}")).code(0);
+    assert_eq!(site.run("exec demo -- demo").stdout, "demo 1.0\n");
+    site.shell("$BUILDHPC withdraw --undo demo; $BUILDHPC gc --old; $BUILDHPC rollback");
+    assert_eq!(site.shell("store/current/demo/bin/demo"), "demo 1.0\n");
+}
+
+#[test]
+fn a_build_that_is_held_back_can_be_withdrawn_and_is_then_held_back_again() {
+    let site = Site::new();
+    // It passes when it is published, and fails in the proof.
+    site.package("flaky", "1.0").publish("[[check]]\nrun = [\"mkdir\", \"$SITE/once\"]");
+    site.run("install flaky").code(1);
+    site.shell("rmdir once; $BUILDHPC withdraw flaky");
+    site.run("install flaky").code(2).says("has been withdrawn");
+    site.run("withdraw --undo flaky").code(0);
+    site.run("list").says("(held-back)");
+}
+
+#[test]
+fn a_withdrawal_fails_if_a_module_may_be_left() {
+    let site = two_releases();
+    site.shell(
+        "$BUILDHPC install dep; mv store/modules elsewhere; ln -s ../elsewhere store/modules",
+    );
+    site.run("withdraw dep").code(1).says("users may still load it");
+}
