@@ -2,7 +2,7 @@
 
 use clap::{Args, CommandFactory, Parser};
 
-use super::Cli;
+use super::cli::{Cli, GROUPS};
 use crate::base::fs::files;
 
 /// Each `buildhpc ...` in some shell lines, up to the end of its own words.
@@ -61,7 +61,7 @@ fn every_flag_of_install_is_a_key_of_the_project_file() {
     let flags = |command: &clap::Command| -> Vec<String> {
         command.get_arguments().filter_map(|flag| flag.get_long().map(String::from)).collect()
     };
-    let of_one_run = flags(&super::proving::SubmitArgs::augment_args(clap::Command::new("job")));
+    let of_one_run = flags(&super::flags::SubmitFlags::augment_args(clap::Command::new("job")));
     let mut flags = flags(cli.find_subcommand("install").unwrap());
     flags.retain(|flag| {
         !of_one_run.contains(flag)
@@ -73,4 +73,15 @@ fn every_flag_of_install_is_a_key_of_the_project_file() {
     let mut keys: Vec<_> = crate::config::project::KEYS.iter().map(|key| key.name).collect();
     keys.sort();
     assert_eq!(flags, keys);
+}
+
+#[test]
+fn every_command_is_under_one_heading_of_the_help() {
+    let mut listed: Vec<&str> =
+        GROUPS.iter().flat_map(|(_, names)| names.iter().copied()).collect();
+    let cli = Cli::command();
+    let mut commands: Vec<&str> = cli.get_subcommands().map(clap::Command::get_name).collect();
+    listed.sort();
+    commands.sort();
+    assert_eq!(listed, commands);
 }

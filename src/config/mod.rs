@@ -1,23 +1,25 @@
-//! What the user asked for, in checked types.
+//! What the user asked for: flags, variables and files, resolved into checked [`Settings`].
 
 mod choices;
 mod directories;
-mod layer;
 mod level;
 mod module_choice;
+mod partial;
 mod permissions;
 pub mod project;
 mod scheduler_name;
+mod settings;
 mod stack_name;
 mod tool_choices;
 
 pub use choices::{CompilerCacheName, CudaChoice, ExternalChoice, Mirror, Origin, Setting, Wanted};
 pub use directories::{Directories, absolute};
-pub use layer::{Mention, PartialConfig};
 pub use level::Level;
 pub use module_choice::ModuleChoice;
+pub use partial::{Mention, PartialConfig};
 pub use permissions::Permissions;
 pub use scheduler_name::SchedulerName;
+pub use settings::{Settings, StoreChanges, VerifySettings};
 pub use stack_name::StackName;
 pub use tool_choices::{AmdTarget, CompilerChoice, GpuArch, RocmChoice, SourceChoice};
 

@@ -1,60 +1,25 @@
 //! Plans under `buildhpc.lock`, and keeps that file up to date.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
 
 use super::Context;
-use super::order::Order;
+use super::lock_file::{lock_path, read};
 use super::planner::{IfAbsent, PlanOptions, Planner};
+use super::stack_config::StackConfig;
 use crate::base::error::{Error, Kind, Result};
 use crate::base::fs::files;
 use crate::base::fs::lease::Lease;
-use crate::base::parallel;
-use crate::base::text::toml_file::TomlFile;
 use crate::base::types::name::PackageName;
 use crate::config::project::FILE_NAME;
 use crate::config::{CudaChoice, StackName};
 use crate::host::toolkit::Toolkit;
 use crate::plan::Plan;
 use crate::plan::lock::{self, Lock, LockedStack, Places};
-use crate::recipe::Catalog;
 use crate::store::cache::Caches;
-
-pub fn lock_path(project: &Path) -> PathBuf {
-    project.with_extension("lock")
-}
-
-/// Every stack of a project reads the one lock, so the last that was parsed is kept.
-pub fn read(path: &Path) -> Result<Arc<Lock>> {
-    static LAST: Mutex<Option<(Arc<str>, Arc<Lock>)>> = Mutex::new(None);
-    if files::if_found(fs_err::metadata(path))?.is_none() {
-        return Ok(Arc::default());
-    }
-    let file = TomlFile::read(path)?;
-    let mut last = parallel::lock(&LAST);
-    match &*last {
-        Some((text, lock)) if *text == file.text => Ok(lock.clone()),
-        _ => Ok(last.insert((file.text.clone(), Arc::new(Lock::parse(&file)?))).1.clone()),
-    }
-}
-
-/// The recipes that hold for a stack of a project.
-pub fn catalog_for(
-    context: &Context,
-    project: Option<&Path>,
-    stack: &StackName,
-) -> Result<Catalog> {
-    let locked = project
-        .map(|project| read(&lock_path(project)))
-        .transpose()?
-        .and_then(|lock| lock.get(stack));
-    Ok(Catalog::new(&context.dirs.recipes)?
-        .with_locked(locked.map(|locked| locked.recipes).unwrap_or_default()))
-}
 
 pub struct Locking<'a> {
     context: &'a Context<'a>,
-    order: &'a Order,
+    config: &'a StackConfig,
     /// As the file has it.
     locked: Option<LockedStack>,
     /// The part of it that is to be followed.
@@ -62,11 +27,11 @@ pub struct Locking<'a> {
 }
 
 impl<'a> Locking<'a> {
-    pub fn open(context: &'a Context<'a>, order: &'a Order) -> Result<Self> {
+    pub fn open(context: &'a Context<'a>, config: &'a StackConfig) -> Result<Self> {
         let stack = &context.store.stack();
-        let path = order.project.as_deref().map(lock_path);
+        let path = config.project.as_deref().map(lock_path);
         let locked = path.as_deref().map(read).transpose()?.and_then(|lock| lock.get(stack));
-        if order.layer.locked == Some(true) && locked.is_none() {
+        if config.settings.locked && locked.is_none() {
             return Err(match path {
                 Some(path) if path.exists() => {
                     Error::refused(format!("{} does not lock the stack `{stack}`", path.display()))
@@ -81,7 +46,7 @@ impl<'a> Locking<'a> {
                     .hint("name no package, and run it in that file's directory or give `--file`"),
             });
         }
-        Ok(Self { context, order, followed: locked.clone(), locked })
+        Ok(Self { context, config, followed: locked.clone(), locked })
     }
 
     /// Lets these packages, or with none all, be chosen afresh.
@@ -91,7 +56,7 @@ impl<'a> Locking<'a> {
             return Ok(());
         };
         for name in packages {
-            if !followed.recipes.contains_key(name) && self.order.stacks.is_empty() {
+            if !followed.recipes.contains_key(name) && self.config.stacks.is_empty() {
                 return Err(Error::refused(format!("`{name}` is not in the lock")).hint(
                     crate::base::text::suggestion(
                         name.as_str(),
@@ -106,16 +71,16 @@ impl<'a> Locking<'a> {
 
     fn places(&self) -> Places<'_> {
         Places {
-            project: self.order.project.as_deref().and_then(Path::parent),
+            project: self.config.project.as_deref().and_then(Path::parent),
             store: Some(self.context.store.root()),
         }
     }
 
     /// The lock's stack, if it was made for this very request.
     pub fn if_current(&self) -> Option<&LockedStack> {
-        self.followed
-            .as_ref()
-            .filter(|locked| locked.stack.request == self.places().request(&self.order.request))
+        self.followed.as_ref().filter(|locked| {
+            locked.stack.request == self.places().request(&self.config.settings.request)
+        })
     }
 
     pub fn planner<'p>(
@@ -123,20 +88,20 @@ impl<'a> Locking<'a> {
         if_absent: IfAbsent,
         caches: Option<&'p Caches>,
     ) -> Result<Planner<'p>> {
-        let asked = self.places().request(&self.order.request);
+        let asked = self.places().request(&self.config.settings.request);
         let mut options = PlanOptions {
             caches,
-            is_binding: self.order.layer.locked == Some(true),
+            is_binding: self.config.settings.locked,
             ..PlanOptions::default()
         };
         if let Some(locked) = &self.followed {
             options.recipes = locked.recipes.clone();
             options.pins = locked.pins(&asked);
-            if locked.has_toolchain_of(&asked) && self.order.request.rocm.is_none() {
-                options.cuda = locked_toolkit(&self.order.request.cuda, locked);
+            if locked.has_toolchain_of(&asked) && self.config.settings.request.rocm.is_none() {
+                options.cuda = locked_toolkit(&self.config.settings.request.cuda, locked);
             }
         }
-        Planner::new(self.context, &self.order.request, if_absent, options)
+        Planner::new(self.context, &self.config.settings.request, if_absent, options)
             .map_err(|error| self.blame(error))
     }
 
@@ -148,7 +113,7 @@ impl<'a> Locking<'a> {
             .as_ref()
             .map(|locked| lock::drift(&locked.stack, &self.record(planner, &plan).stack));
         let drift = drift.unwrap_or_default();
-        if self.order.layer.locked == Some(true) && !drift.is_empty() {
+        if self.config.settings.locked && !drift.is_empty() {
             return Err(Error::refused(
                 "the plan has drifted from the lock, which `--locked` forbids",
             )
@@ -166,24 +131,20 @@ impl<'a> Locking<'a> {
     }
 
     fn record(&self, planner: &Planner, plan: &Plan) -> LockedStack {
-        lock::record(&self.order.request, plan, planner.recipes(), self.places())
+        lock::record(&self.config.settings.request, plan, planner.recipes(), self.places())
     }
 
     /// The lock's path, if it had to be written.
     pub fn save(&self, planner: &Planner, plan: &Plan) -> Result<Option<PathBuf>> {
-        let Some(path) = self
-            .order
-            .project
-            .as_deref()
-            .map(lock_path)
-            .filter(|_| self.order.layer.locked != Some(true))
+        let Some(path) =
+            self.config.project.as_deref().map(lock_path).filter(|_| !self.config.settings.locked)
         else {
             return Ok(None);
         };
         let updated = || {
             let (before, stack) = (read(&path)?, self.context.store.stack());
             let is_defined = |stack: &StackName| {
-                self.order.stacks.is_empty() || self.order.stacks.contains(stack)
+                self.config.stacks.is_empty() || self.config.stacks.contains(stack)
             };
             let record = self.record(planner, plan);
             if before.get(&stack).as_ref() == Some(&record) && before.stack_names().all(is_defined)

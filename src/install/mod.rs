@@ -1,37 +1,30 @@
-//! One file for each use case. They gather what the layers below need, and put them in order.
+//! The services behind the commands: choosing a toolchain and externals, planning, locking,
+//! installing, verifying, and switching stacks and modules.
 
-pub mod check;
 pub mod cluster;
-pub mod default_stack;
 pub mod externals;
 mod fetch_cuda;
-pub mod gc;
-pub mod init;
-pub mod list;
 pub mod lock;
-pub mod mirror;
+pub mod lock_file;
 pub mod modules;
-pub mod order;
 mod own_source;
+pub mod plan_notes;
 pub mod planner;
 pub mod preflight;
-pub mod preview;
-mod proof;
+pub mod proof;
 mod proof_parts;
-pub mod push;
-mod realise;
-mod rebuild;
-pub mod remove;
-pub mod rollback;
+pub mod realise;
+pub mod rebuild;
+pub mod removal;
 pub mod run;
 pub mod select;
-mod sharing;
+pub mod stack_config;
+pub mod store_settings;
 mod subject;
 pub mod toolchain;
 pub mod verify;
 mod verify_targets;
 mod version_cache;
-pub mod withdraw;
 pub mod withholding;
 
 use std::path::PathBuf;
@@ -45,7 +38,7 @@ use crate::store::Store;
 use crate::verify::probes::Probes;
 use crate::verify::records::Records;
 
-/// What every use case works with.
+/// What every service works with.
 pub struct Context<'a> {
     pub dirs: Directories,
     pub host: Host,

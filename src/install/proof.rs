@@ -8,7 +8,7 @@ use super::{
 };
 use crate::base::error::{Error, Kind, Result};
 use crate::base::event::Event;
-use crate::config::{CudaChoice, Request};
+use crate::config::{CudaChoice, Request, VerifySettings};
 use crate::plan::{EntryName, Plan};
 use crate::recipe::schema::Role;
 use crate::store::{Installed, Manifest, Withheld};
@@ -163,4 +163,14 @@ pub fn failed<'a>(
         }
     }
     Ok(failed)
+}
+
+pub fn options(settings: &VerifySettings) -> VerifyOptions {
+    VerifyOptions {
+        required: settings.required.clone(),
+        strict: settings.strict,
+        min_busbw: settings.min_busbw,
+        time_limit: settings.timeout,
+        baseline: None,
+    }
 }

@@ -1,4 +1,4 @@
-//! Makes the entries that a plan lacks: looks for obstacles, fetches, then builds or unpacks.
+//! Installs the entries that a plan lacks: looks for blockers, fetches, then builds or unpacks.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -9,7 +9,7 @@ use crate::base::error::{Error, Result};
 use crate::base::event::Event;
 use crate::base::{parallel, text};
 use crate::build::{self, BuildInputs, CompilerCache, Rebuild, workspace};
-use crate::config::PartialConfig;
+use crate::config::Settings;
 use crate::host;
 use crate::plan::{Build, Diagnostic, EntryName, Package, Plan};
 use crate::store::PADDED_LENGTH;
@@ -17,22 +17,27 @@ use crate::store::cache::{Archive, Caches, Trust};
 
 const PARALLEL_DOWNLOADS: usize = 4;
 
-pub fn open_caches(context: &Context, layer: &PartialConfig) -> Result<Caches> {
-    if layer.caches.is_empty() {
+pub fn open_caches(context: &Context, settings: &Settings) -> Result<Caches> {
+    if settings.cache.locations.is_empty() {
         return Ok(Caches::default());
     }
-    if layer.trusted_keys.is_empty() {
+    if settings.cache.trusted_keys.is_empty() {
         return Err(Error::refused(
             "a binary cache is used only with a key to check its archives by",
         )
         .hint("add `--trust FILE.pub`, the public half of the key that `cache push` signed with"));
     }
-    let trust = Trust::read(&layer.trusted_keys)?;
-    Caches::open(&layer.caches, trust, layer.network().offline, context.observer)
+    let trust = Trust::read(&settings.cache.trusted_keys)?;
+    Caches::open(
+        &settings.cache.locations,
+        trust,
+        settings.request.network.offline,
+        context.observer,
+    )
 }
 
-pub fn build_settings(context: &Context, layer: &PartialConfig) -> Result<build::BuildOptions> {
-    let compiler_cache = layer.compiler_cache.map(|name| {
+pub fn build_options(context: &Context, settings: &Settings) -> Result<build::BuildOptions> {
+    let compiler_cache = settings.build.compiler_cache.map(|name| {
         let program = host::find_program(name.0).ok_or_else(|| {
             Error::refused(format!("{} is not on PATH", name.0))
                 .hint("install it, or leave `--compiler-cache` out")
@@ -44,9 +49,9 @@ pub fn build_settings(context: &Context, layer: &PartialConfig) -> Result<build:
         jobs: context.jobs(),
         build_root: context.build_root()?,
         logs: context.logs(),
-        plain: layer.plain.unwrap_or_default(),
+        plain: settings.build.plain,
         compiler_cache: compiler_cache.transpose()?,
-        relocatable: layer.relocatable.unwrap_or_default(),
+        relocatable: settings.build.relocatable,
         awaits_proof: false,
     })
 }
@@ -55,13 +60,13 @@ pub fn build_settings(context: &Context, layer: &PartialConfig) -> Result<build:
 pub fn blockers(
     context: &Context,
     plan: &Plan,
-    layer: &PartialConfig,
+    settings: &Settings,
     build_root: &Path,
 ) -> Result<Vec<Diagnostic>> {
     if plan.to_build().next().is_none() {
         return Ok(Vec::from_iter(preflight::store_fault(context.store.root(), 0)));
     }
-    if layer.cache_only == Some(true) {
+    if settings.cache.only {
         return Ok(vec![Diagnostic {
             text: format!(
                 "no cache holds {}, and `--cache-only` forbids a build",
@@ -84,7 +89,7 @@ pub struct Installer<'a> {
     pub context: &'a Context<'a>,
     pub planner: &'a Planner<'a>,
     pub caches: &'a Caches,
-    pub settings: &'a build::BuildOptions,
+    pub options: &'a build::BuildOptions,
 }
 
 impl Installer<'_> {
@@ -99,7 +104,7 @@ impl Installer<'_> {
         let Context { store, observer, .. } = self.context;
         observer.event(Event::Fetching);
         let (plan, downloads) = self.planner.fetch(plan)?;
-        let scratch = workspace::scratch(&self.settings.build_root)?;
+        let scratch = workspace::scratch(&self.options.build_root)?;
         let mut inputs = BuildInputs {
             downloads,
             archives: self.archives(&plan, scratch.path())?,
@@ -113,7 +118,7 @@ impl Installer<'_> {
                     .insert(build.entry.clone(), self.planner.provenance(&plan, package)?);
             }
         }
-        build::run(&plan, &inputs, store, self.settings, *observer, &|| meanwhile(&plan))?;
+        build::run(&plan, &inputs, store, self.options, *observer, &|| meanwhile(&plan))?;
         Ok(plan)
     }
 

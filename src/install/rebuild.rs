@@ -1,34 +1,34 @@
-//! Makes an installed entry once more, from the lock that it keeps.
+//! Rebuilds an installed entry from the lock that it keeps, for `check --repair` and `--rebuild`.
 
 use super::planner::{IfAbsent, PlanOptions, Planner};
 use super::realise::{self, Installer};
-use super::{Context, lock, preflight};
+use super::{Context, lock_file, preflight};
 use crate::base::error::{Error, Result};
 use crate::base::text::toml_file::TomlFile;
 use crate::build::{self, Rebuild};
 use crate::config::project::Project;
-use crate::config::{Directories, PartialConfig, Request, StackName};
+use crate::config::{Directories, Request, Settings, StackName};
 use crate::plan::difference;
 use crate::store::Installed;
 use crate::store::cache::Caches;
 
 /// Also makes those of its needs and build tools that are gone. With no `rebuild`, only those.
-/// Of `layer`, only where things come from and how they are built counts.
+/// Of `settings`, only where things come from and how they are built counts.
 pub fn run(
     context: &Context,
     installed: &Installed,
-    layer: &PartialConfig,
+    settings: &Settings,
     caches: &Caches,
     rebuild: Option<Rebuild>,
 ) -> Result<()> {
     let (entry, path) = (&installed.manifest.entry, installed.provenance());
     let otherwise = "`buildhpc remove` it, and install it again";
-    let locked = lock::read(&path)?.get(&StackName::default()).ok_or_else(|| {
+    let locked = lock_file::read(&path)?.get(&StackName::default()).ok_or_else(|| {
         Error::failed(format!("{entry} does not record how it was made")).hint(otherwise)
     })?;
     let asked = TomlFile::new(path.display().to_string(), &locked.stack.request.to_string());
     let request = Request {
-        network: layer.network(),
+        network: settings.request.network.clone(),
         ..Project::parse(&asked, "/".as_ref())?.common.request()
     };
     super::modules::reexec_with_modules(context, &request)?;
@@ -75,13 +75,13 @@ pub fn run(
         ))
         .hint(otherwise));
     }
-    let settings = build::BuildOptions {
+    let options = build::BuildOptions {
         relocatable: build_origin.padded,
-        ..realise::build_settings(context, layer)?
+        ..realise::build_options(context, settings)?
     };
-    preflight::refuse(realise::blockers(context, &plan, layer, &settings.build_root)?)?;
+    preflight::refuse(realise::blockers(context, &plan, settings, &options.build_root)?)?;
     let _hold = context.store.hold(realise::entries_of(&plan), context.observer)?;
-    Installer { context, planner: &planner, caches, settings: &settings }
+    Installer { context, planner: &planner, caches, options: &options }
         .make(plan, rebuild, &|_| {})
         .map(drop)
 }

@@ -1,19 +1,18 @@
 //! `install`: plan, make what is lacking, prove, and only then switch the stack and write the lock.
 
 use super::lock::Locking;
-use super::order::Order;
 use super::planner::{IfAbsent, Planner};
 use super::realise::{self, Installer};
+use super::stack_config::StackConfig;
 use super::verify::Proved;
 use super::{
-    Context, default_stack, modules, preflight, preview, proof, sharing, verify as proving,
-    withholding,
+    Context, modules, plan_notes, preflight, proof, store_settings, verify as proving, withholding,
 };
 use crate::base::error::Result;
 use crate::base::fs::lease::Lease;
 use crate::base::text;
 use crate::build;
-use crate::config::{CudaChoice, PartialConfig, Request};
+use crate::config::{CudaChoice, Request, Settings};
 use crate::host::limits;
 use crate::plan::{Diagnostic, Plan, toolchain};
 use crate::store::cache::Caches;
@@ -32,7 +31,7 @@ pub struct Outcome {
 /// One run of `install`, for one stack.
 struct Install<'a> {
     context: &'a Context<'a>,
-    order: &'a Order,
+    config: &'a StackConfig,
     /// `None` under `--no-verify`.
     proof: Option<&'a VerifyOptions>,
     locking: &'a Locking<'a>,
@@ -45,33 +44,33 @@ struct Install<'a> {
 /// the modulefiles are left for the caller to refresh, once for all its stacks.
 pub fn run(
     context: &Context,
-    order: &Order,
+    config: &StackConfig,
     proof: Option<&VerifyOptions>,
     announce: impl FnOnce(&Plan),
 ) -> Result<Outcome> {
-    let (store, layer) = (&context.store, &order.layer);
+    let (store, settings) = (&context.store, &config.settings);
     if let Some(settings) = proof {
         context.host.set_driver_time_limit(settings.time_limit);
     }
     store.check_can_be_store()?;
     store.check_can_switch()?;
-    if let Some(name) = &layer.default_stack {
+    if let Some(name) = &settings.store.default_stack {
         let own = store.stack();
-        default_stack::check_name(
+        store_settings::check_stack_name(
             context,
             name,
-            &Vec::from_iter(order.stacks.iter().chain([&own])),
+            &Vec::from_iter(config.stacks.iter().chain([&own])),
         )?;
     }
-    let locking = Locking::open(context, order)?;
-    let caches = realise::open_caches(context, layer)?;
-    let if_absent = if layer.fetch_cuda == Some(true) { IfAbsent::Fetch } else { IfAbsent::Refuse };
-    let store_settings = sharing::wanted(context, layer)?;
+    let locking = Locking::open(context, config)?;
+    let caches = realise::open_caches(context, settings)?;
+    let if_absent = if settings.fetch_cuda { IfAbsent::Fetch } else { IfAbsent::Refuse };
+    let store_settings = store_settings::wanted(context, &settings.store)?;
     store.adopt_permissions()?;
     let planner = locking.planner(if_absent, Some(&caches))?;
     let install = Install {
         context,
-        order,
+        config,
         proof,
         locking: &locking,
         planner: &planner,
@@ -88,16 +87,16 @@ pub fn run(
 
 impl Install<'_> {
     fn run(&self, announce: impl FnOnce(&Plan)) -> Result<Outcome> {
-        let Self { context, order, .. } = *self;
+        let Self { context, config, .. } = *self;
         let store = &context.store;
         let (mut plan, drift) = self.locking.plan(self.planner)?;
-        check_what_is_installed(context, &plan, &order.layer)?;
+        check_what_is_installed(context, &plan, &config.settings)?;
         let needed = plan.packages.iter().filter(|package| package.needed);
         withholding::refuse_withdrawn(
             context,
             needed.filter_map(|package| Some(&package.build()?.entry)),
         )?;
-        preview::explain(context, &mut plan, self.caches, drift)?;
+        plan_notes::add(context, &mut plan, self.caches, drift)?;
 
         // The users of a read-only store can still install what it holds.
         let is_read_only = limits::disk(store.root()).is_some_and(|disk| !disk.can_write);
@@ -108,7 +107,7 @@ impl Install<'_> {
         } else {
             plan.notes.iter().for_each(|note| context.observer.note(note.clone()));
             if store.exists()? && !is_read_only || store.settings()? != self.store_settings {
-                sharing::apply(context, &self.store_settings)?;
+                store_settings::apply(context, &self.store_settings)?;
             }
             // What is current is safe from `gc` as it is, and a read-only store is safe from it altogether.
             if !is_read_only
@@ -128,9 +127,14 @@ impl Install<'_> {
                 .try_for_each(|root| store.mark_explicit(&root.manifest.entry, context.observer))?;
         }
         let covered = match self.proof {
-            Some(settings) => {
-                proof::run(context, &order.request, &plan, &roots, settings, probes.as_ref())?
-            }
+            Some(settings) => proof::run(
+                context,
+                &config.settings.request,
+                &plan,
+                &roots,
+                settings,
+                probes.as_ref(),
+            )?,
             None => Vec::new(),
         };
         if !is_read_only {
@@ -156,16 +160,17 @@ impl Install<'_> {
 
     /// Builds or unpacks what the plan lacks. The lease keeps `gc` from all of it.
     fn make(&self, mut plan: Plan, announce: impl FnOnce(&Plan)) -> Result<(Plan, Probes, Lease)> {
-        let Self { context, order, proof, planner, caches, .. } = *self;
-        let settings = build::BuildOptions {
+        let Self { context, config, proof, planner, caches, .. } = *self;
+        let options = build::BuildOptions {
             awaits_proof: proof.is_some(),
-            ..realise::build_settings(context, &order.layer)?
+            ..realise::build_options(context, &config.settings)?
         };
-        let mut blockers = realise::blockers(context, &plan, &order.layer, &settings.build_root)?;
-        blockers.extend(proof.and_then(|_| doomed_proof(context, &order.request, &plan)));
+        let mut blockers =
+            realise::blockers(context, &plan, &config.settings, &options.build_root)?;
+        blockers.extend(proof.and_then(|_| doomed_proof(context, &config.settings.request, &plan)));
         preflight::refuse(blockers)?;
         announce(&plan);
-        sharing::apply(context, &self.store_settings)?;
+        store_settings::apply(context, &self.store_settings)?;
         let hold = context.store.hold(realise::entries_of(&plan), context.observer)?;
         // `gc` may have taken something since the plan was made.
         let installed = plan
@@ -187,7 +192,7 @@ impl Install<'_> {
                 drop(probes.device_object(&cuda.toolkit, &plan.toolchain.compiler, host.gpus()));
             }
         };
-        let plan = Installer { context, planner, caches, settings: &settings }.make(
+        let plan = Installer { context, planner, caches, options: &options }.make(
             plan,
             None,
             &compile_probe,
@@ -222,17 +227,17 @@ impl Install<'_> {
 
     /// All that was asked for, in one step. A need never displaces the build that the user chose.
     fn switch(&self, roots: &[Installed]) -> Result<()> {
-        let Self { context, order, .. } = *self;
+        let Self { context, config, .. } = *self;
         let store = &context.store;
         // Only an install into a stack makes it the default, so that trying things in another changes nothing.
-        if let Some(name) = &order.layer.default_stack
+        if let Some(name) = &config.settings.store.default_stack
             && (!store.names_a_stack() || *name == store.stack())
             && *name != store.default_stack()?
         {
             store.set_default_stack(name, context.observer)?;
             context.observer.note(format!("`{name}` is now the default stack"));
         }
-        let is_whole_stack = order.project.is_some() && !store.stack().is_default();
+        let is_whole_stack = config.project.is_some() && !store.stack().is_default();
         let before = store.current()?;
         store.switch(
             roots,
@@ -301,7 +306,7 @@ fn requested_entries(context: &Context, plan: &Plan) -> Result<Vec<Installed>> {
 }
 
 /// Fails if the store was moved after an entry was built.
-fn check_what_is_installed(context: &Context, plan: &Plan, layer: &PartialConfig) -> Result<()> {
+fn check_what_is_installed(context: &Context, plan: &Plan, settings: &Settings) -> Result<()> {
     let installed = plan.packages.iter().filter(|package| package.needed && package.installed);
     for build in installed.filter_map(|package| package.build()) {
         let installed = context.store.open(&build.entry)?;
@@ -311,7 +316,7 @@ fn check_what_is_installed(context: &Context, plan: &Plan, layer: &PartialConfig
                 .recorded_contents()
                 .is_ok_and(|c| !c.build_origin.padded && !c.build_origin.unpacked)
         };
-        if layer.relocatable == Some(true) && lacks_padding() {
+        if settings.build.relocatable && lacks_padding() {
             context.observer.warn(format!(
                 "{} was built without `--relocatable`, so it fits no longer store path; remove it, or build in a new store",
                 build.entry

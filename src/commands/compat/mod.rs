@@ -1,5 +1,6 @@
 //! `compat`: what goes with what, by the same conditions that `plan` obeys.
 
+pub mod command;
 mod fitting;
 pub mod machine;
 pub mod matrix;

@@ -58,13 +58,17 @@ impl Project {
         reader::read(file, dir)
     }
 
-    /// As `layer_of`, for a command on a stack of the store, which this file need not define.
-    pub fn layer_or_common(&self, stack: &StackName) -> Result<PartialConfig> {
-        if self.stacks.contains_key(stack) { self.layer_of(stack) } else { Ok(self.common.clone()) }
+    /// As `config_of`, for a command on a stack of the store, which this file need not define.
+    pub fn config_or_common(&self, stack: &StackName) -> Result<PartialConfig> {
+        if self.stacks.contains_key(stack) {
+            self.config_of(stack)
+        } else {
+            Ok(self.common.clone())
+        }
     }
 
-    /// All that holds for one stack.
-    pub fn layer_of(&self, stack: &StackName) -> Result<PartialConfig> {
+    /// A stack's own keys, over those at the top of the file.
+    pub fn config_of(&self, stack: &StackName) -> Result<PartialConfig> {
         match self.stacks.get(stack) {
             Some(layer) => {
                 let mut common = self.common.clone();

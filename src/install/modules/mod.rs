@@ -1,6 +1,5 @@
 //! Modules, both ways: the site's as input to a build, and ours as its output.
 
-pub mod horovod;
 mod reexec;
 mod refresh;
 

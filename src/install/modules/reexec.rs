@@ -7,7 +7,7 @@ use crate::base::process::{Environment, interrupt};
 use crate::base::text;
 use crate::base::types::range::VersionRange;
 use crate::base::types::version::Version;
-use crate::config::{CudaChoice, ModuleChoice, PartialConfig, Request};
+use crate::config::{CudaChoice, ModuleChoice, Request};
 use crate::environment::shell::{self, Variables};
 use crate::host::modules::{self, Loaded, Session, Tool};
 use crate::host::toolkit::{HOME_VARIABLES, Toolkit};
@@ -50,11 +50,11 @@ pub fn reexec_with_modules_or_warn(context: &Context, request: &Request) -> Resu
     }
 }
 
-/// Whether `reexec_with_modules` might start the process again for this layer.
-pub fn may_reexec(layer: &PartialConfig) -> bool {
-    let may_find_toolkit = matches!(layer.cuda, Some(CudaChoice::Version(_)))
-        && std::env::var_os("MODULEPATH").is_some();
-    may_find_toolkit || layer.modules.as_ref().is_some_and(|modules| !modules.is_empty())
+/// Whether `reexec_with_modules` might start the process again.
+pub fn may_reexec(request: &Request) -> bool {
+    let may_find_toolkit =
+        matches!(request.cuda, CudaChoice::Version(_)) && std::env::var_os("MODULEPATH").is_some();
+    may_find_toolkit || !request.modules.is_empty()
 }
 
 /// As `reexec_with_modules`, for the modules that some installs were built with.

@@ -1,0 +1,137 @@
+//! `buildhpc cache keygen` and `buildhpc cache push`.
+
+use std::path::{Path, PathBuf};
+
+use clap::{Args, Subcommand};
+use serde::Serialize;
+
+use super::flags::Force;
+use super::session::Session;
+use crate::base::error::{Error, Result};
+use crate::base::process::Command;
+use crate::base::types::name::PackageName;
+use crate::config;
+use crate::install::select;
+use crate::plan::EntryName;
+use crate::store::PADDED_LENGTH;
+use crate::store::cache::{self, Pushed, SigningKey};
+
+#[derive(Subcommand)]
+pub enum CacheCommand {
+    /// Make a key pair for signing cached packages
+    #[command(after_help = "Example: buildhpc cache keygen ~/keys/site.key")]
+    Keygen {
+        /// The file for the secret key; the public key goes to FILE.pub
+        file: PathBuf,
+    },
+    /// Copy installs and their dependencies into a cache directory, and sign them
+    #[command(after_help = "Example: buildhpc cache push /srv/cache openmpi --key ~/keys/site.key")]
+    Push(PushArgs),
+}
+
+#[derive(Args)]
+pub struct PushArgs {
+    /// The cache directory
+    dir: PathBuf,
+    /// PKG, PKG@VERSION, or a full name from `list` [default: all]
+    packages: Vec<String>,
+    /// The secret key to sign with
+    #[arg(long, value_name = "FILE")]
+    key: PathBuf,
+    #[command(flatten)]
+    force: Force,
+}
+
+#[derive(Serialize)]
+struct KeygenDocument<'a> {
+    secret_key: &'a Path,
+    public_key: &'a Path,
+}
+
+#[derive(Serialize)]
+struct PushDocument<'a> {
+    cache: &'a Path,
+    packages: Vec<Package<'a>>,
+}
+
+#[derive(Serialize)]
+struct Package<'a> {
+    name: &'a PackageName,
+    entry: &'a EntryName,
+    room: Option<usize>,
+    new: bool,
+}
+
+pub fn run(session: &Session, command: &CacheCommand) -> Result<()> {
+    match command {
+        CacheCommand::Keygen { file } => keygen(session, &config::absolute(file)?),
+        CacheCommand::Push(args) => push(session, args),
+    }
+}
+
+fn keygen(Session { context, console, .. }: &Session, secret: &Path) -> Result<()> {
+    let public = cache::generate_key(secret)?;
+    if let Some(checkout) = secret.ancestors().find(|dir| dir.join(".git").exists()) {
+        let is_ignored = Command::new("git")
+            .args(["check-ignore", "--quiet", "--"])
+            .arg(secret)
+            .in_dir(checkout);
+        if is_ignored.output().is_none() {
+            context.observer.warn(format!(
+                "the secret key {} is inside the git checkout {}; move it out, or add it to .gitignore, before you commit",
+                secret.display(),
+                checkout.display()
+            ));
+        }
+    }
+    let text = || {
+        format!(
+            "wrote {}, which is to be kept secret, and {}, for `--trust`\n",
+            secret.display(),
+            public.display()
+        )
+    };
+    console.print_result(text, KeygenDocument { secret_key: secret, public_key: &public })
+}
+
+fn push(Session { context, console, .. }: &Session, args: &PushArgs) -> Result<()> {
+    if args.dir.to_string_lossy().contains("://") {
+        return Err(Error::refused("a cache is pushed to a directory, not to a URL").hint(
+            "push to the directory that the web server serves, or copy the directory there",
+        ));
+    }
+    let dir = config::absolute(&args.dir)?;
+    let key = SigningKey::read(&config::absolute(&args.key)?)?;
+    let entries = select::sound(context, &args.packages)?;
+    let pushed = cache::push(
+        &dir,
+        &entries,
+        &key,
+        context.jobs(),
+        args.force.overwrite(),
+        context.observer,
+    )?;
+    let tightest = pushed.iter().filter_map(|pushed| pushed.description.room).min();
+    if let Some(room) = tightest.filter(|room| *room < PADDED_LENGTH) {
+        context.observer.note(format!(
+            "these fit store paths of up to {room} bytes; a stack built with `--relocatable` fits {PADDED_LENGTH}"
+        ));
+    }
+    let line = |pushed: &Pushed| {
+        format!(
+            "{} {}\n",
+            if pushed.is_new { "pushed" } else { "already there:" },
+            pushed.description.entry
+        )
+    };
+    let packages = pushed.iter().map(|Pushed { description, is_new }| Package {
+        name: &description.name,
+        entry: &description.entry,
+        room: description.room,
+        new: *is_new,
+    });
+    console.print_result(
+        || pushed.iter().map(line).collect(),
+        PushDocument { cache: &dir, packages: packages.collect() },
+    )
+}

@@ -1,0 +1,27 @@
+//! Tells the user how a plan differs from its lock, and why no installed or cached build will do.
+
+use super::Context;
+use crate::base::error::Result;
+use crate::plan::{Plan, difference};
+use crate::store::cache::Caches;
+
+pub fn add(context: &Context, plan: &mut Plan, caches: &Caches, drift: Vec<String>) -> Result<()> {
+    let mut notes: Vec<String> =
+        drift.iter().map(|line| format!("the lock is out of date: {line}")).collect();
+    for (package, build) in plan.to_build() {
+        let installed = context.store.readable_builds_of(&package.name)?;
+        let installed =
+            installed.iter().map(|other| (&other.manifest.entry, other.manifest.identity.as_str()));
+        notes.extend(difference::nearest(&build.identity, installed).map(|(entry, why)| {
+            format!("{package} is rebuilt, as the installed {entry} has {why}")
+        }));
+        let cached =
+            caches.builds_of(&package.name).map(|other| (&other.entry, other.identity.as_str()));
+        notes.extend(match difference::nearest(&build.identity, cached) {
+            Some((entry, why)) => Some(format!("the cached {entry} is not used, as it has {why}")),
+            None => (!caches.is_empty()).then(|| format!("no cache holds {package}")),
+        });
+    }
+    plan.notes.extend(notes);
+    Ok(())
+}
