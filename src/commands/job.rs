@@ -7,7 +7,7 @@ use super::flags::ResourceFlags;
 use super::session::Session;
 use crate::base::error::Result;
 use crate::config::{PartialConfig, SchedulerName};
-use crate::install::cluster;
+use crate::install::cluster::{self, Launch};
 
 #[derive(Args)]
 pub struct JobArgs {
@@ -38,13 +38,13 @@ pub fn run(session: &Session, args: &JobArgs) -> Result<()> {
         .settings(PartialConfig { scheduler: args.scheduler, ..PartialConfig::default() })?;
     let scheduler = cluster::scheduler(context, settings.request.scheduler)?;
     let resources = args.resources.with_defaults(1, 0);
-    let script = cluster::script(
+    let script = cluster::job_script(
         context,
         &args.package,
         scheduler,
         &resources,
         &args.command,
-        !args.no_launcher,
+        if args.no_launcher { Launch::AsGiven } else { Launch::Auto },
     )?;
     console.print_result(|| script.clone(), Document { scheduler, script: &script })
 }

@@ -10,7 +10,7 @@ pub use written::Written;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use super::runtime;
+use super::node;
 use super::shell::Variables;
 use crate::base::error::Result;
 use crate::base::types::version::Version;
@@ -114,8 +114,8 @@ pub fn files_for(
             version += &format!("-{}", &manifest.hash.short()[..HASH_DIGITS]);
         }
         let variables = Variables::of(store, &offer.stack)?;
-        if !variables.runtime.wanted.is_empty() {
-            files.insert(SCRIPT.into(), plain(format!("{}# {SIGNATURE}.\n", runtime::SCRIPT)));
+        if !variables.node.arguments.is_empty() {
+            files.insert(SCRIPT.into(), plain(format!("{}# {SIGNATURE}.\n", node::SCRIPT)));
         }
         let module = Module::new(&offer.stack, &variables, &mpis, &script);
         for language in Language::ALL {

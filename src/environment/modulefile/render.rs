@@ -11,7 +11,7 @@ use serde::Serialize;
 use super::{SIGNATURE, toolkit_of};
 use crate::base::error::{Error, Result};
 use crate::base::text;
-use crate::environment::runtime;
+use crate::environment::node;
 use crate::environment::shell::Variables;
 use crate::recipe::schema::Role;
 use crate::store::Installed;
@@ -81,7 +81,7 @@ pub(super) struct Module<'a> {
     set: Vec<(&'a String, &'a String)>,
     left_out: Vec<&'a String>,
     script: &'a Path,
-    settings: &'a [&'static str],
+    settings: &'a [String],
     /// The script and its settings, for a shell.
     command: String,
     record: &'static str,
@@ -112,7 +112,7 @@ impl<'a> Module<'a> {
             .flat_map(|(name, dirs)| dirs.iter().rev().map(|dir| (*name, dir.as_path())))
             .collect();
         let toolkit = toolkit_of(manifest).map(|(kind, version)| format!(" and {kind} {version}"));
-        let settings = &variables.runtime.wanted;
+        let settings = &variables.node.arguments;
         let script_text = script.to_string_lossy();
         Self {
             signature: SIGNATURE,
@@ -136,8 +136,10 @@ impl<'a> Module<'a> {
             left_out: left_out.into_iter().map(|(name, _)| name).collect(),
             script,
             settings,
-            command: text::command_line(["/bin/sh", &script_text].iter().chain(settings)),
-            record: runtime::RECORD,
+            command: text::command_line(
+                ["/bin/sh", &script_text].into_iter().chain(settings.iter().map(String::as_str)),
+            ),
+            record: node::RECORD,
         }
     }
 
