@@ -1,97 +1,146 @@
-//! Installs as a CycloneDX bill of materials. It has no date or serial number, so it diffs well.
+//! Installs as a CycloneDX 1.5 bill of materials. It has no date or serial number, so it diffs well.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::path::Path;
 
-use cyclonedx_bom::external_models::uri::Purl;
-use cyclonedx_bom::models::bom::{Bom, SpecVersion};
-use cyclonedx_bom::models::component::{Classification, Component, Components};
-use cyclonedx_bom::models::dependency::{Dependencies, Dependency};
-use cyclonedx_bom::models::hash::{Hash, HashAlgorithm, HashValue, Hashes};
-use cyclonedx_bom::models::metadata::Metadata;
-use cyclonedx_bom::models::property::{Properties, Property};
-use cyclonedx_bom::models::tool::Tools;
+use serde::Serialize;
 
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::base::types::version::Version;
 use crate::store::Installed;
 
-fn component(
-    name: &str,
-    version: Option<&Version>,
-    reference: &str,
-    facts: &[(String, String)],
-) -> Component {
-    let version = version.map(ToString::to_string);
-    let mut component = Component::new(Classification::Library, name, "", Some(reference.into()));
-    component.purl = version.as_ref().and_then(|version| Purl::new("generic", name, version).ok());
-    component.version = version.as_deref().map(Into::into);
-    let property =
-        |(name, value): &(String, String)| Property::new(format!("buildhpc:{name}"), value);
-    component.properties = Some(Properties(facts.iter().map(property).collect()));
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Bom {
+    bom_format: &'static str,
+    spec_version: &'static str,
+    version: u32,
+    metadata: Metadata,
+    components: Vec<Component>,
+    dependencies: Vec<Dependencies>,
+}
+
+#[derive(Serialize)]
+struct Metadata {
+    tools: Tools,
+}
+
+#[derive(Serialize)]
+struct Tools {
+    components: [Component; 1],
+}
+
+#[derive(Default, Serialize)]
+struct Component {
+    r#type: &'static str,
+    #[serde(rename = "bom-ref", skip_serializing_if = "String::is_empty")]
+    reference: String,
+    name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    version: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    hashes: Vec<Hash>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    purl: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    properties: Vec<Property>,
+}
+
+#[derive(Serialize)]
+struct Hash {
+    alg: &'static str,
+    content: String,
+}
+
+#[derive(Serialize)]
+struct Property {
+    name: String,
+    value: String,
+}
+
+#[derive(Serialize)]
+struct Dependencies {
+    r#ref: String,
+    #[serde(rename = "dependsOn", skip_serializing_if = "Vec::is_empty")]
+    depends_on: Vec<String>,
+}
+
+/// CycloneDX allows no tab or line break in a value.
+fn property(name: &str, value: impl Display) -> Property {
+    let value = value.to_string().replace("\r\n", " ").replace(['\r', '\n', '\t'], " ");
+    Property { name: format!("buildhpc:{name}"), value }
+}
+
+fn library(reference: String, name: &str, version: Option<&Version>, prefix: &Path) -> Component {
+    Component {
+        r#type: "library",
+        reference,
+        name: name.into(),
+        version: version.map(Version::to_string),
+        hashes: Vec::new(),
+        // Names and versions hold no character that a package URL has to escape.
+        purl: version.map(|version| format!("pkg:generic/{name}@{version}")),
+        properties: vec![property("prefix", prefix.display())],
+    }
+}
+
+fn built(Installed { manifest, prefix, .. }: &Installed) -> Component {
+    let (reference, name) = (manifest.entry.to_string(), manifest.name.as_str());
+    let mut component = library(reference, name, Some(&manifest.version), prefix);
+    component.hashes.push(Hash { alg: "SHA-256", content: manifest.source.to_string() });
+    component.properties.push(property("hash", &manifest.hash));
+    component.properties.push(property("compiler", &manifest.compiler));
+    for (option, value) in &manifest.options {
+        component.properties.push(property(&format!("option:{option}"), value));
+    }
     component
 }
 
-/// `entries` hold all that they need.
+fn external(name: &str, version: Option<&Version>, prefix: &Path) -> Component {
+    let mut component = library(format!("site:{name}:{}", prefix.display()), name, version, prefix);
+    component.properties.push(property("site", true));
+    component
+}
+
+/// `entries` must include the dependencies of each of them.
 pub fn cyclonedx(entries: &[Installed]) -> Result<String> {
     let mut components = BTreeMap::new();
     let mut graph = Vec::new();
-    for Installed { manifest, prefix, .. } in entries {
-        let mut dependencies: Vec<String> = manifest
-            .dependencies
-            .iter()
-            .filter_map(|dependency| Some(dependency.entry.as_ref()?.to_string()))
-            .collect();
-        let sites = manifest.dependencies.iter().filter(|dependency| dependency.entry.is_none());
-        let sites = sites.map(|dependency| {
-            (dependency.name.as_str(), dependency.version.as_ref(), &dependency.prefix)
-        });
-        let cuda = manifest.cuda.iter().map(|cuda| ("cuda", Some(&cuda.version), &cuda.root));
-        let rocm = manifest.rocm.iter().map(|rocm| &rocm.toolkit);
-        let rocm = rocm.map(|toolkit| ("rocm", Some(&toolkit.version), &toolkit.root));
-        for (name, version, prefix) in sites.chain(cuda).chain(rocm) {
-            let reference = format!("site:{name}:{}", prefix.display());
-            let facts =
-                [("prefix".into(), prefix.display().to_string()), ("site".into(), "true".into())];
-            components.insert(reference.clone(), component(name, version, &reference, &facts));
-            dependencies.push(reference);
+    for installed in entries {
+        let manifest = &installed.manifest;
+        let (mut depends_on, mut externals) = (Vec::new(), Vec::new());
+        for it in &manifest.dependencies {
+            match &it.entry {
+                Some(entry) => depends_on.push(entry.to_string()),
+                None => externals.push(external(it.name.as_str(), it.version.as_ref(), &it.prefix)),
+            }
         }
-        let mut facts = vec![
-            ("prefix".into(), prefix.display().to_string()),
-            ("hash".into(), manifest.hash.to_string()),
-            ("compiler".into(), manifest.compiler.to_string()),
-        ];
-        facts.extend(
-            manifest
-                .options
-                .iter()
-                .map(|(name, value)| (format!("option:{name}"), value.to_string())),
-        );
-        let reference = manifest.entry.to_string();
-        let mut ours =
-            component(manifest.name.as_str(), Some(&manifest.version), &reference, &facts);
-        ours.hashes = Some(Hashes(vec![Hash {
-            alg: HashAlgorithm::SHA_256,
-            content: HashValue(manifest.source.to_string()),
-        }]));
-        components.insert(reference.clone(), ours);
-        graph.push(Dependency {
-            dependency_ref: reference,
-            dependencies: dependencies,
-            provides: Vec::new(),
-        });
+        if let Some(cuda) = &manifest.cuda {
+            externals.push(external("cuda", Some(&cuda.version), &cuda.root));
+        }
+        if let Some(rocm) = &manifest.rocm {
+            externals.push(external("rocm", Some(&rocm.toolkit.version), &rocm.toolkit.root));
+        }
+        depends_on.extend(externals.iter().map(|external| external.reference.clone()));
+        graph.push(Dependencies { r#ref: manifest.entry.to_string(), depends_on });
+        for component in externals.into_iter().chain([built(installed)]) {
+            components.insert(component.reference.clone(), component);
+        }
     }
-    let us =
-        Component::new(Classification::Application, "buildhpc", env!("CARGO_PKG_VERSION"), None);
-    let tools = Tools::Object { services: None, components: Some(Components(vec![us])) };
-    let bom = Bom {
-        serial_number: None,
-        metadata: Some(Metadata { tools: Some(tools), ..Metadata::default() }),
-        components: Some(Components(components.into_values().collect())),
-        dependencies: Some(Dependencies(graph)),
-        ..Bom::default()
+    let buildhpc = Component {
+        r#type: "application",
+        name: "buildhpc".into(),
+        version: Some(env!("CARGO_PKG_VERSION").into()),
+        ..Component::default()
     };
-    let mut text = Vec::new();
-    bom.output_as_json(&mut text, SpecVersion::V1_5)
-        .map_err(|error| Error::failed(error.to_string()))?;
-    Ok(String::from_utf8_lossy(&text).into_owned() + "\n")
+    let bom = Bom {
+        bom_format: "CycloneDX",
+        spec_version: "1.5",
+        version: 1,
+        metadata: Metadata { tools: Tools { components: [buildhpc] } },
+        components: components.into_values().collect(),
+        dependencies: graph,
+    };
+    Ok(serde_json::to_string_pretty(&bom).map_err(std::io::Error::from)? + "\n")
 }
