@@ -60,17 +60,21 @@ impl Table {
     }
 
     pub fn outcome(&self, min_busbw: Option<f64>) -> TableVerdict {
-        match (self.fault(min_busbw), self.is_validated()) {
-            (Some(_), _) => TableVerdict::Failed,
-            (None, true) => TableVerdict::Passed,
-            (None, false) => TableVerdict::Unchecked,
+        if self.fault(min_busbw).is_some() {
+            TableVerdict::Failed
+        } else if self.is_validated() {
+            TableVerdict::Passed
+        } else {
+            TableVerdict::Unchecked
         }
     }
 
     /// One line: sizes, ranks and average bus bandwidth, or OSU's best figures.
     pub fn summary(&self) -> String {
         let mut parts = vec![self.sizes()];
-        parts.extend(self.ranks.map(|n| format!("{n} rank{}", if n == 1 { "" } else { "s" })));
+        if let Some(ranks) = self.ranks {
+            parts.push(format!("{ranks} rank{}", if ranks == 1 { "" } else { "s" }));
+        }
         if let Some(average) = self.average_busbw {
             let source = if self.average_from_rows { " (mean of the rows seen)" } else { "" };
             parts.push(format!("average bus bandwidth {} GB/s{source}", figure(average)));

@@ -15,8 +15,8 @@ enum Column {
     Other,
 }
 
-/// The columns after `size count type` and `redop`. That one is told by being a word, because
-/// some versions name it in the header and leave it blank in the rows.
+/// The columns after `size count type` and `redop`. A `redop` cell is recognised by being a word,
+/// because some versions name it in the header and leave it blank in the rows.
 #[derive(Debug, Clone)]
 pub struct Layout(Vec<Column>);
 

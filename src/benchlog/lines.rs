@@ -5,30 +5,14 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::base::text::log_lines::{self, Content};
+
 /// Stands for a cell that another message ran into, where the two cannot be told apart.
 pub const UNREADABLE: &str = "?";
-
-/// What launchers, schedulers, CI systems and mail put before a line.
-const PREFIXES: &[&str] = &[
-    // Dates and times
-    r"[A-Z][a-z]{2} [A-Z][a-z]{2} +\d+ \d\d:\d\d:\d\d \d{4}",
-    r"\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?:?",
-    r"(?:[A-Z][a-z]{2} +\d+ )?\d\d:\d\d:\d\d(?:[.,]\d+)?:?",
-    // Hydra, torchrun, kubectl, and any time in brackets, but not `[...]`
-    r"\[[^\]]*\w[^\]]*\]:?",
-    // srun --label, pdsh, docker compose, docker build, and quoting
-    r"[\w.-]+:(?:\s|$)",
-    r"[A-Za-z][\w.-]* +\| ",
-    r"#\d+ \d+\.\d+ ",
-    r">",
-];
 
 pub fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("the patterns are constants, which the tests compile")
 }
-
-static PREFIX: LazyLock<Regex> =
-    LazyLock::new(|| pattern(&format!(r"^(?:\s*(?:{}))+", PREFIXES.join("|"))));
 
 /// mpirun's `--tag-output` and `--timestamp-output` mark each write, even inside a line.
 static TAG: LazyLock<Regex> = LazyLock::new(|| {
@@ -44,7 +28,7 @@ static MESSAGE: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
-/// A host's name where nothing can have run into it.
+/// Finds a host's name in the places where no other output can have run into it.
 static HOST: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^([\w.-]+):\d+:\d+ \[\d+\] |Pid +\d+ on +([\w.-]+) device"));
 
@@ -71,12 +55,8 @@ pub fn own_output(text: &str) -> Vec<String> {
 }
 
 fn without_prefix(line: &str) -> String {
-    let printable: String = anstream::adapter::strip_str(line)
-        .flat_map(str::chars)
-        .map(|c| if c.is_whitespace() { ' ' } else { c })
-        .filter(|&c| !c.is_control() && !matches!(c, '\u{feff}' | '\u{200b}' | '\u{fffd}'))
-        .collect();
-    PREFIX.replace(&TAG.replace_all(&printable, ""), "").trim().to_owned()
+    let printable = log_lines::printable(line).replace('\t', " ");
+    log_lines::without_prefixes(&TAG.replace_all(&printable, ""), Content::Tables).trim().to_owned()
 }
 
 fn without_message(line: &str, hosts: &BTreeSet<String>) -> String {
@@ -98,7 +78,7 @@ pub fn reports_crash(line: &str) -> bool {
     CRASH.is_match(line)
 }
 
-/// A line as a message quotes it.
+/// `line`, shortened and tidied to be quoted in a message.
 pub fn quoted(line: &str) -> String {
     let words: Vec<&str> = line.trim_start_matches(['#', '.', ' ']).split_whitespace().collect();
     words.join(" ").chars().take(200).collect()

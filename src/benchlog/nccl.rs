@@ -53,7 +53,7 @@ struct Reader {
 struct Run {
     table: Table,
     started: bool,
-    /// It failed after it started. A complaint can also come first, as stderr is not buffered.
+    /// The run failed after it started. An error can also precede its run, as stderr is not buffered.
     has_died: bool,
     header: Option<Layout>,
     /// The row being printed.
@@ -86,9 +86,12 @@ impl Reader {
             self.run.has_repeated_rank |= !self.run.ranks.insert(found[1].parse().unwrap_or(0));
             self.run.ranks_are_cut = false;
         } else if let Some(found) = WRONG_FOOTER.captures(line) {
-            self.footer(line, number(&found[1]) != Some(0.0));
+            self.footer(line);
+            if number(&found[1]) != Some(0.0) {
+                self.run.fail(line);
+            }
         } else if let Some(found) = AVERAGE_FOOTER.captures(line) {
-            self.footer(line, false);
+            self.footer(line);
             self.run.has_average = true;
             self.run.table.average_busbw = number(&found[1]);
         } else if line.contains("Collective test concluded") {
@@ -120,16 +123,16 @@ impl Reader {
         }
     }
 
-    fn footer(&mut self, line: &str, has_failed: bool) {
+    fn footer(&mut self, line: &str) {
         self.begin_if(self.run.has_average);
         self.run.end_row();
         self.run.table.finished = true;
-        if has_failed || line.contains("FAILED") {
+        if line.contains("FAILED") {
             self.run.fail(line);
         }
     }
 
-    /// Notes that a run is under way: a new one, if the line cannot belong to the last.
+    /// Marks a run as started. If `is_new`, the line cannot belong to the last run, which ends first.
     fn begin_if(&mut self, is_new: bool) {
         if is_new {
             self.end_run();

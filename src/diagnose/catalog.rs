@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::sync::LazyLock;
 
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
+use regex::bytes::Regex;
 use serde::Deserialize;
 
-use super::anchors::Anchors;
-use super::pattern::Pattern;
+use super::line_kinds::LineKinds;
+use super::pattern::{Pattern, SHORTEST_ANCHOR};
 
 #[derive(rust_embed::Embed)]
 #[folder = "data/signatures/"]
@@ -83,7 +85,11 @@ pub struct Catalog {
     pub signatures: Vec<Signature>,
     /// The markers' patterns come first.
     pub patterns: Vec<Pattern>,
-    pub anchors: Anchors<PatternId>,
+    /// Finds the anchors of all patterns in one pass.
+    anchors: AhoCorasick,
+    /// The pattern that each anchor belongs to.
+    owners: Vec<PatternId>,
+    harmless: Regex,
 }
 
 impl Catalog {
@@ -98,11 +104,25 @@ impl Catalog {
         MARKERS.get(pattern).map(|&(_, marker)| marker)
     }
 
+    /// The patterns that have an anchor in a squeezed, lower-case line. One may come several times.
+    pub fn candidates(&self, line: &[u8]) -> impl Iterator<Item = PatternId> {
+        self.anchors
+            .find_overlapping_iter(line)
+            .map(|found| self.owners[found.pattern().as_usize()])
+    }
+
+    /// Whether byte `at` of a canonical line is in a part that can quote an error in a healthy log.
+    pub fn is_harmless(&self, text: &str, at: usize) -> bool {
+        self.harmless.find(text.as_bytes()).is_some_and(|part| part.start() < at)
+    }
+
     fn load() -> Result<Self, String> {
         let mut names: Vec<_> = Files::iter().filter(|name| name.ends_with(".toml")).collect();
         names.sort();
         let mut table = PatternTable::default();
-        table.patterns.extend(MARKERS.map(|(text, _)| Pattern::new(text)));
+        for (text, _) in MARKERS {
+            table.id_of(text)?;
+        }
         let mut written = Vec::new();
         for name in names {
             let data = Files::get(&name).ok_or_else(|| format!("{name} is absent"))?.data;
@@ -114,11 +134,19 @@ impl Catalog {
             .into_iter()
             .map(|signature| table.resolve(signature))
             .collect::<Result<_, _>>()?;
-        let anchors =
-            Anchors::new((table.patterns.iter().enumerate()).flat_map(|(id, pattern)| {
-                pattern.anchors().into_iter().map(move |anchor| (anchor, id))
-            }))?;
-        Ok(Self { signatures, patterns: table.patterns, anchors })
+        let (mut texts, mut owners) = (Vec::new(), Vec::new());
+        for (id, pattern) in table.patterns.iter().enumerate() {
+            texts.extend(pattern.anchors());
+            owners.resize(texts.len(), id);
+        }
+        if let Some(text) = texts.iter().find(|text| text.len() < SHORTEST_ANCHOR) {
+            return Err(format!("the plain text `{text}` of a pattern is too short"));
+        }
+        // A DFA takes 30 ms to build, and then searches more than twice as fast as the default.
+        let anchors = AhoCorasick::builder().kind(Some(AhoCorasickKind::DFA)).build(&texts);
+        let anchors = anchors.map_err(|error| error.to_string())?;
+        let harmless = LineKinds::load()?.harmless?;
+        Ok(Self { signatures, patterns: table.patterns, anchors, owners, harmless })
     }
 }
 
@@ -152,17 +180,24 @@ impl PatternTable {
         for entry in list {
             let texts = match entry.strip_prefix('@') {
                 Some(name) => {
-                    self.sets.get(name).ok_or_else(|| format!("no set is named `{name}`"))?
+                    self.sets.get(name).ok_or_else(|| format!("no set is named `{name}`"))?.clone()
                 }
-                None => std::slice::from_ref(entry),
+                None => vec![entry.clone()],
             };
             for text in texts {
-                ids.push(*self.ids.entry(text.clone()).or_insert_with(|| {
-                    self.patterns.push(Pattern::new(text));
-                    self.patterns.len() - 1
-                }));
+                ids.push(self.id_of(&text)?);
             }
         }
         Ok(ids)
+    }
+
+    fn id_of(&mut self, text: &str) -> Result<PatternId, String> {
+        if let Some(&id) = self.ids.get(text) {
+            return Ok(id);
+        }
+        let id = self.patterns.len();
+        self.patterns.push(Pattern::new(text)?);
+        self.ids.insert(text.to_owned(), id);
+        Ok(id)
     }
 }

@@ -3,31 +3,16 @@
 use std::collections::VecDeque;
 use std::io::{self, Read};
 
-use regex::bytes::Regex;
-
-use super::lines::for_each_line;
+use super::line_kinds::LineKinds;
 use super::text::{shown, without_prefix};
+use crate::base::text::log_lines::for_each_line;
 
 const MOST_LINES: usize = 15;
 
-/// What a compiler, linker, configure script or MPI library prints when it gives up.
-const ERROR: &str = concat!(
-    r"(?-u)(?:^|[:)] )(?:fatal |catastrophic |internal compiler )?(?:error|Error|ERROR)(?: #[\w-]+)?: ",
-    r"|Fatal Error: |CMake Error|(?:nvcc|ptxas|nvlink) (?:fatal|error) ",
-    r"|undefined reference to|multiple definition of|ld(?:\.\w+)?: cannot ",
-    r"|error while loading shared|symbol lookup error|No space left on device|Disk quota exceeded",
-    r"|UCX +ERROR|NCCL WARN|Caught signal|Process received signal|Hunk #\d+ FAILED",
-);
-/// make only names the command that failed; the reason is above this line.
-const MAKE_FAILED: &str = r"(?-u)make(?:\[\d+\])?: \*\*\* ";
-/// The step went on, so the error before this line was not what ended it.
-const CARRIED_ON: &str = r"(?-u)Error \d+ \(ignored\)|^(?:configure:\d+: )?checking ";
-
 /// The first real error of `log` with a little context, or else its last lines.
 pub fn excerpt(log: impl Read) -> io::Result<Vec<String>> {
-    let compile = |pattern| Regex::new(pattern).map_err(io::Error::other);
-    let (error, make_failed, carried_on) =
-        (compile(ERROR)?, compile(MAKE_FAILED)?, compile(CARRIED_ON)?);
+    let LineKinds { error, make_failed, carried_on, .. } =
+        LineKinds::load().map_err(io::Error::other)?;
     let mut tail = VecDeque::<String>::new();
     let mut chosen = Vec::new();
     let mut fatal = false;

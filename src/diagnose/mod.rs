@@ -4,11 +4,9 @@
 //! worse than none, so there is no catch-all: an unknown log yields nothing, and
 //! [`excerpt`] shows its first error instead. Logs are streamed in bounded memory.
 
-mod anchors;
 mod catalog;
 mod excerpt;
-mod lines;
-mod literals;
+mod line_kinds;
 mod pattern;
 mod scan;
 #[cfg(test)]

@@ -2,15 +2,20 @@
 //!
 //! Compiling every signature would cost more than reading most logs.
 
+use std::cmp::Reverse;
 use std::sync::OnceLock;
 
 use regex::bytes::{Regex, RegexBuilder};
+use regex_syntax::ParserBuilder;
+use regex_syntax::hir::{Hir, HirKind};
 
-use super::anchors::SHORTEST_ANCHOR;
-use super::literals::{self, Choice};
-
+/// A shorter anchor would occur in too many lines of a healthy log.
+pub const SHORTEST_ANCHOR: usize = 6;
 /// Marks a pattern that is matched against neighbouring lines joined by spaces.
 const WRAPPED: &str = "(?s)";
+
+/// Lower-case texts, of which every match holds at least one.
+type Choice = Vec<String>;
 
 pub struct Pattern {
     pub text: String,
@@ -19,19 +24,17 @@ pub struct Pattern {
 }
 
 impl Pattern {
-    pub fn new(text: &str) -> Self {
-        Self {
-            text: text.to_owned(),
-            required: literals::required(text),
-            compiled: OnceLock::new(),
-        }
+    pub fn new(text: &str) -> Result<Self, String> {
+        let mut parser = ParserBuilder::new().unicode(false).utf8(false).build();
+        let syntax = parser.parse(text).map_err(|error| error.to_string())?;
+        Ok(Self { text: text.to_owned(), required: required(&syntax), compiled: OnceLock::new() })
     }
 
     pub fn is_wrapped(&self) -> bool {
         self.text.starts_with(WRAPPED)
     }
 
-    /// `None` if it does not compile, which the tests rule out for built-in patterns.
+    /// `None` if it is too large to compile, which the tests rule out for built-in patterns.
     pub fn regex(&self) -> Option<&Regex> {
         let compile =
             || RegexBuilder::new(&self.text).unicode(false).case_insensitive(true).build().ok();
@@ -40,20 +43,43 @@ impl Pattern {
 
     /// Lower-case texts of which one occurs, within one line, wherever the pattern matches.
     pub fn anchors(&self) -> Vec<String> {
-        let best = self.required.first().cloned().unwrap_or_default();
+        let best = self.required.iter().take(1).flatten();
         if self.is_wrapped() {
-            best.iter().flat_map(|literal| halves(literal)).collect()
+            best.flat_map(|literal| halves(literal)).collect()
         } else {
-            best
+            best.cloned().collect()
         }
     }
 
     /// Whether a squeezed, lower-case line that holds an anchor also holds the other required texts.
     pub fn may_match(&self, line: &str) -> bool {
-        self.is_wrapped()
-            || (self.required.iter().skip(1))
-                .all(|choice| choice.iter().any(|text| line.contains(text.as_str())))
+        let is_met = |choice: &Choice| choice.iter().any(|text| line.contains(text.as_str()));
+        self.is_wrapped() || self.required.iter().skip(1).all(is_met)
     }
+}
+
+/// The choices that every match satisfies. The one with the longest texts, and so the rarest in
+/// healthy logs, comes first. regex-syntax's own extractor finds only prefixes and suffixes.
+fn required(syntax: &Hir) -> Vec<Choice> {
+    let mut choices = match syntax.kind() {
+        HirKind::Literal(literal) => {
+            let text = String::from_utf8_lossy(&literal.0).to_ascii_lowercase();
+            // A log may spell a quote in other ways.
+            let parts = text.split('"').map(str::trim).filter(|part| !part.is_empty());
+            parts.map(|part| vec![part.to_owned()]).collect()
+        }
+        HirKind::Concat(parts) => parts.iter().flat_map(required).collect(),
+        HirKind::Capture(group) => required(&group.sub),
+        HirKind::Repetition(repeated) if repeated.min > 0 => required(&repeated.sub),
+        HirKind::Alternation(branches) => {
+            let best_of_each: Option<Vec<Choice>> =
+                branches.iter().map(|branch| required(branch).into_iter().next()).collect();
+            best_of_each.map_or_else(Vec::new, |best| vec![best.concat()])
+        }
+        _ => Vec::new(),
+    };
+    choices.sort_by_key(|choice: &Choice| Reverse(choice.iter().map(String::len).min()));
+    choices
 }
 
 /// A line break may fall inside a wrapped literal, but leaves one half whole. Short halves

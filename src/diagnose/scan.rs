@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 use std::io::{self, Read};
 
 use super::catalog::{Catalog, Marker, PatternId};
-use super::lines::for_each_line;
-use super::text::{canonical, is_chatter, shown, squeeze, without_prefix};
+use super::text::{canonical, shown, squeeze, without_prefix};
+use crate::base::text::log_lines::for_each_line;
 
 /// Wrapped patterns are tried once in this many lines, which bounds their cost on a log
 /// that holds their literal text in every line.
@@ -42,11 +42,11 @@ pub fn scan(catalog: &Catalog, log: impl Read) -> io::Result<Vec<Option<Hit>>> {
         squeeze(line, &mut squeezed);
         squeezed.make_ascii_lowercase();
         candidates.clear();
-        catalog.anchors.find(&squeezed, |id| {
+        for id in catalog.candidates(&squeezed) {
             if scanner.hits[id].is_none() && !candidates.contains(&id) {
                 candidates.push(id);
             }
-        });
+        }
         if !candidates.is_empty() {
             let squeezed = str::from_utf8(&squeezed).unwrap_or_default();
             candidates.retain(|&id| catalog.patterns[id].may_match(squeezed));
@@ -99,8 +99,8 @@ impl Scanner<'_> {
             return;
         };
         if let Some(marker) = Catalog::marker(id) {
-            self.obey(marker);
-        } else if !is_chatter(text, found.start()) {
+            self.apply(marker);
+        } else if !self.catalog.is_harmless(text, found.start()) {
             let evidence = shown(without_prefix(line).trim_ascii(), found.start());
             self.record(id, text, vec![(self.line, evidence)]);
         }
@@ -166,7 +166,7 @@ impl Scanner<'_> {
         Some(named.collect())
     }
 
-    fn obey(&mut self, marker: Marker) {
+    fn apply(&mut self, marker: Marker) {
         match marker {
             Marker::ProbeStarted => {
                 self.forget_probe();

@@ -141,7 +141,7 @@ fn each_placeholder_is_captured_whichever_pattern_matches() {
 
 #[test]
 fn anchors_hold_only_text_that_every_match_has() {
-    let anchors = |text| Pattern::new(text).anchors();
+    let anchors = |text| Pattern::new(text).unwrap().anchors();
     assert_eq!(anchors(r"ab(?:a longer option)?cdefg?"), ["cdef"]);
     assert_eq!(anchors(r"[a long \] class]\d{1,20}lib\.so"), ["lib.so"]);
     assert_eq!(anchors(r#"no "quoted" x"#), ["quoted"]);

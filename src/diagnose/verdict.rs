@@ -17,18 +17,22 @@ struct Match<'a> {
 }
 
 pub fn diagnoses(catalog: &Catalog, hits: &[Option<Hit>]) -> Vec<Diagnosis> {
-    let mut findings: Vec<_> =
+    let mut matches: Vec<_> =
         catalog.signatures.iter().filter_map(|signature| Match::of(signature, hits)).collect();
-    findings.sort_by_key(Match::precedence);
+    matches.sort_by_key(Match::precedence);
     let mut explained = BTreeSet::new();
     let mut diagnoses = Vec::new();
-    for finding in findings {
-        let vague = finding.signature.rank > Rank::Cause && !diagnoses.is_empty();
-        if vague || (finding.error.evidence.iter()).any(|(line, _)| explained.contains(line)) {
+    for found in matches {
+        let vague = found.signature.rank > Rank::Cause && !diagnoses.is_empty();
+        if vague || (found.error.evidence.iter()).any(|(line, _)| explained.contains(line)) {
+            tracing::debug!(
+                "signature {} matches, but a better one explains the log",
+                found.signature.id
+            );
             continue;
         }
-        explained.extend(finding.evidence().into_keys());
-        diagnoses.push(finding.diagnosis());
+        explained.extend(found.evidence().into_keys());
+        diagnoses.push(found.diagnosis());
     }
     diagnoses.truncate(MOST_DIAGNOSES);
     diagnoses

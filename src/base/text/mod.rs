@@ -1,6 +1,7 @@
 //! Wording shared by messages: lists, sizes, dates, spelling suggestions and command lines.
 
 pub mod input;
+pub mod log_lines;
 pub mod secrets;
 pub mod toml_file;
 
