@@ -6,23 +6,20 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::base::text::log_lines::{self, Content};
+use crate::base::text::regex;
 
 /// Stands for a cell that another message ran into, where the two cannot be told apart.
 pub const UNREADABLE: &str = "?";
 
-pub fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("the patterns are constants, which the tests compile")
-}
-
 /// mpirun's `--tag-output` and `--timestamp-output` mark each write, even inside a line.
 static TAG: LazyLock<Regex> = LazyLock::new(|| {
     let time = r"[A-Z][a-z]{2} [A-Z][a-z]{2} +\d+ \d\d:\d\d:\d\d \d{4}";
-    pattern(&format!(r"(?:{time})?(?:\[[^\[\]]*\])*<std(?:out|err)>:"))
+    regex(&format!(r"(?:{time})?(?:\[[^\[\]]*\])*<std(?:out|err)>:"))
 });
 
 /// The start of a library's message. In NCCL's, `host` also takes the cell that it ran into.
 static MESSAGE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
+    regex(concat!(
         r"(?:\[\d{4}-[^\]]*\] )?(?<host>[^\s\[\]]*):\d+:\d+ \[\d+\] .*?[NR]CCL [A-Z]{4}",
         r"|\[\d+\.\d+\] +\[[^\]]*\] .*? UCX +[A-Z]{4}|[NR]CCL version ",
     ))
@@ -30,10 +27,10 @@ static MESSAGE: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Finds a host's name in the places where no other output can have run into it.
 static HOST: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^([\w.-]+):\d+:\d+ \[\d+\] |Pid +\d+ on +([\w.-]+) device"));
+    LazyLock::new(|| regex(r"^([\w.-]+):\d+:\d+ \[\d+\] |Pid +\d+ on +([\w.-]+) device"));
 
 static CRASH: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
+    regex(concat!(
         r"Segmentation fault|Caught signal \d+|exited on signal \d+|MPI_ABORT was invoked",
         r"|exited with non-zero status|BAD TERMINATION|CANCELLED AT|Exited with exit code [1-9]",
     ))

@@ -8,21 +8,22 @@ use regex::Regex;
 
 use super::Table;
 use super::layout::{Cells, Layout};
-use super::lines::{self, number, pattern};
+use super::lines::{self, number};
+use crate::base::text::regex;
 
 static START: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"^#? *(?:[nr]ccl-tests version |Collective test starting|nThread \d+ nGpus \d+)")
+    regex(r"^#? *(?:[nr]ccl-tests version |Collective test starting|nThread \d+ nGpus \d+)")
 });
-static GPUS: LazyLock<Regex> = LazyLock::new(|| pattern(r"nThread (\d+) nGpus (\d+)"));
-static PROGRAM: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b([a-z_]+_perf)(?:_mpi)?(?: |$)"));
+static GPUS: LazyLock<Regex> = LazyLock::new(|| regex(r"nThread (\d+) nGpus (\d+)"));
+static PROGRAM: LazyLock<Regex> = LazyLock::new(|| regex(r"\b([a-z_]+_perf)(?:_mpi)?(?: |$)"));
 static RANK: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^#? *Rank +(\d{1,7}) (?:Group +\d+ )?Pid "));
+    LazyLock::new(|| regex(r"^#? *Rank +(\d{1,7}) (?:Group +\d+ )?Pid "));
 static WRONG_FOOTER: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^#? *Out of bounds values *: *(\d+)"));
+    LazyLock::new(|| regex(r"^#? *Out of bounds values *: *(\d+)"));
 static AVERAGE_FOOTER: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^#? *Avg bus bandwidth *: *(\S+)"));
+    LazyLock::new(|| regex(r"^#? *Avg bus bandwidth *: *(\S+)"));
 static FAILURE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"Test (?:\w+ )?failure \S+:\d+.*|Test timeout .*|Invalid number of GPUs: .*")
+    regex(r"Test (?:\w+ )?failure \S+:\d+.*|Test timeout .*|Invalid number of GPUs: .*")
 });
 
 /// Whether only nccl-tests, or the command that starts it, would have this line.

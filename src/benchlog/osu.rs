@@ -5,17 +5,18 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::lines::{self, UNREADABLE, number, pattern};
+use super::lines::{self, UNREADABLE, number};
 use super::{Row, Suite, Table};
+use crate::base::text::regex;
 
-static TITLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^#? *(OSU .* Test\b.*)"));
+static TITLE: LazyLock<Regex> = LazyLock::new(|| regex(r"^#? *(OSU .* Test\b.*)"));
 static HEADER: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"^#? *(?:Size +(?:.*(?:\(us\)|MB/s))|Avg Latency ?\(us\)|Overall ?\(us\))")
+    regex(r"^#? *(?:Size +(?:.*(?:\(us\)|MB/s))|Avg Latency ?\(us\)|Overall ?\(us\))")
 });
 /// A column's name ends with its unit, unless it is one of a few single words.
 static COLUMN: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"Size|MB/s|Messages/s|Iterations|Validation|\w[^()]*\([^()]*\)"));
-static DATATYPE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^# *Datatype: *(\w+)"));
+    LazyLock::new(|| regex(r"Size|MB/s|Messages/s|Iterations|Validation|\w[^()]*\([^()]*\)"));
+static DATATYPE: LazyLock<Regex> = LazyLock::new(|| regex(r"^# *Datatype: *(\w+)"));
 
 pub fn opens(line: &str) -> bool {
     TITLE.is_match(line) || HEADER.is_match(line)

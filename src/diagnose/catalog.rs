@@ -121,7 +121,7 @@ impl Catalog {
         names.sort();
         let mut table = PatternTable::default();
         for (text, _) in MARKERS {
-            table.id_of(text)?;
+            table.patterns.push(Pattern::new(text)?);
         }
         let mut written = Vec::new();
         for name in names {
@@ -145,7 +145,7 @@ impl Catalog {
         // A DFA takes 30 ms to build, and then searches more than twice as fast as the default.
         let anchors = AhoCorasick::builder().kind(Some(AhoCorasickKind::DFA)).build(&texts);
         let anchors = anchors.map_err(|error| error.to_string())?;
-        let harmless = LineKinds::load()?.harmless?;
+        let harmless = LineKinds::load()?.harmless;
         Ok(Self { signatures, patterns: table.patterns, anchors, owners, harmless })
     }
 }

@@ -44,7 +44,7 @@ fn as_file(name: &str, input: &[u8]) -> (TempDir, PathBuf) {
     (dir, file)
 }
 
-/// An error must be fit to show, too.
+/// Also renders an error, since that must not panic either.
 fn shown<T>(result: Result<T>) -> Option<T> {
     result.inspect_err(|error| assert!(!crate::output::error::render(error).is_empty())).ok()
 }

@@ -1,11 +1,19 @@
 //! What `list` and `info` show: the store's entries, and the recipes.
 
-use serde_json::{Value, json};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
-use super::style::{STRONG, columns, header, paint};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::style::{STRONG, columns, header, paint, table};
 use crate::base::text;
+use crate::base::types::name::PackageName;
+use crate::base::types::version::Version;
 use crate::config::{Level, StackName};
-use crate::recipe::Recipe;
+use crate::plan::EntryName;
+use crate::recipe::schema::Tested;
+use crate::recipe::{OptionValue, Recipe};
 use crate::store::{Installed, Withheld};
 use crate::verify::{Blame, Proof};
 
@@ -15,7 +23,7 @@ pub struct Listed {
     /// The stacks in which it is current.
     pub stacks: Vec<StackName>,
     pub withheld: Option<Withheld>,
-    /// What a failure that still stands is blamed on.
+    /// What the last failure was blamed on, unless a later proof cleared it.
     pub failure: Option<Blame>,
     pub proof: Option<Proof>,
 }
@@ -62,47 +70,70 @@ pub fn entries_text(entries: &[Listed], default_stack: &StackName) -> String {
             manifest.entry.to_string(),
         ]
     };
-    let titles = header(&["package", "version", "CUDA", "proof", "stack", "entry"]);
-    columns(&[titles].into_iter().chain(entries.iter().map(row)).collect::<Vec<_>>())
+    let mut rows = vec![header(&["package", "version", "CUDA", "proof", "stack", "entry"])];
+    rows.extend(entries.iter().map(row));
+    columns(&rows)
+}
+
+#[derive(Serialize)]
+struct EntryJson<'a> {
+    name: &'a PackageName,
+    version: &'a Version,
+    hash: String,
+    entry: &'a EntryName,
+    prefix: &'a Path,
+    current: bool,
+    stacks: &'a [StackName],
+    withheld: Option<&'a str>,
+    options: &'a BTreeMap<String, OptionValue>,
+    cuda: Option<&'a Version>,
+    proof: Option<ProofJson>,
+}
+
+#[derive(Serialize)]
+struct ProofJson {
+    level: Option<Level>,
+    failed: bool,
+    blame: Option<Blame>,
+    date: jiff::Timestamp,
+}
+
+fn entry_json(listed: &Listed) -> EntryJson<'_> {
+    let Listed { installed, is_current, stacks, withheld, failure, proof } = listed;
+    let failed =
+        *failure == Some(Blame::Package) || matches!(withheld, Some(Withheld::HeldBack { .. }));
+    let manifest = &installed.manifest;
+    EntryJson {
+        name: &manifest.name,
+        version: &manifest.version,
+        hash: manifest.hash.short(),
+        entry: &manifest.entry,
+        prefix: &installed.prefix,
+        current: *is_current,
+        stacks,
+        withheld: withheld.as_ref().map(Withheld::name),
+        options: &manifest.options,
+        cuda: manifest.cuda.as_ref().map(|cuda| &cuda.version),
+        proof: proof.as_ref().map(|proof| ProofJson {
+            level: proof.level,
+            failed,
+            blame: *failure,
+            date: proof.date,
+        }),
+    }
 }
 
 pub fn entries_json(entries: &[Listed]) -> Value {
-    let entry = |Listed { installed, is_current, stacks, withheld, failure, proof }: &Listed| {
-        let has_failed =
-            *failure == Some(Blame::Package) || matches!(withheld, Some(Withheld::HeldBack { .. }));
-        let manifest = &installed.manifest;
-        json!({
-            "name": manifest.name,
-            "version": manifest.version,
-            "hash": manifest.hash.short(),
-            "entry": manifest.entry,
-            "prefix": installed.prefix,
-            "current": is_current,
-            "stacks": stacks,
-            "withheld": withheld.as_ref().map(Withheld::name),
-            "options": manifest.options,
-            "cuda": manifest.cuda.as_ref().map(|cuda| &cuda.version),
-            "proof": proof.as_ref().map(|proof| json!({ "level": proof.level, "failed": has_failed, "blame": failure, "date": proof.date })),
-        })
-    };
-    entries.iter().map(entry).collect()
+    super::to_json(entries.iter().map(entry_json).collect::<Vec<_>>())
 }
 
 pub fn recipes_text(recipes: &[Recipe]) -> String {
-    columns(
-        &recipes
-            .iter()
-            .map(|recipe| vec![recipe.name().to_string(), recipe.summary.clone()])
-            .collect::<Vec<_>>(),
-    )
+    let row = |recipe: &Recipe| vec![recipe.name().to_string(), recipe.summary.clone()];
+    columns(&recipes.iter().map(row).collect::<Vec<_>>())
 }
 
 pub fn recipe_text(recipe: &Recipe, entries: &[Listed], default_stack: &StackName) -> String {
     let mut sections = vec![format!("{}: {}\n", paint(STRONG, recipe.name()), recipe.summary)];
-    let mut section = |titles: &[&str], rows: Vec<Vec<String>>| {
-        sections
-            .extend((!rows.is_empty()).then(|| columns(&[vec![header(titles)], rows].concat())));
-    };
     let releases = recipe.releases.iter().map(|release| {
         let mut origins: Vec<&str> = release
             .sources
@@ -112,7 +143,7 @@ pub fn recipe_text(recipe: &Recipe, entries: &[Listed], default_stack: &StackNam
         origins.dedup();
         vec![release.version.get_ref().to_string(), text::list(origins), release.tested.to_string()]
     });
-    section(&["release", "origins", "tested"], releases.collect());
+    sections.extend(table(&["release", "origins", "tested"], releases));
     let options = recipe.options_in_order().into_iter().map(|(name, rule)| {
         let choices = if rule.choices.is_empty() {
             String::new()
@@ -125,41 +156,73 @@ pub fn recipe_text(recipe: &Recipe, entries: &[Listed], default_stack: &StackNam
             format!("{}{choices}", rule.summary),
         ]
     });
-    section(&["option", "default", "meaning"], options.collect());
-    sections.extend(
-        Some(dependencies(recipe))
-            .filter(|dependencies| !dependencies.is_empty())
-            .map(|dependencies| format!("may need: {}\n", text::list(dependencies))),
-    );
-    let name = recipe.name();
-    sections.extend(recipe.site.as_ref().map(|site| match site.on_request {
-        true => format!("the site's own copy is used when it is named: --use {name}=PREFIX\n"),
-        false => "the site's own copy is used when one fits\n".into(),
-    }));
-    sections.extend(recipe.upstream.iter().map(|upstream| {
-        format!("it is built from your own source: --source {name}=PATH, from {upstream}\n")
-    }));
-    sections.extend((!entries.is_empty()).then(|| entries_text(entries, default_stack)));
+    sections.extend(table(&["option", "default", "meaning"], options));
+    let (name, dependencies) = (recipe.name(), dependencies(recipe));
+    if !dependencies.is_empty() {
+        sections.push(format!("may need: {}\n", text::list(dependencies)));
+    }
+    if let Some(site) = &recipe.site {
+        sections.push(if site.on_request {
+            format!("the site's own copy is used when it is named: --use {name}=PREFIX\n")
+        } else {
+            "the site's own copy is used when one fits\n".into()
+        });
+    }
+    if let Some(upstream) = &recipe.upstream {
+        sections.push(format!(
+            "it is built from your own source: --source {name}=PATH, from {upstream}\n"
+        ));
+    }
+    if !entries.is_empty() {
+        sections.push(entries_text(entries, default_stack));
+    }
     sections.join("\n")
 }
 
-fn dependencies(recipe: &Recipe) -> std::collections::BTreeSet<&str> {
+fn dependencies(recipe: &Recipe) -> BTreeSet<&str> {
     recipe.possible_dependencies().map(|dependency| dependency.get_ref().as_str()).collect()
+}
+
+#[derive(Serialize)]
+struct RecipeJson<'a> {
+    name: &'a PackageName,
+    summary: &'a str,
+    releases: Vec<ReleaseJson<'a>>,
+    options: Vec<OptionJson<'a>>,
+    #[serde(rename = "needs")]
+    dependencies: BTreeSet<&'a str>,
+}
+
+#[derive(Serialize)]
+struct ReleaseJson<'a> {
+    version: &'a Version,
+    tested: &'a Tested,
+}
+
+#[derive(Serialize)]
+struct OptionJson<'a> {
+    name: &'a str,
+    default: &'a OptionValue,
+    choices: &'a [String],
+    summary: &'a str,
 }
 
 pub fn recipe_json(recipe: &Recipe) -> Value {
     let releases = recipe
         .releases
         .iter()
-        .map(|release| json!({ "version": release.version.get_ref(), "tested": release.tested }));
-    let options = recipe.options_in_order().into_iter().map(|(name, rule)| {
-        json!({ "name": name, "default": rule.default.get_ref(), "choices": rule.choices, "summary": rule.summary })
+        .map(|release| ReleaseJson { version: release.version.get_ref(), tested: &release.tested });
+    let options = recipe.options_in_order().into_iter().map(|(name, rule)| OptionJson {
+        name,
+        default: rule.default.get_ref(),
+        choices: &rule.choices,
+        summary: &rule.summary,
     });
-    json!({
-        "name": recipe.name(),
-        "summary": recipe.summary,
-        "releases": releases.collect::<Vec<_>>(),
-        "options": options.collect::<Vec<_>>(),
-        "needs": dependencies(recipe),
+    super::to_json(RecipeJson {
+        name: recipe.name(),
+        summary: &recipe.summary,
+        releases: releases.collect(),
+        options: options.collect(),
+        dependencies: dependencies(recipe),
     })
 }

@@ -14,7 +14,7 @@ pub struct Examined {
     pub files: usize,
     #[serde(flatten)]
     pub differences: Differences,
-    /// Libraries that do not resolve, needs that are gone, and whatever else is wrong.
+    /// Libraries that do not resolve, missing dependencies, and any other fault.
     pub faults: Vec<String>,
     pub repaired: bool,
 }
@@ -34,13 +34,9 @@ impl Examined {
         let Differences { changed, missing, extra } = &self.differences;
         let mut text = format!("{}: {verdict}\n", self.entry);
         for (title, names) in [("changed", changed), ("missing", missing), ("extra", extra)] {
-            let printable = |name: &String| name.replace(char::is_control, "?");
-            text.extend(
-                names
-                    .iter()
-                    .take(FILES_SHOWN)
-                    .map(|name| format!("  {title:8} {}\n", printable(name))),
-            );
+            for name in names.iter().take(FILES_SHOWN) {
+                text += &format!("  {title:8} {}\n", name.replace(char::is_control, "?"));
+            }
             if names.len() > FILES_SHOWN {
                 text += &format!(
                     "  {title:8} and {} more, which `--json` lists\n",

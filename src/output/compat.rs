@@ -1,11 +1,11 @@
-//! What goes with what: toolkits against compilers, drivers, GPUs, releases and a site's own matrix.
+//! `compat`'s tables: the compilers, drivers, GPUs and releases that work with each CUDA toolkit.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display};
 
 use serde::Serialize;
 
-use super::style::{STRONG, columns, header, paint};
+use super::style::{STRONG, paint, table};
 use crate::base::text;
 use crate::base::types::name::PackageName;
 use crate::base::types::version::Version;
@@ -41,7 +41,7 @@ pub struct ToolkitFit {
 #[derive(Serialize)]
 pub struct PackageFit {
     pub name: PackageName,
-    /// What `install` would take.
+    /// The release that `install` would choose.
     pub default: Option<Version>,
     /// Oldest first.
     pub releases: Vec<ReleaseFit>,
@@ -52,7 +52,7 @@ pub struct ReleaseFit {
     pub version: Version,
     pub fits: bool,
     pub newest_gcc: Option<u64>,
-    /// Why it does not fit, or not with a newer gcc that the toolkit takes.
+    /// Why the release does not fit at all, or does not fit with a gcc newer than `newest_gcc`.
     pub reason: Option<String>,
 }
 
@@ -90,19 +90,14 @@ fn spans<'a, T: PartialEq>(items: impl Iterator<Item = (&'a Version, T)>) -> Vec
     spans
 }
 
-/// `1.9 to 1.11, 1.13`
-fn those_that_hold<'a>(items: impl Iterator<Item = (&'a Version, bool)>) -> String {
+/// The versions that are marked true, as in `1.9 to 1.11, 1.13`.
+fn version_ranges<'a>(items: impl Iterator<Item = (&'a Version, bool)>) -> String {
     let held = text::list(spans(items).iter().filter(|(_, holds)| *holds).map(|(span, _)| span));
     if held.is_empty() { "none".into() } else { held }
 }
 
-fn table(titles: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Option<String> {
-    let rows = Vec::from_iter(rows);
-    (!rows.is_empty()).then(|| columns(&[vec![header(titles)], rows].concat()))
-}
-
 impl Compatibility {
-    /// For one toolkit it gives the reasons too.
+    /// With a single toolkit, the text also says why a release does not fit.
     pub fn text(&self) -> String {
         let cudas: BTreeSet<&Version> = self.site.iter().map(|row| &row.cuda).collect();
         let releases = match &self.toolkits[..] {
@@ -141,7 +136,7 @@ impl Compatibility {
             let cells = self.toolkits.iter().map(|toolkit| {
                 let PackageFit { releases, default, .. } = &toolkit.packages[index];
                 let fitting = releases.iter().map(|release| (&release.version, release.fits));
-                (&toolkit.cuda, (those_that_hold(fitting), default))
+                (&toolkit.cuda, (version_ranges(fitting), default))
             });
             let mut name = package.name.to_string();
             for (cudas, (releases, default)) in spans(cells) {
@@ -184,7 +179,7 @@ impl Compatibility {
                 rows.get(cuda).is_some_and(|row| row.nodes.get(kind) == Some(&Some(true)))
             };
             let cell =
-                |kind: &&str| those_that_hold(cudas.iter().map(|cuda| (*cuda, works(kind, cuda))));
+                |kind: &&str| version_ranges(cudas.iter().map(|cuda| (*cuda, works(kind, cuda))));
             [library.to_string(), version.to_string()]
                 .into_iter()
                 .chain(kinds.iter().map(cell))
@@ -205,10 +200,11 @@ fn releases_with_reasons(toolkit: &ToolkitFit) -> Option<String> {
                 (Some(gcc), Some(_)) => format!("up to gcc {gcc}"),
                 (None, _) => "no".into(),
             };
-            let is_default = package.default.as_ref() == Some(&release.version);
-            let remarks =
-                is_default.then_some("the default").into_iter().chain(release.reason.as_deref());
-            (&release.version, [fits, remarks.collect::<Vec<_>>().join("; ")])
+            let mut remarks = Vec::from_iter(release.reason.as_deref());
+            if package.default.as_ref() == Some(&release.version) {
+                remarks.insert(0, "the default");
+            }
+            (&release.version, [fits, remarks.join("; ")])
         });
         let mut name = package.name.to_string();
         for (releases, [fits, remarks]) in spans(verdicts) {

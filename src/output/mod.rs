@@ -1,4 +1,5 @@
-//! Views of events, plans, proofs and errors. They work out nothing that a command depends on.
+//! Views of events, plans, proofs and errors. They only format; no command depends on them
+//! for a decision.
 
 pub mod catalog;
 pub mod check;
@@ -20,14 +21,30 @@ pub mod spack;
 pub mod style;
 pub mod timings;
 
-pub fn with_schema(mut fields: serde_json::Value) -> serde_json::Value {
-    if let Some(fields) = fields.as_object_mut() {
-        fields.insert("schema".into(), 1.into());
+use serde::Serialize;
+use serde_json::Value;
+
+/// The `schema` key of every document that `--json` prints.
+const SCHEMA: u32 = 1;
+
+/// A document as a tree, whose keys print in alphabetical order. Only a path that is not UTF-8
+/// cannot be serialised.
+pub fn to_json(document: impl Serialize) -> Value {
+    serde_json::to_value(document).unwrap_or_else(|error| {
+        tracing::debug!("printing null for a value that JSON cannot hold: {error}");
+        Value::Null
+    })
+}
+
+pub fn with_schema(fields: impl Serialize) -> Value {
+    let mut document = to_json(fields);
+    if let Some(fields) = document.as_object_mut() {
+        fields.insert("schema".into(), SCHEMA.into());
     }
-    fields
+    document
 }
 
 /// One of the documents that `--json` prints.
-pub fn json_document(fields: serde_json::Value) -> String {
+pub fn json_document(fields: impl Serialize) -> String {
     format!("{:#}\n", with_schema(fields))
 }

@@ -1,34 +1,37 @@
 //! A plan, as a table and as JSON.
 
-use serde_json::{Value, json};
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::Serialize;
+use serde_json::Value;
 
 use super::style::{DOUBTFUL, STRONG, columns, header, paint};
 use crate::base::text;
-use crate::host::compiler::Fortran;
-use crate::plan::{Package, Plan};
+use crate::base::types::name::PackageName;
+use crate::base::types::version::Version;
+use crate::config::AmdTarget;
+use crate::host::compiler::{Family, Fortran};
+use crate::plan::{Package, Plan, Source, Step};
+use crate::recipe::OptionValue;
 
 pub fn text(plan: &Plan) -> String {
     let compiler = &plan.toolchain.compiler;
     let mut toolchain =
         vec![vec!["compiler".into(), format!("{compiler} ({})", compiler.cc.display())]];
-    toolchain.extend(plan.toolchain.cuda.iter().map(|cuda| {
+    if let Some(cuda) = &plan.toolchain.cuda {
+        let (version, root) = (&cuda.toolkit.version, cuda.toolkit.root.display());
         let targets = text::list(cuda.targets.iter().map(|target| format!("sm_{target}")));
-        vec![
-            "CUDA".into(),
-            format!("{} ({}) for {targets}", cuda.toolkit.version, cuda.toolkit.root.display()),
-        ]
-    }));
-    toolchain.extend(plan.toolchain.rocm.iter().map(|rocm| {
-        let (toolkit, targets) = (&rocm.toolkit, text::list(&rocm.targets));
-        vec![
-            "ROCm".into(),
-            format!("{} ({}) for {targets}", toolkit.version, toolkit.root.display()),
-        ]
-    }));
-    toolchain
-        .extend(fortran(plan).map(|fortran| {
-            vec!["Fortran".into(), format!("{fortran} ({})", fortran.fc.display())]
-        }));
+        toolchain.push(vec!["CUDA".into(), format!("{version} ({root}) for {targets}")]);
+    }
+    if let Some(rocm) = &plan.toolchain.rocm {
+        let (version, root) = (&rocm.toolkit.version, rocm.toolkit.root.display());
+        let targets = text::list(&rocm.targets);
+        toolchain.push(vec!["ROCm".into(), format!("{version} ({root}) for {targets}")]);
+    }
+    if let Some(fortran) = fortran(plan) {
+        toolchain.push(vec!["Fortran".into(), format!("{fortran} ({})", fortran.fc.display())]);
+    }
     let mut rows = vec![header(&["package", "version", "hash", "status", "source"])];
     for package in plan.packages.iter().filter(|package| package.needed) {
         let version = package.version.as_ref().map_or_else(|| "-".into(), ToString::to_string);
@@ -70,36 +73,100 @@ pub fn remarks(plan: &Plan) -> String {
     notes.chain(warnings).chain(blockers).collect()
 }
 
-pub fn json(plan: &Plan) -> Value {
-    let cuda = plan.toolchain.cuda.as_ref();
-    let compiler = &plan.toolchain.compiler;
-    json!({
-        "compiler": { "family": compiler.family, "version": compiler.version, "cc": compiler.cc },
-        "cuda": cuda.map(|cuda| json!({ "version": cuda.toolkit.version, "root": cuda.toolkit.root, "targets": cuda.targets })),
-        "rocm": plan.toolchain.rocm.as_ref().map(|rocm| json!({ "version": rocm.toolkit.version, "root": rocm.toolkit.root, "targets": rocm.targets })),
-        "fortran": fortran(plan),
-        "packages": plan.packages.iter().filter(|package| package.needed).map(package_json).collect::<Vec<_>>(),
-        "notes": plan.notes,
-        "warnings": plan.warnings.iter().map(ToString::to_string).collect::<Vec<_>>(),
-        "obstacles": plan.blockers.iter().map(ToString::to_string).collect::<Vec<_>>(),
-    })
+#[derive(Serialize)]
+pub struct PlanJson<'a> {
+    compiler: CompilerJson<'a>,
+    cuda: Option<ToolkitJson<'a, u32>>,
+    rocm: Option<ToolkitJson<'a, AmdTarget>>,
+    fortran: Option<&'a Fortran>,
+    pub packages: Vec<PackageJson<'a>>,
+    notes: &'a [String],
+    warnings: Vec<String>,
+    #[serde(rename = "obstacles")]
+    blockers: Vec<String>,
 }
 
-fn package_json(package: &Package) -> Value {
+#[derive(Serialize)]
+struct CompilerJson<'a> {
+    family: &'a Family,
+    version: &'a Version,
+    cc: &'a Path,
+}
+
+#[derive(Serialize)]
+struct ToolkitJson<'a, Target> {
+    version: &'a Version,
+    root: &'a Path,
+    targets: &'a [Target],
+}
+
+#[derive(Serialize)]
+pub struct PackageJson<'a> {
+    name: &'a PackageName,
+    version: String,
+    hash: String,
+    installed: bool,
+    cached: bool,
+    #[serde(rename = "site")]
+    external: bool,
+    prefix: &'a Path,
+    options: &'a BTreeMap<String, OptionValue>,
+    #[serde(rename = "needs")]
+    dependencies: Vec<&'a PackageName>,
+    source: Option<&'a Source>,
+    patches: Option<Vec<&'a String>>,
+    build_env: Option<&'a BTreeMap<String, String>>,
+    steps: Option<&'a Vec<Step>>,
+}
+
+impl<'a> PlanJson<'a> {
+    pub fn of(plan: &'a Plan) -> Self {
+        let compiler = &plan.toolchain.compiler;
+        let needed = plan.packages.iter().filter(|package| package.needed);
+        Self {
+            compiler: CompilerJson {
+                family: &compiler.family,
+                version: &compiler.version,
+                cc: &compiler.cc,
+            },
+            cuda: plan.toolchain.cuda.as_ref().map(|cuda| ToolkitJson {
+                version: &cuda.toolkit.version,
+                root: &cuda.toolkit.root,
+                targets: &cuda.targets,
+            }),
+            rocm: plan.toolchain.rocm.as_ref().map(|rocm| ToolkitJson {
+                version: &rocm.toolkit.version,
+                root: &rocm.toolkit.root,
+                targets: &rocm.targets,
+            }),
+            fortran: fortran(plan),
+            packages: needed.map(package_json).collect(),
+            notes: &plan.notes,
+            warnings: plan.warnings.iter().map(ToString::to_string).collect(),
+            blockers: plan.blockers.iter().map(ToString::to_string).collect(),
+        }
+    }
+}
+
+pub fn json(plan: &Plan) -> Value {
+    super::to_json(PlanJson::of(plan))
+}
+
+fn package_json(package: &Package) -> PackageJson<'_> {
     let build = package.build();
-    json!({
-        "name": package.name,
-        "version": package.version.as_ref().map_or_else(|| "unknown".into(), ToString::to_string),
-        "hash": package.hash.short(),
-        "installed": package.installed,
-        "cached": package.cached,
-        "site": build.is_none(),
-        "prefix": package.prefix,
-        "options": package.options,
-        "needs": package.dependencies.iter().map(|dependency| &dependency.name).collect::<Vec<_>>(),
-        "source": build.map(|build| &build.source),
-        "patches": build.map(|build| build.patches.iter().map(|patch| &patch.name).collect::<Vec<_>>()),
-        "build_env": build.map(|build| &build.procedure.build_env),
-        "steps": build.map(|build| &build.procedure.steps),
-    })
+    PackageJson {
+        name: &package.name,
+        version: package.version.as_ref().map_or_else(|| "unknown".into(), ToString::to_string),
+        hash: package.hash.short(),
+        installed: package.installed,
+        cached: package.cached,
+        external: build.is_none(),
+        prefix: &package.prefix,
+        options: &package.options,
+        dependencies: package.dependencies.iter().map(|dependency| &dependency.name).collect(),
+        source: build.map(|build| &build.source),
+        patches: build.map(|build| build.patches.iter().map(|patch| &patch.name).collect()),
+        build_env: build.map(|build| &build.procedure.build_env),
+        steps: build.map(|build| &build.procedure.steps),
+    }
 }

@@ -12,7 +12,7 @@ const PRELUDE: &str = include_str!("../../data/script-prelude.sh");
 /// Stands for the directory that the script makes when it runs.
 const WORK: &str = "/@BUILDHPC_WORK@";
 
-/// `cache` is the user's cache directory, whose downloads serve too.
+/// `cache` is the user's cache directory. The script uses the downloads that are already there.
 pub fn render(plan: &Plan, network: &Network, cache: &Path) -> String {
     let prelude = PRELUDE.split_once('\n').map_or(PRELUDE, |(_, rest)| rest);
     let mut script = format!(
@@ -28,7 +28,7 @@ pub fn render(plan: &Plan, network: &Network, cache: &Path) -> String {
     script
 }
 
-/// One word, with `$work` in place of its stand-in.
+/// Quotes one word for the shell, with `$work` in place of [`WORK`].
 fn word(text: &str) -> String {
     let parts =
         text.split(WORK).map(|part| if part.is_empty() { String::new() } else { quote(part) });

@@ -18,7 +18,7 @@ const FRAMES_PER_SECOND: u8 = 20;
 
 pub struct Progress {
     start: Instant,
-    /// Only on a terminal.
+    /// The live view, if standard error is a terminal.
     live: Option<MultiProgress>,
     /// What is under way, with its line in the live view.
     active: Mutex<BTreeMap<String, ProgressBar>>,
@@ -127,8 +127,9 @@ impl Observer for Progress {
             }
             Event::Downloaded { file, from } => {
                 self.end_line_of(&file);
-                from.into_iter()
-                    .for_each(|from| self.timed_line(&format!("fetched {file} from {from}")));
+                if let Some(from) = from {
+                    self.timed_line(&format!("fetched {file} from {from}"));
+                }
             }
             Event::Step { package, step } => self.status(package.as_str(), step),
             Event::Waiting { package, on: Some(dependency) } => {

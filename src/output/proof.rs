@@ -26,23 +26,27 @@ pub fn text(proof: &Proof) -> String {
     }
     let mut text = columns(&rows);
     if !proof.paths.is_empty() {
-        let titles =
-            header(&["path", "PML", "transport", "latency", "bandwidth", "with host staging"]);
-        text = format!(
-            "{text}\n{}",
-            columns(
-                &[titles].into_iter().chain(proof.paths.iter().map(path_row)).collect::<Vec<_>>()
-            )
-        );
+        let mut rows = vec![header(&[
+            "path",
+            "PML",
+            "transport",
+            "latency",
+            "bandwidth",
+            "with host staging",
+        ])];
+        rows.extend(proof.paths.iter().map(path_row));
+        text += &format!("\n{}", columns(&rows));
     }
     text.push('\n');
-    text.extend(proof.cluster.as_ref().map(super::nodes::text));
-    text.extend(
-        proof.changes.iter().map(|change| format!("{}: {change}\n", paint(STRONG, "changed"))),
-    );
-    text.extend(
-        proof.warnings.iter().map(|warning| format!("{}: {warning}\n", paint(DOUBTFUL, "warning"))),
-    );
+    if let Some(cluster) = &proof.cluster {
+        text += &super::nodes::text(cluster);
+    }
+    for change in &proof.changes {
+        text += &format!("{}: {change}\n", paint(STRONG, "changed"));
+    }
+    for warning in &proof.warnings {
+        text += &format!("{}: {warning}\n", paint(DOUBTFUL, "warning"));
+    }
     let style = match proof.verdict() {
         Verdict::Passed => GOOD,
         Verdict::Failed => BAD,
@@ -67,5 +71,5 @@ fn path_row(path: &DataPath) -> Vec<String> {
 
 /// The stored form, so that `verify --json > FILE` can be given to `--baseline` and `report`.
 pub fn json(proof: &Proof) -> Value {
-    serde_json::to_value(proof).unwrap_or_default()
+    super::to_json(proof)
 }

@@ -5,13 +5,13 @@ use std::path::Path;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::SCHEMA;
 use crate::base::bounds;
 use crate::base::error::{Error, Result};
 use crate::base::text::input;
 use crate::benchlog::{self, Suite, Table, TableVerdict, figure};
 use crate::verify::{FORMAT, Proof, Verdict};
 
-const SCHEMA: u32 = 1;
 /// A longer title is not lined up, or it would pad every other line of the report.
 const WIDEST_TITLE: usize = 200;
 const WHAT_IS_READ: &str =
@@ -23,7 +23,7 @@ pub enum ReportInput {
     Log { name: String, tables: Vec<Table> },
 }
 
-/// A finding's verdict in a word, best first.
+/// The verdict on a proof or a log, best first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ReportVerdict {
     Passed,
@@ -79,10 +79,10 @@ impl ReportInput {
     }
 
     pub fn failed(&self, min_busbw: Option<f64>) -> bool {
-        self.standing(min_busbw) == ReportVerdict::Failed
+        self.verdict(min_busbw) == ReportVerdict::Failed
     }
 
-    pub fn standing(&self, min_busbw: Option<f64>) -> ReportVerdict {
+    pub fn verdict(&self, min_busbw: Option<f64>) -> ReportVerdict {
         let worst = self.tables().iter().map(|table| table.outcome(min_busbw)).max();
         match (self, worst) {
             (_, Some(TableVerdict::Failed)) => ReportVerdict::Failed,
@@ -94,6 +94,11 @@ impl ReportInput {
                 Verdict::Failed => ReportVerdict::Failed,
             },
         }
+    }
+
+    // SHIM
+    pub fn standing(&self, min_busbw: Option<f64>) -> ReportVerdict {
+        self.verdict(min_busbw)
     }
 
     pub fn name(&self) -> &str {
@@ -110,7 +115,7 @@ impl ReportInput {
         }
     }
 
-    /// The verdict in a line. A floor can fail a proof that had passed.
+    /// The verdict in one line. `min_busbw` can fail a proof that had passed.
     pub fn headline(&self, min_busbw: Option<f64>) -> String {
         let (name, tables) = (self.name(), self.tables());
         let fault = tables.iter().find_map(|table| table.fault(min_busbw));
@@ -168,10 +173,13 @@ fn read_log(name: String, tables: Vec<Table>) -> Result<ReportInput> {
 
 /// Why a table did not pass, then what else its reader should know.
 pub fn remarks(table: &Table, min_busbw: Option<f64>) -> Vec<String> {
-    let reason = table.fault(min_busbw).or_else(|| table.doubt().map(String::from));
-    let unused_floor = (table.suite == Suite::Osu && min_busbw.is_some())
-        .then(|| "OSU reports no bus bandwidth, so the floor does not apply".to_owned());
-    reason.into_iter().chain(unused_floor).chain(table.notes.clone()).collect()
+    let mut remarks =
+        Vec::from_iter(table.fault(min_busbw).or_else(|| table.doubt().map(String::from)));
+    if table.suite == Suite::Osu && min_busbw.is_some() {
+        remarks.push("OSU reports no bus bandwidth, so the floor does not apply".into());
+    }
+    remarks.extend_from_slice(&table.notes);
+    remarks
 }
 
 /// A log for the terminal: each run's verdict, its figures, and remarks.
@@ -245,7 +253,7 @@ fn input_json(one: &ReportInput, min_busbw: Option<f64>) -> ReportJson<'_> {
     ReportJson {
         kind,
         name: one.name(),
-        verdict: one.standing(min_busbw).name(),
+        verdict: one.verdict(min_busbw).name(),
         headline: one.headline(min_busbw),
         tables: one.tables().iter().map(|table| table_json(table, min_busbw)).collect(),
         proof,

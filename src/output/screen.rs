@@ -1,4 +1,4 @@
-//! The terminal as the live view sees it: one that never fails, and has no room in the background.
+//! The terminal that the live view draws on. Writes never fail, and a background job draws nothing.
 //!
 //! indicatif panics if a write fails, as every write does once the terminal has gone.
 
@@ -81,7 +81,7 @@ impl TermLike for Screen {
     fn flush(&self) -> io::Result<()> {
         let frame = std::mem::take(&mut *lock(&self.frame));
         if Self::is_shown() {
-            // The terminal can go between the look and the write, and the build must outlive it.
+            // The terminal can close at any moment, and that must not stop the build.
             let _ = io::stderr().write_all(frame.as_bytes());
         }
         Ok(())

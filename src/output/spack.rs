@@ -2,78 +2,91 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::base::error::{Error, Result};
 use crate::base::types::name::PackageName;
 use crate::recipe::OptionValue;
 use crate::store::{Installed, Manifest};
 
-const SPELLINGS: &str = include_str!("../../data/spack.toml");
+const SPACK_PACKAGES: &str = include_str!("../../data/spack.toml");
 
+/// What Spack calls one of our packages, and its options.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Spelling {
+struct SpackNames {
     name: Option<String>,
     cuda: bool,
     options: BTreeMap<String, [String; 2]>,
 }
 
-/// Each of Spack's packages, with the spec and prefix of each external.
-pub struct Externals(BTreeMap<String, Vec<[String; 2]>>);
+#[derive(Serialize)]
+pub struct Externals {
+    packages: BTreeMap<String, Package>,
+}
 
-fn variants<'a>(manifest: &Manifest, spelling: &'a Spelling) -> Vec<&'a str> {
-    let cuda = spelling.cuda.then_some(if manifest.cuda.is_some() { "+cuda" } else { "~cuda" });
-    // Each of Spack's packages that has a `cuda` variant and can be built for ROCm has a `rocm` one.
-    let rocm = (spelling.cuda && manifest.rocm.is_some()).then_some("+rocm");
-    let options = spelling.options.iter().filter_map(|(option, [on, off])| {
-        match manifest.options.get(option)? {
-            OptionValue::Switch(switch) => Some(if *switch { on.as_str() } else { off.as_str() }),
-            OptionValue::Text(_) => None,
+#[derive(Default, Serialize)]
+struct Package {
+    externals: Vec<External>,
+}
+
+#[derive(Serialize)]
+struct External {
+    spec: String,
+    prefix: String,
+}
+
+fn variants<'a>(manifest: &Manifest, names: &'a SpackNames) -> Vec<&'a str> {
+    let mut variants = Vec::new();
+    if names.cuda {
+        variants.push(if manifest.cuda.is_some() { "+cuda" } else { "~cuda" });
+        // Each Spack package that has a `cuda` variant and can be built for ROCm has a `rocm` one.
+        if manifest.rocm.is_some() {
+            variants.push("+rocm");
         }
-    });
-    cuda.into_iter().chain(rocm).chain(options).filter(|word| !word.is_empty()).collect()
+    }
+    for (option, [on, off]) in &names.options {
+        if let Some(OptionValue::Switch(is_on)) = manifest.options.get(option) {
+            variants.push(if *is_on { on } else { off });
+        }
+    }
+    variants.retain(|variant| !variant.is_empty());
+    variants
 }
 
 impl Externals {
     pub fn of(entries: &[Installed]) -> Result<Self> {
-        let spellings: BTreeMap<PackageName, Spelling> =
-            toml::from_str(SPELLINGS).map_err(|error| Error::failed(error.to_string()))?;
-        let mut externals: BTreeMap<String, Vec<[String; 2]>> = BTreeMap::new();
+        let known: BTreeMap<PackageName, SpackNames> =
+            toml::from_str(SPACK_PACKAGES).map_err(|error| Error::failed(error.to_string()))?;
+        let mut packages: BTreeMap<String, Package> = BTreeMap::new();
         for Installed { manifest, prefix, .. } in entries {
-            let spelling = spellings.get(&manifest.name).cloned().unwrap_or_default();
-            let name = spelling.name.clone().unwrap_or_else(|| manifest.name.to_string());
+            let names = known.get(&manifest.name).cloned().unwrap_or_default();
+            let name = names.name.clone().unwrap_or_else(|| manifest.name.to_string());
             let spec =
-                format!("{name}@{} {}", manifest.version, variants(manifest, &spelling).join(" "));
-            externals
-                .entry(name)
-                .or_default()
-                .push([spec.trim_end().into(), prefix.display().to_string()]);
+                format!("{name}@{} {}", manifest.version, variants(manifest, &names).join(" "));
+            let external =
+                External { spec: spec.trim_end().into(), prefix: prefix.display().to_string() };
+            packages.entry(name).or_default().externals.push(external);
         }
-        Ok(Self(externals))
+        Ok(Self { packages })
     }
 
-    /// Every text is quoted as JSON, which YAML reads alike.
+    /// Every text is quoted as JSON, which is also valid YAML.
     pub fn yaml(&self) -> String {
-        let external = |[spec, prefix]: &[String; 2]| {
-            format!("    - spec: {}\n      prefix: {}\n", json!(spec), json!(prefix))
-        };
-        let package = |(name, externals): (&String, &Vec<_>)| {
-            format!(
-                "  {}:\n    externals:\n{}",
-                json!(name),
-                externals.iter().map(external).collect::<String>()
-            )
-        };
-        format!("packages:\n{}", self.0.iter().map(package).collect::<String>())
+        let quoted = |text: &str| Value::from(text);
+        let mut yaml = String::from("packages:\n");
+        for (name, package) in &self.packages {
+            yaml += &format!("  {}:\n    externals:\n", quoted(name));
+            for External { spec, prefix } in &package.externals {
+                yaml +=
+                    &format!("    - spec: {}\n      prefix: {}\n", quoted(spec), quoted(prefix));
+            }
+        }
+        yaml
     }
 
     pub fn json(&self) -> Value {
-        let external = |[spec, prefix]: &[String; 2]| json!({ "spec": spec, "prefix": prefix });
-        let packages = self.0.iter().map(|(name, all)| {
-            (name.clone(), json!({ "externals": all.iter().map(external).collect::<Vec<_>>() }))
-        });
-        json!({ "packages": Value::Object(packages.collect()) })
+        super::to_json(self)
     }
 }

@@ -13,7 +13,8 @@ pub fn paint(style: Style, text: impl std::fmt::Display) -> String {
     format!("{style}{text}{style:#}")
 }
 
-/// A message may quote a URL, a server or a file's name. None may give a password away, or drive the terminal.
+/// Removes passwords and escapes control characters, since a message may quote a URL, a server's
+/// reply or a file's name.
 pub fn fit_to_show(message: &str) -> String {
     let shown = |c: char| {
         if c.is_control() && !"\n\t".contains(c) {
@@ -68,4 +69,11 @@ fn wrapped(start: String, text: &str, room: usize) -> String {
 
 pub fn header(titles: &[&str]) -> Vec<String> {
     titles.iter().map(|title| paint(STRONG, title)).collect()
+}
+
+/// Columns under a header, or nothing if there are no rows.
+pub fn table(titles: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Option<String> {
+    let mut lines = vec![header(titles)];
+    lines.extend(rows);
+    (lines.len() > 1).then(|| columns(&lines))
 }

@@ -51,36 +51,38 @@ pub struct Timings {
 impl Recorder {
     pub fn new() -> Self {
         let recorder = Self { start: Instant::now(), spans: Mutex::default() };
-        recorder.reexec_with_modules(OVERALL, Some("plan"), None);
+        recorder.enter_step(OVERALL, Some("plan"), None);
         recorder
     }
 
     /// Ends what a lane was doing and, if there is a `step`, starts that.
-    fn reexec_with_modules(&self, lane: &str, step: Option<&str>, on: Option<String>) {
+    fn enter_step(&self, lane: &str, step: Option<&str>, on: Option<String>) {
         let (mut spans, now) = (lock(&self.spans), self.start.elapsed().as_secs_f64());
         let is_open = |span: &&mut Span| {
             span.end.is_infinite() && (span.lane == lane || span.lane == OVERALL)
         };
-        spans.iter_mut().filter(is_open).for_each(|span| span.end = now);
-        spans.extend(step.map(|step| Span {
-            lane: lane.into(),
-            step: step.into(),
-            on,
-            start: now,
-            end: f64::INFINITY,
-            critical: false,
-        }));
+        for span in spans.iter_mut().filter(is_open) {
+            span.end = now;
+        }
+        if let Some(step) = step {
+            let (lane, step) = (lane.into(), step.into());
+            spans.push(Span { lane, step, on, start: now, end: f64::INFINITY, critical: false });
+        }
     }
 
     pub fn finish(&self, jobs: usize) -> Timings {
         let wall = self.start.elapsed().as_secs_f64();
         let mut spans = lock(&self.spans).clone();
-        spans.iter_mut().for_each(|span| span.end = span.end.min(wall));
+        for span in &mut spans {
+            span.end = span.end.min(wall);
+        }
         mark_critical_path(&mut spans);
         spans.dedup_by(|next, span| {
             let continues =
                 (&span.lane, &span.step, &span.on) == (&next.lane, &next.step, &next.on);
-            span.end = if continues { next.end } else { span.end };
+            if continues {
+                span.end = next.end;
+            }
             continues
         });
         Timings { wall, cpu: cpu_seconds(), jobs, spans }
@@ -90,19 +92,15 @@ impl Recorder {
 impl Observer for Recorder {
     fn event(&self, event: Event) {
         match event {
-            Event::Fetching => self.reexec_with_modules(OVERALL, Some("fetch"), None),
-            Event::Proving(_) => self.reexec_with_modules(OVERALL, Some("prove"), None),
-            Event::Step { package, step } => {
-                self.reexec_with_modules(package.as_str(), Some(&step), None)
-            }
-            Event::Waiting { package, on } => self.reexec_with_modules(
+            Event::Fetching => self.enter_step(OVERALL, Some("fetch"), None),
+            Event::Proving(_) => self.enter_step(OVERALL, Some("prove"), None),
+            Event::Step { package, step } => self.enter_step(package.as_str(), Some(&step), None),
+            Event::Waiting { package, on } => self.enter_step(
                 package.as_str(),
                 Some(WAIT),
                 on.map(|dependency| dependency.to_string()),
             ),
-            Event::Finished { package, .. } => {
-                self.reexec_with_modules(package.as_str(), None, None)
-            }
+            Event::Finished { package, .. } => self.enter_step(package.as_str(), None, None),
             _ => {}
         }
     }
@@ -122,10 +120,12 @@ fn mark_critical_path(spans: &mut [Span]) {
             span.critical = true;
         }
     }
-    spans.iter_mut().filter(|span| span.lane == OVERALL).for_each(|span| span.critical = true);
+    for span in spans.iter_mut().filter(|span| span.lane == OVERALL) {
+        span.critical = true;
+    }
 }
 
-/// Ours and our finished children's, from fields 14 to 17 of `/proc/self/stat`.
+/// The CPU time of this process and its finished children: fields 14 to 17 of `/proc/self/stat`.
 fn cpu_seconds() -> f64 {
     let fields =
         crate::base::process::descendants::stat_fields("self").unwrap_or_default().into_iter();
@@ -135,7 +135,9 @@ fn cpu_seconds() -> f64 {
 impl Timings {
     fn lanes(&self) -> BTreeMap<&str, Vec<&Span>> {
         let mut lanes: BTreeMap<&str, Vec<&Span>> = BTreeMap::new();
-        self.spans.iter().for_each(|span| lanes.entry(&span.lane).or_default().push(span));
+        for span in &self.spans {
+            lanes.entry(&span.lane).or_default().push(span);
+        }
         lanes
     }
 
@@ -162,12 +164,9 @@ impl Timings {
                     .fold(0.0, |sum, span| sum + span.end - span.start)
             };
             let seconds = steps.iter().map(|step| total(step)).chain([done_at(&spans)]);
-            rows.push(
-                [lane.to_owned()]
-                    .into_iter()
-                    .chain(seconds.map(|seconds| format!("{seconds:.1}")))
-                    .collect(),
-            );
+            let mut row = vec![lane.to_owned()];
+            row.extend(seconds.map(|seconds| format!("{seconds:.1}")));
+            rows.push(row);
         }
         let mut path: Vec<&Span> = self
             .spans
@@ -188,7 +187,11 @@ impl Timings {
     }
 
     pub fn html(&self) -> Result<String> {
-        let context = minijinja::context! { wall => self.wall, summary => self.summary(), lanes => minijinja::Value::from(Serde(self.lanes())) };
+        let context = minijinja::context! {
+            wall => self.wall,
+            summary => self.summary(),
+            lanes => Serde(self.lanes()),
+        };
         minijinja::Environment::new()
             .render_named_str("timings.html", PAGE, context)
             .map_err(|error| Error::failed(error.to_string()))

@@ -54,8 +54,7 @@ fn any_prefixes(content: Content) -> Regex {
     let patterns: Vec<&str> = used.map(|(pattern, _)| *pattern).collect();
     // Unicode classes are slow to compile, and `explain` is often run on a short log.
     let flags = if content == Content::Messages { "(?-u)" } else { "" };
-    Regex::new(&format!("{flags}^(?: *(?:{}))+", patterns.join("|")))
-        .expect("the patterns are constants, which the tests compile")
+    super::regex(&format!("{flags}^(?: *(?:{}))+", patterns.join("|")))
 }
 
 /// `line` without its rank and time prefixes. Indentation after them is kept.

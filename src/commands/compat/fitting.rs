@@ -15,18 +15,18 @@ use crate::plan::{self, Cuda};
 use crate::recipe::schema::Release;
 use crate::recipe::{Recipe, RecipeSet};
 
-/// CentOS 7's.
+/// The gcc of CentOS 7.
 const OLDEST_GCC: u64 = 4;
 
 struct Judge<'a> {
     cuda: &'a Cuda,
     recipes: &'a RecipeSet,
     /// Why a release does not fit with some gcc, if it does not.
-    objections: BTreeMap<(u64, &'a PackageName, &'a Version), Option<String>>,
+    conflicts: BTreeMap<(u64, &'a PackageName, &'a Version), Option<String>>,
 }
 
 pub fn of(cuda: &Cuda, shown: &[&Recipe], recipes: &RecipeSet) -> Result<ToolkitFit> {
-    let mut judge = Judge { cuda, recipes, objections: BTreeMap::new() };
+    let mut judge = Judge { cuda, recipes, conflicts: BTreeMap::new() };
     let limits = &cuda.toolkit.limits;
     Ok(ToolkitFit {
         cuda: limits.version.clone(),
@@ -51,7 +51,9 @@ impl<'a> Judge<'a> {
         let default =
             releases.iter().filter_map(|release| release.newest_gcc).max().and_then(|gcc| {
                 let machine = Machine::new(gcc, Some(self.cuda.clone()));
-                plan::make(&machine.inputs(&request, self.recipes)).ok()?.get(name)?.version.clone()
+                let plan = plan::make(&machine.inputs(&request, self.recipes));
+                let plan = plan.inspect_err(|error| tracing::debug!("no default {name}: {error}"));
+                plan.ok()?.get(name)?.version.clone()
             });
         Ok(PackageFit { name: name.clone(), default, releases })
     }
@@ -62,41 +64,40 @@ impl<'a> Judge<'a> {
         let oldest = limits.oldest_gcc.max(OLDEST_GCC);
         let mut reasons = Vec::new();
         for gcc in (oldest..=limits.gcc).rev() {
-            let Some(objection) = self.objection(gcc, recipe, release)? else {
+            let Some(conflict) = self.conflict(gcc, recipe, release)? else {
                 let reason = reasons.pop();
                 return Ok(ReleaseFit { version, fits: true, newest_gcc: Some(gcc), reason });
             };
-            // What the oldest gcc meets too has nothing to do with gcc.
-            if gcc > oldest && self.objection(oldest, recipe, release)?.as_ref() == Some(&objection)
-            {
-                reasons = vec![objection];
+            // A conflict that the oldest gcc also has is not caused by gcc.
+            if gcc > oldest && self.conflict(oldest, recipe, release)?.as_ref() == Some(&conflict) {
+                reasons = vec![conflict];
                 break;
             }
-            reasons.push(objection);
+            reasons.push(conflict);
         }
-        // Those at either end may be about gcc.
+        // The reasons for the oldest and newest gcc may be about gcc itself, so take the middle one.
         let reason = reasons.get(reasons.len() / 2).cloned();
         Ok(ReleaseFit { version, fits: false, newest_gcc: None, reason })
     }
 
-    fn objection(
+    fn conflict(
         &mut self,
         gcc: u64,
         recipe: &'a Recipe,
         release: &'a Release,
     ) -> Result<Option<String>> {
         let key = (gcc, recipe.name(), release.version.get_ref());
-        if let Some(known) = self.objections.get(&key) {
+        if let Some(known) = self.conflicts.get(&key) {
             return Ok(known.clone());
         }
         let (machine, request) = (Machine::new(gcc, Some(self.cuda.clone())), Request::default());
-        let objection =
+        let conflict =
             match plan::terms_of(&machine.inputs(&request, self.recipes), recipe, release)? {
-                Err(conflict) => Some(conflict.text),
+                Err(unmet) => Some(unmet.text),
                 Ok(dependencies) => self.unmet_dependency(gcc, &dependencies)?,
             };
-        self.objections.insert(key, objection.clone());
-        Ok(objection)
+        self.conflicts.insert(key, conflict.clone());
+        Ok(conflict)
     }
 
     fn unmet_dependency(
@@ -118,7 +119,7 @@ impl<'a> Judge<'a> {
             for release in &recipe.releases {
                 let is_allowed =
                     ranges.iter().all(|range| range.contains(release.version.get_ref()));
-                if is_allowed && self.objection(gcc, recipe, release)?.is_none() {
+                if is_allowed && self.conflict(gcc, recipe, release)?.is_none() {
                     continue 'dependencies;
                 }
             }

@@ -23,7 +23,7 @@ pub fn cuda(version: &Version, targets: &GpuArch) -> Result<Cuda> {
 }
 
 impl Machine {
-    /// With the last release of that gcc, as a fault that came in with one usually stays.
+    /// Uses a late minor release of `gcc`, since a fault that one release brings in usually stays.
     pub fn new(gcc: u64, cuda: Option<Cuda>) -> Self {
         let toolchain = Toolchain::nominal(Family::Gcc, Version::from_numbers(&[gcc, 9]), cuda);
         let hardware = Hardware { arch: toolchain.platform.arch.clone(), ..Hardware::default() };

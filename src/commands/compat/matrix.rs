@@ -74,7 +74,7 @@ fn read_one(file: &Path) -> Result<Vec<SiteRow>> {
     Ok(rows.into_values().map(|(_, row)| row).collect())
 }
 
-/// Those that are neither blank nor comments.
+/// The records that are neither blank nor comments.
 fn records(text: &str, separator: u8) -> Vec<Line> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let mut reader = csv::ReaderBuilder::new();
@@ -121,7 +121,7 @@ struct Layout {
 }
 
 impl Layout {
-    /// With the lines below the titles. A heading may come above them.
+    /// Finds the row of titles, and returns its layout and the lines below. A heading may precede it.
     fn find(mut lines: Vec<Line>) -> Option<Result<(Self, Vec<Line>)>> {
         let fixed_in = |cells: &[String]| {
             let plain = |title: &String| title.to_lowercase().replace(['_', '-'], " ");
@@ -146,7 +146,8 @@ impl Layout {
             .filter(|column| !fixed.contains(column) && !titles[*column].is_empty());
         let is_named_a_note =
             |column: &usize| NOTES.iter().any(|word| titles[*column].starts_with(word));
-        // One misspelt answer must not turn a column into notes, nor a 1 a column of row numbers into answers.
+        // One misspelt answer must not turn a column into notes. Nor must a 1 among row numbers
+        // turn them into answers.
         let is_of_answers = |column: &usize| {
             let mut cells = lines.iter().map(|(_, cells)| cell(cells, *column));
             cells.clone().all(|cell| answer(cell).is_some())

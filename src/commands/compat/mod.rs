@@ -1,4 +1,4 @@
-//! `compat`: what goes with what, by the same conditions that `plan` obeys.
+//! `compat`: which releases work with which CUDA toolkit, by the same conditions that `plan` uses.
 
 pub mod command;
 mod fitting;
@@ -19,7 +19,7 @@ use crate::recipe::schema::Use;
 use crate::recipe::{Catalog, Recipe};
 
 pub struct Question<'a> {
-    /// Packages, and libraries of the site's matrix. None stands for all.
+    /// Packages, and libraries of the site's matrix. An empty list means all.
     pub names: &'a [PackageName],
     pub cuda: Option<&'a Version>,
     pub gpu_arch: GpuArch,
@@ -50,7 +50,7 @@ pub fn run(
             && (question.names.is_empty()
                 || question.names.iter().any(|name| row.library == name.as_str()))
     });
-    let (toolkits, ruled_out) = toolkits(question, !site.is_empty())?;
+    let (toolkits, ruled_out) = toolkits(question, &site)?;
     site.retain(|row| !ruled_out.contains(&row.cuda));
     let fits = parallel::map(&toolkits, context.jobs(), |cuda| fitting::of(cuda, &shown, &recipes));
     Ok(Compatibility { toolkits: fits.into_iter().collect::<Result<_>>()?, site })
@@ -64,9 +64,10 @@ fn is_asked(question: &Question, series: &Version) -> bool {
     })
 }
 
-/// Those that were asked about: the ones that serve the GPUs and the driver, and the rest.
-fn toolkits(question: &Question, is_in_matrix: bool) -> Result<(Vec<Cuda>, Vec<Version>)> {
-    let (mut serving, mut ruled_out, mut objection) = (Vec::new(), Vec::new(), None);
+/// Splits the toolkits that were asked about into those that support the GPUs and the driver, and
+/// the rest. `site` holds the rows of the site's matrix that were asked about.
+fn toolkits(question: &Question, site: &[SiteRow]) -> Result<(Vec<Cuda>, Vec<Version>)> {
+    let (mut serving, mut ruled_out, mut conflict) = (Vec::new(), Vec::new(), None);
     for limits in cuda_limits::all().iter().filter(|limits| is_asked(question, &limits.version)) {
         let cuda = match question.driver.filter(|driver| is_older(driver, &limits.driver)) {
             Some(driver) => Err(Error::refused(format!(
@@ -79,15 +80,16 @@ fn toolkits(question: &Question, is_in_matrix: bool) -> Result<(Vec<Cuda>, Vec<V
         match cuda {
             Ok(cuda) => serving.push(cuda),
             Err(error) => {
+                tracing::debug!("CUDA {} is ruled out: {error}", limits.version);
                 ruled_out.push(limits.version.clone());
-                objection = objection.or(Some(error));
+                conflict = conflict.or(Some(error));
             }
         }
     }
-    match (objection, question.cuda) {
+    match (conflict, question.cuda) {
         _ if !serving.is_empty() => Ok((serving, ruled_out)),
-        (Some(objection), _) => Err(objection),
-        (None, Some(asked)) if !is_in_matrix => {
+        (Some(conflict), _) => Err(conflict),
+        (None, Some(asked)) if site.is_empty() => {
             let known = text::list(cuda_limits::all().iter().map(|limits| &limits.version));
             Err(Error::refused(format!("CUDA {asked} is not a release that buildhpc knows"))
                 .hint(format!("choose from: {known}")))

@@ -39,7 +39,7 @@ pub struct Order<'a> {
     pub archive: &'a str,
     pub name: Option<&'a PackageName>,
     pub version: Option<&'a Version>,
-    /// Only a release, for a recipe that exists.
+    /// Draft only a release, for a recipe that exists.
     pub is_release: bool,
     pub dir: Option<&'a Path>,
     pub network: Network,
@@ -107,7 +107,7 @@ fn url_of(archive: &str) -> Result<Url> {
         .ok_or_else(|| refused("is not a file"))
 }
 
-/// Where the draft goes, if not to standard output. What is wrong with that is said before any download.
+/// The file to write, or `None` for standard output. It is checked before anything is downloaded.
 fn destination(context: &Context, order: &Order, name: &PackageName) -> Result<Option<PathBuf>> {
     let dir = order.dir.map(config::absolute).transpose()?;
     let dirs = dir.iter().filter(|dir| dir.is_dir()).chain(&context.dirs.recipes);

@@ -53,7 +53,9 @@ pub fn run(context: &Context, targets: &[String]) -> Result<Vec<Verdict>> {
         let recipes =
             Catalog::new(&dirs).and_then(|catalog| catalog.load_with_dependencies([name]));
         let outcome = recipes.and_then(|recipes| examine(&recipes, &mut verdict));
-        verdict.errors.extend(outcome.err());
+        if let Err(error) = outcome {
+            verdict.errors.push(error);
+        }
         verdict
     };
     let verdicts = parallel::map(&subjects, context.jobs(), judge);
@@ -102,14 +104,16 @@ fn examine(recipes: &RecipeSet, verdict: &mut Verdict) -> Result<()> {
             .warnings
             .push("it has no [[check]], so a build that lacks a feature would pass".into());
     }
-    hashes(recipe, verdict);
+    check_hashes(recipe, verdict);
     let machines = machines()?;
     let newest = recipe.releases.iter().map(|release| release.version.get_ref()).max();
     for release in &recipe.releases {
         interrupt::check()?;
         let version = release.version.get_ref();
+        let coverage =
+            if Some(version) == newest { Coverage::EachOption } else { Coverage::Defaults };
         let (mut has_planned, mut refusal) = (false, None);
-        for request in requests(recipe, release, Some(version) == newest) {
+        for request in requests(recipe, release, coverage) {
             for machine in &machines {
                 match plan::make(&machine.inputs(&request, recipes)) {
                     Ok(_) => has_planned = true,
@@ -132,7 +136,7 @@ fn examine(recipes: &RecipeSet, verdict: &mut Verdict) -> Result<()> {
     Ok(())
 }
 
-fn hashes(recipe: &Recipe, verdict: &mut Verdict) {
+fn check_hashes(recipe: &Recipe, verdict: &mut Verdict) {
     let mut owners: BTreeMap<_, &Version> = BTreeMap::new();
     for release in &recipe.releases {
         let version = release.version.get_ref();
@@ -148,7 +152,10 @@ fn hashes(recipe: &Recipe, verdict: &mut Verdict) {
             }
             let url =
                 source.url.as_ref().map(|url| url.get_ref()).filter(|url| url.scheme() == "file");
-            let actual = url.and_then(|url| Digest::of_file(&url.to_file_path().ok()?).ok());
+            let Some(file) = url.and_then(|url| url.to_file_path().ok()) else { continue };
+            let actual = Digest::of_file(&file)
+                .inspect_err(|error| tracing::debug!("sha256 not checked: {error}"))
+                .ok();
             if let Some(actual) = actual.filter(|actual| actual != sha256) {
                 let error =
                     recipe.error(source.sha256.span(), format!("the file's sha256 is {actual}"));
@@ -176,14 +183,24 @@ fn machines() -> Result<Vec<Machine>> {
     Ok(machines)
 }
 
-/// The release as it comes; then, if `in_full`, with each value of each option that has few.
-fn requests(recipe: &Recipe, release: &Release, in_full: bool) -> Vec<Request> {
+/// Which option values a release is planned with.
+#[derive(PartialEq)]
+enum Coverage {
+    Defaults,
+    /// The defaults, then each other value of each switch and choice, one at a time.
+    EachOption,
+}
+
+fn requests(recipe: &Recipe, release: &Release, coverage: Coverage) -> Vec<Request> {
     let name = recipe.name();
     let version = Some(VersionRange::family_of(release.version.get_ref()));
     let plain =
         Request { packages: vec![Wanted { name: name.clone(), version }], ..Request::default() };
     let mut requests = vec![plain.clone()];
-    for (option, rule) in recipe.options_in_order().into_iter().filter(|_| in_full) {
+    if coverage == Coverage::Defaults {
+        return requests;
+    }
+    for (option, rule) in recipe.options_in_order() {
         let values =
             if rule.is_switch() { vec!["on".into(), "off".into()] } else { rule.choices.clone() };
         let others =

@@ -1,5 +1,7 @@
 //! Limits the charts and rows of a page, so that a browser can open the report of a huge log.
 
+use crate::benchlog::TableVerdict;
+
 /// A run is a benchmark's table or a proof's data path.
 const MOST_RUNS: usize = 500;
 const MOST_ROWS: usize = 10_000;
@@ -20,9 +22,10 @@ struct Spent {
 }
 
 impl Budget {
-    /// Whether the page has room for a run's charts and all its rows.
-    pub fn admit(&mut self, rows: usize, has_failed: bool) -> bool {
-        let spent = if has_failed { &mut self.failed } else { &mut self.others };
+    /// Reserves room for a run's charts and all its rows. Returns false if there is none left.
+    pub fn reserve(&mut self, rows: usize, verdict: TableVerdict) -> bool {
+        let spent =
+            if verdict == TableVerdict::Failed { &mut self.failed } else { &mut self.others };
         if rows == 0 {
             return true;
         }

@@ -2,16 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use serde_json::{Value, json};
+use serde::Serialize;
 
 use crate::host::host_name::HostName;
 use crate::output::nodes;
 use crate::verify::nodes::{Cluster, Condition, Memory, rate};
 
-/// Along a side of the map. With more nodes than this, a cell stands for the links between two blocks.
+/// Cells on a side of the map. With more nodes, a cell stands for the links between two blocks.
 const MOST_CELLS: usize = 64;
 const MOST_LABELS: usize = 16;
-/// Of the map, in the page's units.
+/// The map's width and height, in the page's units.
 const SIDE: usize = 448;
 /// A cell's shade is how many of these shares of the fastest link it is under.
 const SHADES: [f64; 4] = [0.9, 0.7, 0.5, 0.25];
@@ -21,7 +21,54 @@ const OPEN_ROWS: usize = 32;
 /// For each pair that was tried, its best rate. None if it never passed.
 type Rates = BTreeMap<[usize; 2], Option<f64>>;
 
-pub fn view(cluster: &Cluster) -> Value {
+#[derive(Serialize)]
+pub struct ClusterView<'a> {
+    summary: String,
+    launcher: &'a str,
+    exclude: Option<String>,
+    columns: BTreeSet<&'a String>,
+    rows: Vec<NodeRow<'a>>,
+    folded: Vec<NodeRow<'a>>,
+    maps: Vec<HeatMap<'a>>,
+}
+
+#[derive(Serialize)]
+struct NodeRow<'a> {
+    name: &'a HostName,
+    condition: &'a Condition,
+    detail: &'a str,
+    rate: Option<String>,
+    facts: Vec<&'a str>,
+}
+
+#[derive(Serialize)]
+struct HeatMap<'a> {
+    memory: String,
+    /// How many nodes a row or column stands for.
+    block: usize,
+    size: usize,
+    side: usize,
+    fastest: String,
+    shares: [u32; 4],
+    cells: Vec<Cell>,
+    labels: Vec<Label<'a>>,
+}
+
+#[derive(Serialize)]
+struct Cell {
+    x: usize,
+    y: usize,
+    shade: String,
+    title: String,
+}
+
+#[derive(Serialize)]
+struct Label<'a> {
+    at: usize,
+    name: &'a HostName,
+}
+
+pub fn view(cluster: &Cluster) -> ClusterView<'_> {
     let [on_host, on_device] = [Memory::Host, Memory::Device].map(|memory| rates(cluster, memory));
     let mut best = vec![None; cluster.nodes.len()];
     for (node, rate) in on_host.iter().flat_map(|(pair, rate)| pair.map(|node| (node, *rate))) {
@@ -34,25 +81,34 @@ pub fn view(cluster: &Cluster) -> Value {
     nodes.sort_by_key(|(node, _)| node.condition == Condition::Healthy);
     let open =
         nodes.partition_point(|(node, _)| node.condition != Condition::Healthy).max(OPEN_ROWS);
-    let mut rows: Vec<Value> = nodes
+    let mut rows: Vec<NodeRow> = nodes
         .iter()
         .map(|(node, best)| {
-            let facts: Vec<&str> = columns.iter().map(|name| node.facts.get(*name).map_or("", String::as_str)).collect();
-            json!({ "name": node.name, "condition": node.condition, "detail": node.detail, "rate": best.map(rate), "facts": facts })
+            let facts: Vec<&str> = columns
+                .iter()
+                .map(|name| node.facts.get(*name).map_or("", String::as_str))
+                .collect();
+            NodeRow {
+                name: &node.name,
+                condition: &node.condition,
+                detail: &node.detail,
+                rate: best.map(rate),
+                facts,
+            }
         })
         .collect();
     let folded = rows.split_off(open.min(rows.len()));
     let maps = [(Memory::Host, on_host), (Memory::Device, on_device)];
     let maps = maps.iter().filter(|(_, rates)| !rates.is_empty());
-    json!({
-        "summary": nodes::summary(cluster),
-        "launcher": cluster.launcher,
-        "exclude": nodes::exclusion(cluster),
-        "columns": columns,
-        "rows": rows,
-        "folded": folded,
-        "maps": maps.map(|(memory, rates)| heat_map(cluster, *memory, rates)).collect::<Vec<_>>(),
-    })
+    ClusterView {
+        summary: nodes::summary(cluster),
+        launcher: &cluster.launcher,
+        exclude: nodes::exclusion(cluster),
+        columns,
+        rows,
+        folded,
+        maps: maps.map(|(memory, rates)| heat_map(cluster, *memory, rates)).collect(),
+    }
 }
 
 fn higher(a: Option<f64>, b: Option<f64>) -> Option<f64> {
@@ -72,7 +128,7 @@ fn rates(cluster: &Cluster, memory: Memory) -> Rates {
     rates
 }
 
-fn heat_map(cluster: &Cluster, memory: Memory, rates: &Rates) -> Value {
+fn heat_map<'a>(cluster: &'a Cluster, memory: Memory, rates: &Rates) -> HeatMap<'a> {
     let block = cluster.nodes.len().div_ceil(MOST_CELLS);
     let count = cluster.nodes.len().div_ceil(block);
     let size = SIDE / count.max(8);
@@ -87,7 +143,12 @@ fn heat_map(cluster: &Cluster, memory: Memory, rates: &Rates) -> Value {
             }
         }
     }
-    let cell = |[row, column]: [usize; 2], shade: String, title: String| json!({ "x": column * size, "y": row * size, "shade": shade, "title": title });
+    let cell = |[row, column]: [usize; 2], shade: String, title: String| Cell {
+        x: column * size,
+        y: row * size,
+        shade,
+        title,
+    };
     let links = worst.into_iter().map(|(place, ([a, b], best))| {
         let under =
             |best: f64| SHADES.iter().filter(|share| best < *share * fastest).count().to_string();
@@ -101,17 +162,17 @@ fn heat_map(cluster: &Cluster, memory: Memory, rates: &Rates) -> Value {
     });
     let labels = (0..count).step_by(count.div_ceil(MOST_LABELS));
     let labels =
-        labels.map(|place| json!({ "at": place * size + size / 2, "name": name(place * block) }));
-    json!({
-        "memory": memory.to_string(),
-        "block": block,
-        "size": size,
-        "side": size * count,
-        "fastest": rate(fastest),
-        "shares": SHADES.map(|share| (share * 100.0).round() as u32),
-        "cells": links.chain(named).collect::<Vec<_>>(),
-        "labels": labels.collect::<Vec<_>>(),
-    })
+        labels.map(|place| Label { at: place * size + size / 2, name: name(place * block) });
+    HeatMap {
+        memory: memory.to_string(),
+        block,
+        size,
+        side: size * count,
+        fastest: rate(fastest),
+        shares: SHADES.map(|share| (share * 100.0).round() as u32),
+        cells: links.chain(named).collect(),
+        labels: labels.collect(),
+    }
 }
 
 #[cfg(test)]

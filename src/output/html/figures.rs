@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::budget::Budget;
 use super::chart::{Chart, Series};
-use crate::benchlog::{Measure, Row, Table, figure, size};
+use crate::benchlog::{Measure, Row, Table, TableVerdict, figure, size};
 use crate::verify::{DataPath, Sample};
 
 const LEFT_OUT: &str = "The charts and rows are left out, to keep the page small.";
@@ -29,7 +29,7 @@ struct GridRow {
 
 impl Figures {
     pub fn of_path(path: &DataPath, budget: &mut Budget) -> Self {
-        if !budget.admit(path.samples.len().max(path.staged.len()), false) {
+        if !budget.reserve(path.samples.len().max(path.staged.len()), TableVerdict::Passed) {
             let sentences: Vec<String> =
                 comparison(path).into_iter().chain([LEFT_OUT.into()]).collect();
             return Self { caption: Some(sentences.join(" ")), ..Self::default() };
@@ -65,14 +65,14 @@ impl Figures {
         Self::new(charts, comparison(path), headings.map(String::from).into(), rows.collect())
     }
 
-    pub fn of_table(table: &Table, has_failed: bool, budget: &mut Budget) -> Self {
-        if !budget.admit(table.rows.len(), has_failed) {
+    pub fn of_table(table: &Table, verdict: TableVerdict, budget: &mut Budget) -> Self {
+        if !budget.reserve(table.rows.len(), verdict) {
             let wrong: Vec<GridRow> =
                 table.rows.iter().filter(|row| row.is_wrong()).map(grid_row).collect();
             let caption = if wrong.is_empty() { LEFT_OUT } else { WRONG_ROWS_ONLY };
             return Self::new(Vec::new(), Some(caption.into()), grid_headings(), wrong);
         }
-        // A run over many types and operations would be a thicket; the grid has them all.
+        // A run over many types and operations would make an unreadable chart; the grid has them all.
         let kind = |row: &Row| [&row.datatype, &row.redop].map(Clone::clone);
         let first_kind = table.rows.first().map(kind).unwrap_or_default();
         let charted: Vec<&Row> = table.rows.iter().filter(|row| kind(row) == first_kind).collect();
@@ -134,7 +134,7 @@ fn grid_row(row: &Row) -> GridRow {
     GridRow { cells, is_wrong: row.is_wrong() }
 }
 
-/// The largest message beside the same one staged by hand.
+/// Compares the bandwidth of the largest message with the same one staged through the host.
 fn comparison(path: &DataPath) -> Option<String> {
     let largest = path.samples.iter().max_by_key(|sample| sample.bytes)?;
     let own = format!("{} GB/s at {}", rounded(largest.gb_per_s)?, size(largest.bytes));

@@ -1,4 +1,4 @@
-//! Findings as one page that needs no script and no network, so that it can be mailed or archived.
+//! Proofs and benchmark logs as one page. It needs no script and no network, so it can be mailed.
 //!
 //! Every word reaches the page through the template's escaping: nothing here writes markup.
 
@@ -13,7 +13,8 @@ use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value, context};
 
 use super::report::{ReportInput, peak, remarks};
 use crate::base::error::{Error, Result, causes};
-use crate::benchlog::{Table, TableVerdict};
+use crate::base::text;
+use crate::benchlog::Table;
 use crate::verify::{DataPath, Proof, Status};
 use budget::Budget;
 use figures::Figures;
@@ -75,7 +76,7 @@ fn proof(proof: &Proof, budget: &mut Budget) -> Value {
     checks.sort_by_key(|check| check.status != Status::Failed);
     context! {
         prefix => proof.prefix.display().to_string(),
-        date => proof.date.strftime("%Y-%m-%d %H:%M UTC").to_string(),
+        date => proof.date.try_into().map_or_else(|_| proof.date.to_string(), text::date),
         levels => Serde(&proof.levels),
         missing => Serde(proof.missing()),
         checks => Serde(checks),
@@ -106,6 +107,6 @@ fn table(table: &Table, min_busbw: Option<f64>, budget: &mut Budget) -> Value {
         summary => table.summary(),
         peak => peak(table),
         remarks => remarks(table, min_busbw),
-        figures => Serde(Figures::of_table(table, outcome == TableVerdict::Failed, budget)),
+        figures => Serde(Figures::of_table(table, outcome, budget)),
     }
 }

@@ -11,19 +11,19 @@ pub struct Verdict {
     word: &'static str,
     headline: String,
     untested: Vec<String>,
-    /// A greater one is worse.
+    /// The verdict, and whether checks were skipped. A greater rank is worse.
     #[serde(skip)]
     rank: (ReportVerdict, bool),
 }
 
 impl Verdict {
     pub fn of(input: &ReportInput, min_busbw: Option<f64>) -> Self {
-        let standing = input.standing(min_busbw);
+        let overall = input.verdict(min_busbw);
         let mut verdict = Self {
-            word: standing.name(),
+            word: overall.name(),
             headline: input.headline(min_busbw),
             untested: Vec::new(),
-            rank: (standing, false),
+            rank: (overall, false),
         };
         let ReportInput::Proof(proof) = input else { return verdict };
         verdict.untested = proof.untested();
@@ -31,14 +31,14 @@ impl Verdict {
         if verdict.headline == proof.headline() {
             verdict.headline = proof.verdict_line();
         }
-        if standing == ReportVerdict::Passed && has_gaps(proof) {
+        if overall == ReportVerdict::Passed && has_gaps(proof) {
             verdict.word = "partly tested";
-            verdict.rank = (standing, true);
+            verdict.rank = (overall, true);
         }
         verdict
     }
 
-    /// The worst of them, and how many share it.
+    /// The worst verdict of all inputs, and how many have it.
     pub fn of_all(inputs: &[ReportInput], min_busbw: Option<f64>) -> Self {
         if let [only] = inputs {
             return Self::of(only, min_busbw);
