@@ -34,14 +34,14 @@ pub enum Transport {
     GpuIpc,
 }
 
-/// One way of a ping-pong.
+/// The one-way time and rate of a ping-pong.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Sample {
     pub bytes: u64,
     /// The median.
     pub latency_us: f64,
     pub gb_per_s: f64,
-    /// Of the fastest round, which a busy machine disturbs least.
+    /// The rate of the fastest round, which a busy machine disturbs least.
     pub best_gb_per_s: f64,
 }
 

@@ -16,17 +16,17 @@ use crate::recipe::schema::Role;
 use crate::store::Installed;
 use crate::verify::{Accelerator, Nccl, Subject};
 
-/// Some of our installs and all that they need. `roots` is not empty.
+/// Some of our installs and their dependencies. `roots` is not empty.
 pub fn of_installs(context: &Context, roots: &[Installed], choice: &CudaChoice) -> Result<Subject> {
     let entries = with_dependencies(context, roots)?;
-    // The site's own copies count too.
+    // Externals count too.
     let with_role = |role: Role| {
         let ours = entries.iter().filter(|entry| entry.manifest.role == Some(role));
         let dependencies = entries
             .iter()
             .flat_map(|entry| &entry.manifest.dependencies)
             .filter(|dependency| dependency.role == Some(role));
-        let theirs = dependencies.map(|dependency| {
+        let externals = dependencies.map(|dependency| {
             (
                 dependency.prefix.clone(),
                 dependency.lib.clone().unwrap_or_default(),
@@ -34,14 +34,22 @@ pub fn of_installs(context: &Context, roots: &[Installed], choice: &CudaChoice) 
             )
         });
         ours.map(|entry| (entry.prefix.clone(), entry.prefix.join("lib"), Origin::Store))
-            .chain(theirs)
+            .chain(externals)
             .next()
     };
     let main = roots.iter().find(|root| root.manifest.role == Some(Role::Mpi)).unwrap_or(&roots[0]);
-    let compiler = match files::is_executable(&main.manifest.compiler.cc) {
-        true => main.manifest.compiler.clone(),
-        false => toolchain::default_compiler().unwrap_or_else(|_| main.manifest.compiler.clone()),
-    };
+    let mut compiler = main.manifest.compiler.clone();
+    if !files::is_executable(&compiler.cc) {
+        tracing::debug!(
+            "{} is not on this node, so the default compiler is used",
+            compiler.cc.display()
+        );
+        match toolchain::default_compiler() {
+            Ok(default) => compiler = default,
+            // Compiling the probe will report it.
+            Err(error) => tracing::debug!("there is no default compiler either: {error}"),
+        }
+    }
     let rocm = entries.iter().find_map(|entry| entry.manifest.rocm.as_ref());
     let cuda = match (choice, entries.iter().find_map(|entry| entry.manifest.cuda.as_ref())) {
         _ if let Some(rocm) = rocm => match RocmToolkit::at(&rocm.toolkit.root) {
@@ -107,14 +115,14 @@ fn with_hip(context: &Context, toolkit: RocmToolkit, fallback: GpuArch) -> Resul
     Ok(Accelerator::Rocm(Box::new(with_amd_targets(toolkit, &choice, gpus)?)))
 }
 
-/// Anybody's MPI. On a machine with AMD's GPUs and ROCm, it is proved through HIP.
+/// An MPI that buildhpc did not install. On a machine with AMD's GPUs and ROCm, it is proved through HIP.
 pub fn of_prefix(context: &Context, prefix: &Path, choice: &CudaChoice) -> Result<Subject> {
     let mpi = ConfiguredMpi::at(prefix, Origin::External)?;
     let mut compiler = toolchain::default_compiler()?;
     let is_amd = *choice == CudaChoice::Auto
         && !rocm::gpus(&context.host).is_empty()
         && context.host.gpus().devices.is_empty();
-    let amd = is_amd.then(|| rocm::all(&context.host).into_iter().next()).flatten();
+    let amd = if is_amd { rocm::all(&context.host).into_iter().next() } else { None };
     let nvidia = if amd.is_some() { &CudaChoice::None } else { choice };
     let cuda = match toolchain::toolkit(context, nvidia, &compiler, IfAbsent::Refuse)? {
         None if let Some(toolkit) = amd => with_hip(context, toolkit, GpuArch::Native)?,

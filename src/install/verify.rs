@@ -1,4 +1,4 @@
-//! `verify`: proves one of our installs, or anybody's MPI, and files the proof.
+//! `verify`: proves one of our installs, or any other MPI, and saves the proof.
 
 use std::path::PathBuf;
 
@@ -9,11 +9,12 @@ use crate::base::text;
 use crate::config::{CudaChoice, Level, Wanted};
 use crate::environment::runtime::Runtime;
 use crate::environment::shell;
+use crate::fabric::Memory;
 use crate::launch::{ConfiguredMpi, Origin};
 use crate::recipe::Catalog;
 use crate::recipe::schema::Role;
 use crate::store::Installed;
-use crate::verify::nodes::{Memory, Request};
+use crate::verify::nodes::Request;
 use crate::verify::probes::Probes;
 use crate::verify::{self, Accelerator, Nccl, Proof, Subject, Verdict, VerifyOptions};
 
@@ -79,7 +80,7 @@ fn prove_group(
         _ => subject::of_installs(context, &roots, cuda)?,
     };
     if subject.mpi.is_some() && subject.nccl.is_none() {
-        subject.nccl = nccl_of_site(context, &subject)?;
+        subject.nccl = external_nccl(context, &subject)?;
     }
     let is_mpi = roots.is_empty() || roots.iter().any(is_mpi);
     if subject.mpi.is_none() && (nodes.hosts.is_some() || nodes.floor.is_some() || nodes.all_pairs)
@@ -92,30 +93,26 @@ fn prove_group(
     }
     let is_many =
         nodes.must_be_many || request.as_ref().is_some_and(|request| request.nodes.len() > 1);
-    let across = (is_many && is_mpi && settings.required.is_empty()).then_some(Level::MultiNode);
-    let required = required(&settings.required, is_mpi).into_iter().chain(across).collect();
+    let mut required = required(&settings.required, is_mpi);
+    if is_many && is_mpi && settings.required.is_empty() {
+        required.push(Level::MultiNode);
+    }
     let settings = VerifyOptions { required, ..settings };
     let probes = context.probes()?;
     let proof = prove_on(context, &mut subject, &settings, request, &probes)?;
     file(context, &roots, &proof);
-    let mut proved = with_next_step(
-        context,
-        proof,
-        &roots,
-        matches!(
-            subject.cuda,
-            Accelerator::Toolkit(_) | Accelerator::Rocm(_) | Accelerator::Missing(_)
-        ),
-    );
-    if let (Some(command), Accelerator::Toolkit(toolkit), false) =
-        (&mut proved.on_a_gpu_node, &subject.cuda, *cuda == CudaChoice::Auto)
+    let has_toolkit = !matches!(subject.cuda, Accelerator::Declined | Accelerator::NotBuiltIn);
+    let mut proved = with_next_step(context, proof, &roots, has_toolkit);
+    if *cuda != CudaChoice::Auto
+        && let Some(command) = &mut proved.on_a_gpu_node
+        && let Accelerator::Toolkit(toolkit) = &subject.cuda
     {
         *command += &format!(" --cuda {}", text::quote(&toolkit.root.to_string_lossy()));
     }
     Ok(proved)
 }
 
-/// The installs of each proof. Anybody's MPI has none.
+/// The installs of each proof. An MPI given by its prefix has none.
 fn groups(context: &Context, target: &Target) -> Result<Vec<Vec<Installed>>> {
     match target {
         Target::Mpi(_) => Ok(vec![Vec::new()]),
@@ -141,7 +138,7 @@ fn check_can_prove_together(groups: &[Vec<Installed>], baseline: Option<&Proof>)
         .hint("name one, or give `--stack`"))
 }
 
-/// Whether there is such a thing to prove.
+/// Fails if the target does not exist.
 pub fn check_target(context: &Context, target: &Target) -> Result<()> {
     match target {
         Target::Mpi(prefix) => ConfiguredMpi::at(prefix, Origin::External).map(drop),
@@ -199,20 +196,19 @@ fn nccl_tests_built_on(context: &Context, roots: &[Installed]) -> Result<Option<
     Ok(tests.into_iter().max_by_key(|tests| tests.since))
 }
 
-/// An MPI's users want NCCL beside it, so the site's is tried wherever it can run.
-fn nccl_of_site(context: &Context, subject: &Subject) -> Result<Option<Nccl>> {
-    let (Accelerator::Toolkit(toolkit), false) =
-        (&subject.cuda, context.host.gpus().devices.is_empty())
-    else {
+/// An MPI's users want NCCL beside it, so an external one is tried wherever it can run.
+fn external_nccl(context: &Context, subject: &Subject) -> Result<Option<Nccl>> {
+    let Accelerator::Toolkit(toolkit) = &subject.cuda else { return Ok(None) };
+    if context.host.gpus().devices.is_empty() {
         return Ok(None);
-    };
+    }
     let recipe =
         Catalog::new(&context.dirs.recipes)?.load(&"nccl".parse().map_err(Error::refused)?)?;
-    let copy = externals::find(context, &recipe, Some(toolkit))?;
-    Ok(copy.and_then(|copy| Some(Nccl { lib: copy.lib?, prefix: copy.prefix })))
+    let external = externals::find(context, &recipe, Some(toolkit))?;
+    Ok(external.and_then(|nccl| Some(Nccl { lib: nccl.lib?, prefix: nccl.prefix })))
 }
 
-/// A proof that cannot be filed is still a proof.
+/// Saves the proof with each root. A failure to save it is only a warning.
 pub(super) fn file(context: &Context, roots: &[Installed], proof: &Proof) {
     if roots.is_empty() {
         return;
@@ -220,7 +216,10 @@ pub(super) fn file(context: &Context, roots: &[Installed], proof: &Proof) {
     // In a store without its marker, a failed proof would still hold a build back.
     let records = match withholding::mark_store(&context.store) {
         Ok(()) => context.records(),
-        Err(_) => context.records().private(),
+        Err(error) => {
+            tracing::debug!("the proof is saved for this user only: {error}");
+            context.records().private()
+        }
     };
     for (root, part) in roots.iter().zip(proof_parts::split(proof, roots)) {
         if let Err(error) = records.save(&root.manifest.entry, &part) {

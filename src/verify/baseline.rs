@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use super::{Blame, Check, DataPath, Proof, Status, VerifyOptions};
+use super::{Proof, VerifyOptions};
 use crate::base::error::Result;
 use crate::base::text;
 use crate::benchlog::Table;
+use crate::checks::{Blame, CheckResult, Status};
+use crate::fabric::DataPath;
 use crate::host::{Host, limits};
 
-/// Bandwidth on a shared machine wanders by tens of per cent; a wrong path costs far more.
+/// Bandwidth on a shared machine varies by tens of per cent; a wrong path costs far more.
 const REGRESSION: f64 = 0.5;
 const WORTH_A_MENTION: f64 = 0.2;
 /// How often a bandwidth that has fallen is measured again.
@@ -44,6 +46,7 @@ fn confirm<T>(
 ) -> Result<T> {
     for _ in 0..MOST_RETRIES {
         let Some((_, rate)) = rates(&best).filter(has_regressed) else { break };
+        tracing::debug!("{rate:.1} GB/s is far under the baseline, so it is measured again");
         if let Some(again) = measure()?
             && rates(&again).is_some_and(|(_, new)| new > rate)
         {
@@ -66,8 +69,8 @@ fn table_rates(old: &Table, new: &Table) -> Option<(f64, f64)> {
     old.average_busbw.zip(new.average_busbw).filter(|_| old.ranks == new.ranks)
 }
 
-/// Adds the check `baseline`. A regression is never the package's: a failed check of its own says
-/// so if the package is at fault.
+/// Adds the check `baseline`. A regression never blames the package: if the package is at fault,
+/// another check fails and says so.
 pub(super) fn compare(before: &Proof, now: &mut Proof, is_slowed_by_user: bool, host: &Host) {
     let mut changes = differences(before, now);
     let mut regressions: Vec<String> = before
@@ -94,14 +97,16 @@ pub(super) fn compare(before: &Proof, now: &mut Proof, is_slowed_by_user: bool, 
     let date = before.date.strftime("%Y-%m-%d");
     let check = if regressions.is_empty() {
         let detail = format!("no regression since {date}; {} change(s)", changes.len());
-        Check::new("baseline", None, Status::Passed, detail)
+        CheckResult::new("baseline", None, Status::Passed, detail)
     } else {
         let is_the_users = is_slowed_by_user
             || now.checks.iter().any(|check| check.blame == Some(Blame::Environment));
         let blame = if is_the_users { Blame::Environment } else { Blame::Node };
         let detail = format!("regression since {date}: {}", regressions.join("; "));
-        let mut check =
-            Check { blame: Some(blame), ..Check::new("baseline", None, Status::Failed, detail) };
+        let mut check = CheckResult {
+            blame: Some(blame),
+            ..CheckResult::new("baseline", None, Status::Failed, detail)
+        };
         if regressions.iter().any(|regression| regression.contains(MEASURED_AGAIN))
             && let Some(load) = cpu_load(host)
         {
@@ -160,7 +165,9 @@ fn compare_paths(
     }
     if let Some((old, new)) = old.transport.zip(new.transport).filter(|(old, new)| old != new) {
         let change = format!("path ({name}): {old} -> {new}");
-        regressions.extend((new < old).then(|| change.clone()));
+        if new < old {
+            regressions.push(change.clone());
+        }
         changes.push(change);
     }
     compare_rates(&format!("bandwidth ({name})"), path_rates(old, new), changes, regressions);

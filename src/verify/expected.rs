@@ -6,7 +6,6 @@ use std::fmt;
 
 /// The ranks share the sum of 1 to this.
 pub(super) const LAST: u64 = 1_024_000;
-pub(super) const SUM: Task = Task::Sum { staged: false };
 const TIMED_BYTES: [u64; 7] = [8, 1 << 10, 1 << 14, 1 << 18, 1 << 20, 1 << 23, 1 << 26];
 const PERIOD: u64 = 1021;
 const RANK_STEP: u64 = 3;
@@ -19,12 +18,6 @@ pub(super) enum Operation {
     Allgather,
     Alltoall,
     SendReceive,
-}
-
-/// Ping-pongs of up to `largest` bytes.
-pub(super) fn timings(largest: u64) -> Vec<Task> {
-    let sizes = TIMED_BYTES.into_iter().filter(|bytes| *bytes <= largest);
-    sizes.map(|bytes| Task::Time { bytes }).collect()
 }
 
 impl Operation {
@@ -57,10 +50,10 @@ pub(super) struct Case {
 
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Task {
-    /// Each rank sums its share; `staged` reduces the host's copies of the shares.
-    Sum {
-        staged: bool,
-    },
+    /// Each rank sums its share, and the shares are reduced.
+    Sum,
+    /// The same, on the host's copies of the shares.
+    StagedSum,
     Case(Case),
     Time {
         bytes: u64,
@@ -97,6 +90,12 @@ pub(super) fn cases_across_hosts(ranks: u64) -> Vec<Task> {
             .map(|(element, count)| Task::Case(Case { operation, element, count, managed: false }))
     };
     OPERATIONS.into_iter().flat_map(sizes).collect()
+}
+
+/// Ping-pongs of up to `largest` bytes.
+pub(super) fn timings(largest: u64) -> Vec<Task> {
+    let sizes = TIMED_BYTES.into_iter().filter(|bytes| *bytes <= largest);
+    sizes.map(|bytes| Task::Time { bytes }).collect()
 }
 
 pub(super) fn managed_case() -> Task {
@@ -140,10 +139,11 @@ impl Case {
 }
 
 impl Task {
-    /// As the probe takes it.
+    /// The probe's argument for this task.
     pub fn word(&self) -> String {
         match self {
-            Self::Sum { staged } => format!("{}:{LAST}", if *staged { "staged" } else { "sum" }),
+            Self::Sum => format!("sum:{LAST}"),
+            Self::StagedSum => format!("staged:{LAST}"),
             Self::Case(Case { operation, element, count, managed }) => {
                 format!(
                     "{}:{}:{element}:{count}",
@@ -159,7 +159,7 @@ impl Task {
 impl fmt::Display for Task {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Sum { .. } => write!(f, "the MPI_Allreduce of 1..{LAST}"),
+            Self::Sum | Self::StagedSum => write!(f, "the MPI_Allreduce of 1..{LAST}"),
             Self::Case(Case { operation, element, count, managed }) => {
                 write!(
                     f,

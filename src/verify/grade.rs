@@ -69,19 +69,15 @@ pub(super) fn first_stop(output: &str, tasks: &[Task], ranks: u64) -> Option<Sto
         .collect();
     tasks.iter().enumerate().find_map(|(index, task)| {
         let word = task.word();
-        let outcomes: Vec<Option<&Fact>> =
+        let results: Vec<Option<&Fact>> =
             (0..ranks).map(|rank| done.get(&(word.as_str(), rank))).collect();
         let wrong =
-            (0..).zip(&outcomes).find_map(|(rank, result)| mistake(task, (*result)?, rank, ranks));
-        match wrong {
-            Some(detail) => Some(Stop::Wrong {
-                task: Some(index),
-                failure: Failure::new(Blame::Package, detail, NEVER_USE),
-            }),
-            None => {
-                outcomes.iter().any(Option::is_none).then_some(Stop::Unfinished { task: index })
-            }
+            (0..).zip(&results).find_map(|(rank, result)| mistake(task, (*result)?, rank, ranks));
+        if let Some(detail) = wrong {
+            let failure = Failure::new(Blame::Package, detail, NEVER_USE);
+            return Some(Stop::Wrong { task: Some(index), failure });
         }
+        results.iter().any(Option::is_none).then_some(Stop::Unfinished { task: index })
     })
 }
 
@@ -105,7 +101,7 @@ fn mistake(task: &Task, result: &Fact, rank: u64, ranks: u64) -> Option<String> 
         })
     };
     match task {
-        Task::Sum { .. } => differs("share", expected::share(rank, ranks))
+        Task::Sum | Task::StagedSum => differs("share", expected::share(rank, ranks))
             .or_else(|| differs("total", expected::triangle(LAST))),
         Task::Case(_) if result.word("unsupported").is_some() => None,
         Task::Case(_) if result.get("wrong") != Some(0) => Some(format!(

@@ -30,14 +30,13 @@ pub struct Probes {
 }
 
 impl Probes {
-    /// `root` must be able to run programs.
+    /// `root` must be on a file system that allows running programs.
     pub fn new(root: &Path, logs: &Path) -> Result<Self> {
         let dir = workspace::scratch(root)?;
         for name in assets::Probes::iter() {
-            fs_err::write(
-                dir.path().join(&*name),
-                assets::text::<assets::Probes>(&name).unwrap_or_default(),
-            )?;
+            let source = assets::text::<assets::Probes>(&name)
+                .ok_or_else(|| Error::failed(format!("the probe {name} is not built in")))?;
+            fs_err::write(dir.path().join(&*name), source)?;
         }
         Ok(Self { dir, logs: logs.join("proof"), device_object: OnceLock::new() })
     }
@@ -46,7 +45,7 @@ impl Probes {
         self.dir.path()
     }
 
-    /// Keeps all that a launch printed, until the next proof. Says where, if that worked.
+    /// Keeps all that a launch printed, until the next proof. Returns a line that says where.
     pub(super) fn keep_log(&self, check: &str, output: &Captured) -> Option<String> {
         let words: Vec<&str> =
             check.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
@@ -58,7 +57,7 @@ impl Probes {
         Some(format!("log: {}", path.display()))
     }
 
-    /// The one file that needs nvcc. It needs no MPI, so it can be made while one builds.
+    /// Compiles the one file that needs nvcc. It needs no MPI, so this can run while one builds.
     pub fn device_object(
         &self,
         toolkit: &Toolkit,
@@ -126,7 +125,7 @@ impl Probes {
         )
     }
 
-    /// With the MPI's own wrapper, as its users would.
+    /// Compiles the MPI probe with the MPI's own wrapper, as its users would.
     pub(super) fn mpi(
         &self,
         mpi: &ConfiguredMpi,
@@ -184,7 +183,7 @@ fn compile_error(name: &str, output: &Captured) -> Error {
     }
 }
 
-/// Code for the GPUs here, or the nearest that the toolkit knows, and for the V100. Each has PTX
+/// nvcc's flags for the GPUs here, or the nearest that the toolkit knows, and for the V100. Each has PTX
 /// for any later GPU, so that the probe also runs on nodes that differ from this one.
 fn gencode(toolkit: &Toolkit, gpus: &Gpus) -> Vec<String> {
     let known = &toolkit.limits.targets;
@@ -224,17 +223,16 @@ pub(super) struct DeviceCode<'a> {
 }
 
 impl DeviceCode<'_> {
-    /// The shared runtime, as older UCX cannot see allocations made through the static one.
+    /// Links the shared runtime, as older UCX cannot see allocations made through the static one.
     fn link_flags(&self) -> Vec<String> {
         let (lib, runtime) = match self.runtime {
             GpuRuntime::Cuda(toolkit) => (&toolkit.lib, "-lcudart"),
             GpuRuntime::Rocm(rocm) => (&rocm.toolkit.lib, "-lamdhip64"),
         };
-        let object = [self.object.display().to_string()].into_iter();
-        object
-            .chain(library_flags(lib))
-            .chain([runtime.into(), "-l:libstdc++.so.6".into()])
-            .collect()
+        let mut flags = vec![self.object.display().to_string()];
+        flags.extend(library_flags(lib));
+        flags.extend([runtime.into(), "-l:libstdc++.so.6".into()]);
+        flags
     }
 }
 

@@ -12,7 +12,7 @@ use crate::checks::Check;
 use crate::config::Level;
 use crate::fabric::{Memory, Transport};
 use crate::verify::cuda::Usable;
-use crate::verify::expected::{self, SUM, Task};
+use crate::verify::expected::{self, Task};
 use crate::verify::results::Results;
 use crate::verify::{Requirement, Verification, VerifyContext, grade};
 
@@ -108,7 +108,7 @@ fn rank_counts(gpus: Usable) -> Vec<usize> {
 }
 
 fn tasks(ranks: usize) -> Vec<Task> {
-    let mut tasks = vec![Task::Sum { staged: true }, SUM];
+    let mut tasks = vec![Task::StagedSum, Task::Sum];
     if ranks == 2 {
         tasks.extend(expected::cases(2, 64 << 20));
         tasks.push(expected::managed_case());

@@ -4,11 +4,11 @@ use super::launch::Launch;
 use crate::base::error::Result;
 use crate::base::event::Event;
 use crate::base::process::ExitStatus;
-use crate::checks::{Blame, Failure};
+use crate::checks::{Blame, Failure, driver};
 use crate::fabric::{Memory, Suspect};
 use crate::mpi;
 use crate::verify::grade::{self, Attempt, Stop};
-use crate::verify::{Accelerator, blame, cause, driver, user_settings};
+use crate::verify::{Accelerator, blame, cause, user_settings};
 
 pub(super) struct FailedLaunch {
     /// The index of the task that failed. None if the launch failed before its first task.
@@ -80,7 +80,7 @@ fn explain_crash(launch: &Launch, failed: &FailedLaunch, output: &str) -> Result
 fn explain_hang(launch: &Launch, hang: Failure, task: Option<usize>) -> Result<Failure> {
     let context = launch.context;
     // An MPI that was built with CUDA calls the driver as it starts, even for host memory.
-    if let Some(Failure { blame, detail, fix: Some(fix), .. }) = driver::silence(context) {
+    if let Some(Failure { blame, detail, fix: Some(fix), .. }) = driver::hang(context.host.gpus()) {
         return Ok(hang.caused_by(blame, detail, fix));
     }
     let hang = examine_user_settings(launch, blame::by_symptoms(context, hang, ""))?;

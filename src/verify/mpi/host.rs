@@ -12,7 +12,7 @@ use crate::config::Level;
 use crate::fabric::{Memory, Transport};
 use crate::launch::ConfiguredMpi;
 use crate::mpi::Variant;
-use crate::verify::expected::{self, SUM};
+use crate::verify::expected::{self, Task};
 use crate::verify::results::Results;
 use crate::verify::{Requirement, Verification, VerifyContext};
 
@@ -86,7 +86,8 @@ fn check(context: &VerifyContext, on_host: &mut OnHost, results: &mut Results) -
                 }
             }
         }
-        let tasks = [vec![SUM], expected::cases(2, 4 << 20), expected::timings(1 << 23)].concat();
+        let tasks =
+            [vec![Task::Sum], expected::cases(2, 4 << 20), expected::timings(1 << 23)].concat();
         let launch =
             Launch { context, mpi, program, memory: Memory::Host, variant, ranks: 2, tasks };
         let (output, failed) = explain::run(&launch)?;

@@ -10,7 +10,7 @@ use crate::config::Level;
 use crate::fabric::{Memory, Transport};
 use crate::launch::facts;
 use crate::recipe::schema::Role;
-use crate::verify::expected::{SUM, Task};
+use crate::verify::expected::Task;
 use crate::verify::results::Results;
 use crate::verify::{VerifyContext, baseline, data_path, grade, library};
 
@@ -60,7 +60,7 @@ pub(super) fn pass(
         facts::of_kind(output, "done").any(|fact| fact.word("unsupported").is_some());
     let cases = launch.tasks.iter().filter(|task| matches!(task, Task::Case(_))).count()
         - usize::from(lacks_managed_memory);
-    let total = grade::total(output, &SUM);
+    let total = grade::total(output, &Task::Sum);
     let detail = format!(
         "MPI_Allreduce on {memory} gives {total}; {cases} more cases match in every element"
     );

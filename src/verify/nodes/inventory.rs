@@ -7,7 +7,7 @@ use tracing::debug;
 use super::compare::Comparison;
 use super::node_facts::{self, NodeFacts, NodeProbe};
 use super::probe_bundle::ProbeBundle;
-pub(super) use super::reference::Reference; // SHIM
+use super::reference::Reference;
 use super::{AT_ONCE, Cluster, Condition, Node};
 use crate::base::error::Result;
 use crate::base::parallel;
@@ -31,17 +31,6 @@ pub(super) struct Inventory {
 }
 
 impl Inventory {
-    // SHIM
-    pub fn call(
-        names: &[HostName],
-        remote: &Remote,
-        bundle: &ProbeBundle,
-        reference: &Reference,
-        results: &mut Results,
-    ) -> Result<Self> {
-        Self::collect(names, remote, bundle, reference, results)
-    }
-
     /// Asks every node for its facts, and marks those that are down or differ.
     pub fn collect(
         names: &[HostName],

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::AT_ONCE;
 use super::probe_bundle::ProbeBundle;
-use super::search::{Bench, Outcome, Work};
+use super::search::{Bench, Measurement, Work};
 use crate::base::error::Result;
 use crate::base::event::Event;
 use crate::base::process::{self, Captured, ExitStatus};
@@ -16,13 +16,13 @@ use crate::fabric::Memory;
 use crate::host::host_list::compress;
 use crate::host::host_name::HostName;
 use crate::launch::{ConfiguredMpi, Hosts, LaunchSpec, Launcher, Nodes, Remote, facts};
-use crate::verify::expected::{self, SUM, Task};
+use crate::verify::expected::{self, Task};
 use crate::verify::grade::{self, Attempt, Stop};
 use crate::verify::{VerifyContext, cause, user_settings};
 
 /// Large enough to fill a fast link, and small enough for a slow one to finish.
 const LINK_BYTES: u64 = 1 << 20;
-/// A launch gets a second more for this many nodes.
+/// The time limit of a launch grows by a second for this many nodes.
 const NODES_A_SECOND: usize = 16;
 
 #[derive(Clone, Copy)]
@@ -31,7 +31,7 @@ pub(super) struct Launches<'a> {
     pub mpi: &'a ConfiguredMpi,
     pub remote: &'a Remote,
     pub bundle: &'a ProbeBundle,
-    /// Each node's name, and the one that its ranks will report.
+    /// Each node's name, and the host name that its ranks will report.
     pub nodes: &'a [(HostName, String)],
     pub launcher: Launcher,
     pub memory: Memory,
@@ -52,8 +52,8 @@ impl Launches<'_> {
         settings: &[(&str, &str)],
     ) -> Result<Result<String, Failure>> {
         let attempt = || self.run_once(group, ranks_per_node, tasks, settings);
-        let outcome = process::retry_if_suspended(attempt, Result::is_ok)?;
-        Ok(outcome.map_err(Failure::sparing_the_package))
+        let result = process::retry_if_suspended(attempt, Result::is_ok)?;
+        Ok(result.map_err(Failure::sparing_the_package))
     }
 
     /// Tries work that failed on all nodes alike again, without the user's settings.
@@ -138,9 +138,10 @@ impl Launches<'_> {
     fn misplacement(&self, group: &[usize], output: &str) -> Option<Failure> {
         let seen: BTreeSet<&str> =
             facts::of_kind(output, "world").filter_map(|world| world.word("host")).collect();
-        let due: BTreeSet<&str> = group.iter().map(|node| self.nodes[*node].1.as_str()).collect();
+        let expected: BTreeSet<&str> =
+            group.iter().map(|node| self.nodes[*node].1.as_str()).collect();
         let asked = || compress(group.iter().map(|node| &self.nodes[*node].0));
-        (seen != due).then(|| {
+        (seen != expected).then(|| {
             Failure::new(Blame::Node,
                 format!("the ranks ran on {}, not on {}", text::list(seen.iter().take(8)), asked()),
                 "this MPI's launcher does not place ranks as told: build it for this scheduler, or use its own mpirun",
@@ -148,7 +149,7 @@ impl Launches<'_> {
         })
     }
 
-    fn work(&self, work: Work, group: &[usize]) -> Result<Outcome> {
+    fn work(&self, work: Work, group: &[usize]) -> Result<Measurement> {
         let ranks_per_node = match work {
             Work::Pair => 1,
             Work::Alone if self.memory == Memory::Host => 2,
@@ -158,14 +159,14 @@ impl Launches<'_> {
             Work::Pair => vec![Task::Time { bytes: LINK_BYTES }],
             _ => expected::cases_across_hosts((group.len() * ranks_per_node) as u64),
         };
-        let output = self.run(group, ranks_per_node, &[vec![SUM], tasks].concat(), &[])?;
+        let output = self.run(group, ranks_per_node, &[vec![Task::Sum], tasks].concat(), &[])?;
         Ok(output
             .map(|output| facts::samples(&output).pop().map_or(0.0, |sample| sample.best_gb_per_s)))
     }
 }
 
 impl Bench for Launches<'_> {
-    fn round(&self, work: Work, groups: &[Vec<usize>]) -> Result<Vec<Outcome>> {
+    fn round(&self, work: Work, groups: &[Vec<usize>]) -> Result<Vec<Measurement>> {
         let doing = match (work, groups) {
             (_, []) => return Ok(Vec::new()),
             (_, [group]) => compress(group.iter().map(|node| &self.nodes[*node].0)),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::base::fs::files;
 use crate::base::text::quote;
 use crate::build::workspace;
@@ -43,26 +43,26 @@ impl ProbeBundle {
             fs_err::copy(program, &copy)?;
             Ok(copy)
         };
-        let for_gpus =
-            gpus.code.as_ref().zip(on_host.device_program.as_ref()).map(|(code, probe)| {
-                let alone = context.probes.gpu_alone(code, &context.subject.compiler)?;
-                Ok::<_, Error>(GpuProbes { alone: take(&alone)?, with_mpi: take(probe)? })
-            });
+        let mut for_gpus = None;
+        if let (Some(code), Some(with_mpi)) = (&gpus.code, &on_host.device_program) {
+            let alone = context.probes.gpu_alone(code, &context.subject.compiler)?;
+            for_gpus = Some(GpuProbes { alone: take(&alone)?, with_mpi: take(with_mpi)? });
+        }
         let rank_script = dir.path().join("rank.sh");
         fs_err::write(&rank_script, on_host.mpi.rank_script())?;
-        Ok(Self { rank_script, host_probe: take(probe)?, for_gpus: for_gpus.transpose()?, dir })
+        Ok(Self { rank_script, host_probe: take(probe)?, for_gpus, dir })
     }
 
     pub fn dir(&self) -> &Path {
         self.dir.path()
     }
 
-    /// A shell condition: whether a node has all of the kit.
+    /// A shell condition: whether a node has all of the bundle.
     pub fn is_there(&self) -> String {
         format!("[ -e {} ]", quoted(&self.rank_script))
     }
 
-    /// A script that writes the kit with nothing but `printf`.
+    /// A script that writes the bundle with nothing but `printf`.
     pub fn delivery(&self) -> Result<String> {
         let mut script = format!("set -e\numask 077\nmkdir -p {0}\ncd {0}\n", quoted(self.dir()));
         let for_gpus = self.for_gpus.iter().flat_map(|probes| [&probes.alone, &probes.with_mpi]);

@@ -6,15 +6,14 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::config::SchedulerName;
-// SHIM: this becomes a plain `use`.
-pub use crate::fabric::Memory;
+pub use crate::fabric::Memory; // SHIM: this becomes a plain `use`.
 use crate::host::host_name::HostName;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Cluster {
     pub scheduler: Option<SchedulerName>,
-    /// `mpirun` or `srun --mpi=pmix`.
+    /// The launcher's name, such as `mpirun`.
     pub launcher: String,
     pub nodes: Vec<Node>,
     /// Every measurement of a pair, in order.
@@ -31,7 +30,7 @@ pub struct Cluster {
 pub struct Node {
     pub name: HostName,
     pub condition: Condition,
-    /// What is amiss.
+    /// What is wrong with the node, if anything is.
     pub detail: String,
     /// What was compared: the driver, the GPUs and so on.
     pub facts: BTreeMap<String, String>,
@@ -40,7 +39,6 @@ pub struct Node {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Condition {
-    /// Nothing was found against it.
     Healthy,
     Down,
     Different,
@@ -53,7 +51,7 @@ pub enum Condition {
 pub struct Link {
     pub nodes: [HostName; 2],
     pub memory: Memory,
-    /// Of the fastest round of a ping-pong. None if the pair failed.
+    /// The rate of a ping-pong's fastest round. None if the pair failed.
     pub gb_per_s: Option<f64>,
     /// Whether no other pair ran at the time.
     pub alone: bool,

@@ -8,7 +8,7 @@ use crate::checks::{Blame, Failure};
 use crate::config::Level;
 use crate::fabric::{self, Memory, Transport};
 use crate::host::host_list::compress;
-use crate::verify::expected::{LAST, SUM, Task, triangle};
+use crate::verify::expected::{LAST, Task, triangle};
 use crate::verify::results::Results;
 use crate::verify::{baseline, data_path};
 
@@ -156,7 +156,7 @@ fn measure_path(
 ) -> Result<()> {
     let name = format!("multi-node: {}", launches.memory);
     let tasks: Vec<Task> =
-        [SUM].into_iter().chain(TIMED_BYTES.map(|bytes| Task::Time { bytes })).collect();
+        [Task::Sum].into_iter().chain(TIMED_BYTES.map(|bytes| Task::Time { bytes })).collect();
     let mut settings = fabric::verbosity();
     settings.extend(fabric::ALL.iter().flat_map(|fabric| fabric.gpudirect_verbosity()));
     let run = || launches.run(&pair, 1, &tasks, &settings);

@@ -10,9 +10,10 @@ pub mod simulation;
 
 use std::collections::BTreeMap;
 
-use super::{Cluster, Condition, Memory};
+use super::{Cluster, Condition};
 use crate::base::error::Result;
-use crate::verify::results::Failure;
+use crate::checks::Failure;
+use crate::fabric::Memory;
 
 /// With more failing groups than this, the cause is common to them.
 const MOST_FAILING_GROUPS: usize = 16;
@@ -28,11 +29,11 @@ pub(super) enum Work {
 }
 
 /// A pair's rate in GB/s, or zero for other work.
-pub(super) type Outcome = Result<f64, Failure>;
+pub(super) type Measurement = Result<f64, Failure>;
 
 pub(super) trait Bench {
     /// Runs the groups, which share no node, side by side.
-    fn round(&self, work: Work, groups: &[Vec<usize>]) -> Result<Vec<Outcome>>;
+    fn round(&self, work: Work, groups: &[Vec<usize>]) -> Result<Vec<Measurement>>;
 }
 
 pub(super) struct Search<'a> {
@@ -47,7 +48,7 @@ pub(super) struct Search<'a> {
 }
 
 impl Search<'_> {
-    fn round(&mut self, work: Work, groups: &[Vec<usize>]) -> Result<Vec<Outcome>> {
+    fn round(&mut self, work: Work, groups: &[Vec<usize>]) -> Result<Vec<Measurement>> {
         self.cluster.rounds += usize::from(!groups.is_empty());
         self.bench.round(work, groups)
     }
@@ -58,25 +59,26 @@ impl Search<'_> {
         work: Work,
         groups: Vec<Vec<usize>>,
     ) -> Result<Vec<(Vec<usize>, Failure)>> {
-        let outcomes = self.round(work, &groups)?;
-        let failure = |(group, outcome): (_, Outcome)| Some((group, outcome.err()?));
-        Ok(groups.into_iter().zip(outcomes).filter_map(failure).collect())
+        let measurements = self.round(work, &groups)?;
+        let failure = |(group, measurement): (_, Measurement)| Some((group, measurement.err()?));
+        Ok(groups.into_iter().zip(measurements).filter_map(failure).collect())
     }
 
     fn blame(&mut self, node: usize, condition: Condition, failure: Failure) {
+        tracing::debug!("{} is {condition}: {}", self.cluster.nodes[node].name, failure.detail);
         let record = &mut self.cluster.nodes[node];
         (record.condition, record.detail) =
             (condition, format!("on {}: {}", self.memory, failure.detail));
         self.causes.insert(node, failure);
     }
 
-    /// Each node by itself. Gives the failure that all share, if none passes.
+    /// Tries each node by itself. If none passes, returns the failure that all share.
     pub fn alone(&mut self) -> Result<Option<Failure>> {
         let nodes = self.cluster.healthy();
         let mut failing =
             self.failing(Work::Alone, nodes.iter().map(|node| vec![*node]).collect())?;
         if failing.len() < nodes.len() {
-            // So many launches at once can be too much for this host.
+            // Many launches at once can overload this node, so those that failed are repeated.
             failing =
                 self.failing(Work::Alone, failing.into_iter().map(|(node, _)| node).collect())?;
         }
@@ -89,8 +91,8 @@ impl Search<'_> {
         Ok(None)
     }
 
-    /// All healthy nodes as one job, again without any that turn out to break it. Gives the failure
-    /// that no node accounts for, if there is one.
+    /// Tries all healthy nodes as one job, and again without those found to break it. Returns the
+    /// failure that no node accounts for, if there is one.
     pub fn together(&mut self) -> Result<Option<Failure>> {
         loop {
             let nodes = self.cluster.healthy();
@@ -106,7 +108,7 @@ impl Search<'_> {
     }
 
     fn bisect(&mut self, nodes: Vec<usize>) -> Result<()> {
-        let (mut groups, mut suspects, mut sound) = (vec![nodes], Vec::new(), Vec::new());
+        let (mut groups, mut suspects, mut passed) = (vec![nodes], Vec::new(), Vec::new());
         while !groups.is_empty() {
             let (small, large): (Vec<_>, Vec<_>) =
                 groups.into_iter().partition(|group| group.len() < 4);
@@ -118,13 +120,14 @@ impl Search<'_> {
                 return Ok(());
             }
             groups = failing.into_iter().map(|(group, _)| group).collect();
-            sound.extend(halves.into_iter().filter(|half| !groups.contains(half)).flatten());
+            passed.extend(halves.into_iter().filter(|half| !groups.contains(half)).flatten());
         }
-        let [_, .., other] = sound[..] else { return Ok(()) };
-        for batch in suspects.chunks(sound.len()) {
-            let pairs = batch.iter().zip(&sound).map(|(suspect, partner)| vec![*suspect, *partner]);
+        let [_, .., other] = passed[..] else { return Ok(()) };
+        for batch in suspects.chunks(passed.len()) {
+            let pairs =
+                batch.iter().zip(&passed).map(|(suspect, partner)| vec![*suspect, *partner]);
             for (pair, _) in self.failing(Work::Together, pairs.collect())? {
-                let again = vec![pair[0], if pair[1] == other { sound[0] } else { other }];
+                let again = vec![pair[0], if pair[1] == other { passed[0] } else { other }];
                 if let Some((_, failure)) = self.failing(Work::Together, vec![again])?.pop() {
                     self.blame(pair[0], Condition::Wrong, failure);
                 }

@@ -6,11 +6,10 @@
 use std::collections::{HashMap, HashSet};
 
 use super::schedule::{self, Pair};
-use super::{Outcome, Search, Work};
+use super::{Measurement, Search, Work};
 use crate::base::error::Result;
-use crate::verify::Blame;
+use crate::checks::{Blame, Failure};
 use crate::verify::nodes::{Condition, Link, rate};
-use crate::verify::results::Failure;
 
 /// A link that has lost half its lanes keeps a little over half its rate.
 const SLOW: f64 = 0.7;
@@ -18,9 +17,9 @@ const SLOW: f64 = 0.7;
 const PLAINLY_SLOW: f64 = 0.25;
 const FEWEST_TRIES: usize = 2;
 const MOST_TRIES: usize = 4;
-/// So few suspects go straight to being tried alone.
+/// This few suspects are tried alone at once, with no more parallel rounds.
 const FEW: usize = 4;
-/// Each takes rounds of its own.
+/// A suspect that is tried alone takes rounds of its own, so their number is limited.
 const MOST_TRIED_ALONE: usize = 64;
 
 #[derive(Clone, Copy)]
@@ -32,35 +31,36 @@ enum Suspect {
 
 #[derive(Default)]
 pub(in crate::verify::nodes) struct Pairs {
-    /// How many links were.
+    /// How many links were tried.
     pub tried: usize,
     pub fastest: Option<(Pair, f64)>,
     pub median: f64,
-    /// Of the first pair, if none passed.
+    /// The first pair's failure, if no pair passed.
     pub failure: Option<Failure>,
-    /// Between healthy nodes.
+    /// Links that are bad though both their nodes are healthy.
     pub bad_links: Vec<(Pair, Failure)>,
-    /// Suspects beyond those that there was time to try alone.
+    /// How many suspects there was no time to try alone.
     pub unsettled: usize,
 }
 
-/// What suspects are measured against.
-struct Yardstick {
+/// The healthy pairs that suspects are compared with.
+struct Controls {
     /// Fastest first.
     good_pairs: Vec<Pair>,
     /// Nodes that have done well.
     partners: Vec<usize>,
-    /// For a parallel round.
+    /// The rate that clears a pair in a parallel round.
     bar: f64,
     /// What good pairs reached alone.
-    controls: Vec<f64>,
+    rates_alone: Vec<f64>,
     floor: f64,
 }
 
-impl Yardstick {
-    /// Under the slowest healthy pair, and further under it the more that healthy pairs differ.
+impl Controls {
+    /// The rate that clears a pair measured alone. It lies under the slowest healthy pair's, and
+    /// further under it the more that healthy pairs differ.
     fn bar_alone(&self) -> f64 {
-        let rates = || self.controls.iter().copied();
+        let rates = || self.rates_alone.iter().copied();
         let range = rates().reduce(f64::min).zip(rates().reduce(f64::max));
         range.map_or(self.bar, |(low, high)| low * SLOW.min((low / high).sqrt())).max(self.floor)
     }
@@ -74,31 +74,33 @@ impl Yardstick {
 }
 
 impl Search<'_> {
-    fn measure(&mut self, pairs: &[Pair]) -> Result<Vec<Outcome>> {
+    fn measure(&mut self, pairs: &[Pair]) -> Result<Vec<Measurement>> {
         let groups: Vec<Vec<usize>> = pairs.iter().map(|pair| pair.to_vec()).collect();
-        let outcomes = self.round(Work::Pair, &groups)?;
-        for (pair, outcome) in pairs.iter().zip(&outcomes) {
+        let measurements = self.round(Work::Pair, &groups)?;
+        for (pair, measurement) in pairs.iter().zip(&measurements) {
             self.cluster.links.push(Link {
                 nodes: pair.map(|node| self.cluster.nodes[node].name.clone()),
                 memory: self.memory,
-                gb_per_s: outcome.as_ref().ok().copied(),
+                gb_per_s: measurement.as_ref().ok().copied(),
                 alone: pairs.len() == 1,
             });
         }
-        Ok(outcomes)
+        Ok(measurements)
     }
 
-    fn measure_alone(&mut self, pair: Pair) -> Result<Outcome> {
+    fn measure_alone(&mut self, pair: Pair) -> Result<Measurement> {
         Ok(self.measure(&[pair])?.remove(0))
     }
 
-    /// There must be two healthy nodes.
+    /// Times pairs, and blames the slow and failing nodes. There must be two healthy nodes.
     pub(in crate::verify::nodes) fn pairs(&mut self) -> Result<Pairs> {
         let nodes = self.cluster.healthy();
         let (mut rates, mut failed, mut failure) = (Vec::new(), Vec::new(), None);
-        for round in schedule::rounds(&nodes, self.all_pairs) {
-            for (pair, outcome) in round.iter().zip(self.measure(&round)?) {
-                match outcome {
+        let rounds =
+            if self.all_pairs { schedule::every_pair(&nodes) } else { schedule::sample(&nodes) };
+        for round in rounds {
+            for (pair, measurement) in round.iter().zip(self.measure(&round)?) {
+                match measurement {
                     Ok(rate) => rates.push((*pair, rate)),
                     Err(why) => {
                         failed.push(*pair);
@@ -122,51 +124,55 @@ impl Search<'_> {
         let mut cleared = HashSet::new();
         let partners =
             good_pairs.concat().into_iter().filter(|node| cleared.insert(*node)).collect();
-        let mut yardstick =
-            Yardstick { good_pairs, partners, bar, controls: control.into_iter().collect(), floor };
+        let mut controls = Controls {
+            good_pairs,
+            partners,
+            bar,
+            rates_alone: control.into_iter().collect(),
+            floor,
+        };
 
         // Worst first.
         let bad: Vec<Pair> =
             failed.into_iter().chain(slow.iter().rev().map(|(pair, _)| *pair)).collect();
         let suspects =
             bad.concat().into_iter().filter(|node| cleared.insert(*node)).map(Suspect::Node);
-        self.retest(suspects.collect(), &mut yardstick, &mut found)?;
+        self.retest(suspects.collect(), &mut controls, &mut found)?;
         let is_healthy = |node: &usize| self.cluster.nodes[*node].condition == Condition::Healthy;
         let links = bad.into_iter().filter(|pair| pair.iter().all(is_healthy)).map(Suspect::Link);
-        self.retest(links.collect(), &mut yardstick, &mut found)?;
+        self.retest(links.collect(), &mut controls, &mut found)?;
         Ok(found)
     }
 
-    /// Parallel rounds of the suspects only, for as long as their lesser crowding clears a good share.
-    fn thin(
+    /// Repeats parallel rounds of the suspects only, which are less crowded, while each round clears
+    /// a quarter of those that it tries. Returns the suspects that are left.
+    fn retest_in_parallel(
         &mut self,
         mut suspects: Vec<Suspect>,
-        yardstick: &mut Yardstick,
+        controls: &mut Controls,
     ) -> Result<Vec<Suspect>> {
         while suspects.len() > FEW {
             let mut busy = HashSet::new();
-            let pairs = (0..suspects.len()).map(|at| (at, yardstick.pair_for(suspects[at], at)));
-            let (tried, round): (Vec<usize>, Vec<Pair>) = pairs
-                .filter(|(_, pair)| {
-                    let is_free = pair.iter().all(|node| !busy.contains(node));
-                    busy.extend(pair.iter().copied().filter(|_| is_free));
-                    is_free
-                })
-                .unzip();
-            let outcomes: HashMap<usize, Outcome> =
-                tried.into_iter().zip(self.measure(&round)?).collect();
-            let bar = yardstick.bar;
-            let is_cleared =
-                |at: &usize| matches!(outcomes.get(at), Some(Ok(rate)) if *rate >= bar);
-            let left: Vec<Suspect> =
-                (0..suspects.len()).filter(|at| !is_cleared(at)).map(|at| suspects[at]).collect();
-            // Each that is cleared can partner the next, so the rounds grow from however few were good.
-            yardstick.partners.extend((0..suspects.len()).filter(is_cleared).filter_map(|at| {
-                match suspects[at] {
-                    Suspect::Node(node) => Some(node),
-                    Suspect::Link(_) => None,
+            let (mut tried, mut round) = (Vec::new(), Vec::new());
+            for (at, suspect) in suspects.iter().enumerate() {
+                let pair = controls.pair_for(*suspect, at);
+                if pair.iter().all(|node| !busy.contains(node)) {
+                    busy.extend(pair);
+                    tried.push(at);
+                    round.push(pair);
                 }
-            }));
+            }
+            let measurements: HashMap<usize, Measurement> =
+                tried.into_iter().zip(self.measure(&round)?).collect();
+            let mut left = Vec::new();
+            for (at, &suspect) in suspects.iter().enumerate() {
+                if !matches!(measurements.get(&at), Some(Ok(rate)) if *rate >= controls.bar) {
+                    left.push(suspect);
+                } else if let Suspect::Node(node) = suspect {
+                    // A cleared node can partner another suspect, so the rounds grow.
+                    controls.partners.push(node);
+                }
+            }
             let has_stalled = (suspects.len() - left.len()) * 4 < round.len();
             suspects = left;
             if has_stalled {
@@ -179,62 +185,63 @@ impl Search<'_> {
     fn retest(
         &mut self,
         suspects: Vec<Suspect>,
-        yardstick: &mut Yardstick,
+        controls: &mut Controls,
         found: &mut Pairs,
     ) -> Result<()> {
-        let suspects = self.thin(suspects, yardstick)?;
+        let suspects = self.retest_in_parallel(suspects, controls)?;
         found.unsettled += suspects.len().saturating_sub(MOST_TRIED_ALONE);
-        // Each with its best outcome so far.
-        let mut open: Vec<(Suspect, Outcome)> = suspects
+        // Each suspect, with its best measurement so far.
+        let mut open: Vec<(Suspect, Measurement)> = suspects
             .into_iter()
             .take(MOST_TRIED_ALONE)
             .map(|one| (one, Err(Failure::plain(Blame::Node, "it was not measured"))))
             .collect();
         for tries in 1..=MOST_TRIES {
-            if !open.is_empty() && yardstick.controls.len() < tries {
-                let pair = yardstick.good_pairs[tries % yardstick.good_pairs.len()];
-                yardstick.controls.extend(self.measure_alone(pair)?.ok());
+            if !open.is_empty() && controls.rates_alone.len() < tries {
+                let pair = controls.good_pairs[tries % controls.good_pairs.len()];
+                controls.rates_alone.extend(self.measure_alone(pair)?.ok());
             }
-            let bar = yardstick.bar_alone();
+            let bar = controls.bar_alone();
             for (suspect, earlier) in std::mem::take(&mut open) {
-                let best = match (earlier, self.measure_alone(yardstick.pair_for(suspect, tries))?)
-                {
+                let best = match (earlier, self.measure_alone(controls.pair_for(suspect, tries))?) {
                     (Ok(earlier), now) => Ok(earlier.max(now.unwrap_or_default())),
                     (Err(_), now) => now,
                 };
                 let reached = best.as_ref().copied().unwrap_or_default();
                 let is_plain = tries >= FEWEST_TRIES && reached < bar * PLAINLY_SLOW;
-                match reached >= bar {
-                    true => {}
-                    false if is_plain || tries == MOST_TRIES => {
-                        self.convict(suspect, best, tries, yardstick, found)
-                    }
-                    false => open.push((suspect, best)),
+                if reached >= bar {
+                    continue;
+                }
+                if is_plain || tries == MOST_TRIES {
+                    self.record_bad(suspect, best, tries, controls, found);
+                } else {
+                    open.push((suspect, best));
                 }
             }
         }
         Ok(())
     }
 
-    fn convict(
+    fn record_bad(
         &mut self,
         suspect: Suspect,
-        best: Outcome,
+        best: Measurement,
         tries: usize,
-        yardstick: &Yardstick,
+        controls: &Controls,
         found: &mut Pairs,
     ) {
-        let condition = if best.is_ok() { Condition::Slow } else { Condition::Wrong };
-        let failure = best.map_or_else(
-            |failure| failure,
-            |best| {
-                let healthy = yardstick.controls.iter().copied().reduce(f64::max).unwrap_or(yardstick.bar);
-                Failure::new(Blame::Node,
-                    format!("{} at best in {tries} tries alone, where a healthy pair reaches {}", rate(best), rate(healthy)),
-                    "have the cable, the port's width and speed, and the adapter's PCIe link checked",
-                )
-            },
-        );
+        let (condition, failure) = match best {
+            Err(failure) => (Condition::Wrong, failure),
+            Ok(best) => {
+                let healthy = controls.rates_alone.iter().copied().reduce(f64::max);
+                let (best, healthy) = (rate(best), rate(healthy.unwrap_or(controls.bar)));
+                let detail = format!(
+                    "{best} at best in {tries} tries alone, where a healthy pair reaches {healthy}"
+                );
+                let fix = "have the cable, the port's width and speed, and the adapter's PCIe link checked";
+                (Condition::Slow, Failure::new(Blame::Node, detail, fix))
+            }
+        };
         match suspect {
             Suspect::Node(node) => self.blame(node, condition, failure),
             Suspect::Link(pair) => found.bad_links.push((pair, failure)),

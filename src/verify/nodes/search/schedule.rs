@@ -1,12 +1,13 @@
 //! Which pairs are tried in which round.
 
-/// So few nodes need every pair tried, or one bad node could be in all of them.
+/// With this few nodes every pair is tried, or one bad node could be in all that are.
 const FEW: usize = 4;
 
 pub(super) type Pair = [usize; 2];
 
-pub(super) fn rounds(nodes: &[usize], all_pairs: bool) -> Vec<Vec<Pair>> {
-    if all_pairs || nodes.len() <= FEW { every_pair(nodes) } else { two_rounds(nodes) }
+/// Few rounds, in which every node has a partner.
+pub(super) fn sample(nodes: &[usize]) -> Vec<Vec<Pair>> {
+    if nodes.len() <= FEW { every_pair(nodes) } else { two_rounds(nodes) }
 }
 
 /// Neighbours, then nodes half the list apart, which are likely on different switches.
@@ -17,7 +18,7 @@ fn two_rounds(nodes: &[usize]) -> Vec<Vec<Pair>> {
 }
 
 /// Every pair once, as in a round-robin tournament.
-fn every_pair(nodes: &[usize]) -> Vec<Vec<Pair>> {
+pub(super) fn every_pair(nodes: &[usize]) -> Vec<Vec<Pair>> {
     let rounds = nodes.len().next_multiple_of(2) - 1;
     let pair = |round: usize, step: usize| {
         let other = if step == 0 { rounds } else { (round + rounds - step) % rounds };

@@ -3,8 +3,8 @@
 use std::cell::Cell;
 
 use super::*;
+use crate::checks::Blame;
 use crate::config::Level;
-use crate::verify::Blame;
 use crate::verify::nodes::{Node, stages};
 use crate::verify::results::Results;
 
@@ -36,7 +36,7 @@ impl Model<'_> {
         (self.seed.get() >> 40) as f64 / f64::from(1 << 24)
     }
 
-    fn run(&self, work: Work, group: &[usize], others: usize) -> Outcome {
+    fn run(&self, work: Work, group: &[usize], others: usize) -> Measurement {
         let crowding = self.scenario.crowding * (others as f64 / 2048.0).sqrt().min(1.0);
         let mut rate =
             HEALTHY_RATE * (1.0 - 0.1 * self.random()) / (1.0 + crowding * self.random());
@@ -60,7 +60,7 @@ impl Model<'_> {
 }
 
 impl Bench for Model<'_> {
-    fn round(&self, work: Work, groups: &[Vec<usize>]) -> Result<Vec<Outcome>> {
+    fn round(&self, work: Work, groups: &[Vec<usize>]) -> Result<Vec<Measurement>> {
         Ok(groups.iter().map(|group| self.run(work, group, groups.len() - 1)).collect())
     }
 }

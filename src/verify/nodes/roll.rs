@@ -1,3 +1,0 @@
-//! SHIM: use `inventory::Inventory::collect`.
-
-pub(super) use super::inventory::Inventory as Roll;
