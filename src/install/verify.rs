@@ -7,8 +7,7 @@ use super::{Context, externals, proof_parts, select, subject, verify_targets, wi
 use crate::base::error::{Error, Result};
 use crate::base::text;
 use crate::config::{CudaChoice, Level, Wanted};
-use crate::environment::runtime::Runtime;
-use crate::environment::shell;
+use crate::environment::{NodeSettings, modules_of};
 use crate::fabric::Memory;
 use crate::launch::{ConfiguredMpi, Origin};
 use crate::recipe::Catalog;
@@ -124,15 +123,13 @@ fn groups(context: &Context, target: &Target) -> Result<Vec<Vec<Installed>>> {
 fn check_can_prove_together(groups: &[Vec<Installed>], baseline: Option<&Proof>) -> Result<()> {
     let is_of_none =
         |baseline: &Proof| groups.iter().all(|roots| roots[0].prefix != baseline.prefix);
-    let why =
-        if groups.windows(2).any(|pair| shell::modules_of(&pair[0]) != shell::modules_of(&pair[1]))
-        {
-            "they need different modules"
-        } else if groups.len() > 1 && baseline.is_some_and(is_of_none) {
-            "the baseline is of none of them"
-        } else {
-            return Ok(());
-        };
+    let why = if groups.windows(2).any(|pair| modules_of(&pair[0]) != modules_of(&pair[1])) {
+        "they need different modules"
+    } else if groups.len() > 1 && baseline.is_some_and(is_of_none) {
+        "the baseline is of none of them"
+    } else {
+        return Ok(());
+    };
     Err(Error::refused(format!("there are {} builds to prove, and {why}", groups.len()))
         .details(groups.iter().map(|roots| roots[0].manifest.entry.to_string()))
         .hint("name one, or give `--stack`"))
@@ -166,7 +163,7 @@ fn prove_on(
     probes: &Probes,
 ) -> Result<Proof> {
     if let Some(mpi) = &mut subject.mpi {
-        mpi.adopt(&Runtime::of(&subject.entries));
+        mpi.adopt(&NodeSettings::of(&subject.entries));
     }
     verify::prove_on(subject, settings, nodes.as_ref(), &context.host, probes, context.observer)
 }

@@ -5,15 +5,14 @@ use std::path::{Path, PathBuf};
 use crate::base::error::{Error, Result};
 use crate::base::fs::files;
 use crate::base::process::{Command, Environment};
-use crate::environment::runtime::{self, Runtime};
-use crate::environment::shell;
+use crate::environment::{self, NodeSettings, node};
 use crate::host::installation::is_system_dir;
 use crate::host::limits;
 use crate::mpi::{self, Mpi};
 use crate::scheduler;
 
 /// Ranks on other nodes get these of the user's variables, beside those that a fabric names.
-const FORWARDED: [&str; 3] = ["LD_LIBRARY_PATH", "LD_PRELOAD", runtime::RECORD];
+const FORWARDED: [&str; 3] = ["LD_LIBRARY_PATH", "LD_PRELOAD", node::RECORD];
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Origin {
@@ -32,7 +31,7 @@ pub struct ConfiguredMpi {
     pub environment: Environment,
     /// The same, with the settings that the install's module would make on this node.
     node_environment: Environment,
-    runtime: Runtime,
+    node_settings: NodeSettings,
 }
 
 impl ConfiguredMpi {
@@ -40,7 +39,7 @@ impl ConfiguredMpi {
         let mpicc = find_program(prefix, &["mpicc"])?;
         let mpirun = find_program(prefix, &["mpirun", "mpiexec"])?;
         let mut environment: Environment = std::env::vars_os().collect();
-        shell::prepend(&mut environment, "PATH", &[prefix.join("bin")]);
+        environment::prepend(&mut environment, "PATH", &[prefix.join("bin")]);
         if origin == Origin::Store {
             let redirects = mpi::names(|mpi| mpi.redirect_variables());
             environment.retain(|name, _| !redirects.iter().any(|redirect| name == redirect));
@@ -52,20 +51,20 @@ impl ConfiguredMpi {
             mpirun,
             node_environment: environment.clone(),
             environment,
-            runtime: Runtime::default(),
+            node_settings: NodeSettings::default(),
         })
     }
 
     /// Makes every launch use these run-time settings.
-    pub fn adopt(&mut self, runtime: &Runtime) {
-        runtime.apply(&mut self.node_environment);
-        self.runtime = runtime.clone();
+    pub fn adopt(&mut self, node_settings: &NodeSettings) {
+        node_settings.apply(&mut self.node_environment);
+        self.node_settings = node_settings.clone();
     }
 
     /// The same MPI, for a user with this environment.
     pub fn with_environment(&self, environment: Environment) -> Self {
         let mut mpi = Self { node_environment: environment.clone(), environment, ..self.clone() };
-        mpi.adopt(&self.runtime);
+        mpi.adopt(&self.node_settings);
         mpi
     }
 
@@ -121,7 +120,7 @@ impl ConfiguredMpi {
                 exports += &line;
             }
         }
-        format!("{exports}{}exec env \"$@\"\n", self.runtime.script())
+        format!("{exports}{}exec env \"$@\"\n", self.node_settings.script())
     }
 }
 

@@ -13,7 +13,6 @@ mod cuda;
 mod data_path;
 mod driver;
 mod expected;
-pub mod facts;
 #[cfg(any(test, feature = "fuzzing"))]
 pub mod fuzz;
 mod grade;

@@ -36,8 +36,6 @@ pub struct Nccl {
     pub lib: PathBuf,
 }
 
-pub use Accelerator as Cuda; // SHIM
-
 /// The GPU toolkit that the probes are compiled with, or why there is none.
 pub enum Accelerator {
     Toolkit(Box<Toolkit>),

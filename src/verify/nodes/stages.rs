@@ -65,9 +65,7 @@ pub(super) fn run(search: &mut Search, launches: &Launches, results: &mut Result
     } else {
         [nodes[0], nodes[1]]
     };
-    let has_rdma = |node: &usize| {
-        search.cluster.nodes[*node].facts.get("ports").is_some_and(|ports| ports != "none")
-    };
+    let has_rdma = |node: &usize| search.cluster.nodes[*node].has_rdma();
     let offered = if pair.iter().all(has_rdma) { Transport::Rdma } else { Transport::Tcp };
     measure_path(launches, pair, offered, results)?;
     Ok(true)
