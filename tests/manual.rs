@@ -42,10 +42,8 @@ fn lines_of(page: &Path) -> Vec<String> {
 #[ignore = "needs the real stack"]
 fn the_manuals_commands_run() {
     let store = std::env::var("REAL_STORE").expect("REAL_STORE names a store that holds openmpi");
-    if !Path::new(&store).join("toolkits/cuda-12.6").exists() {
-        assert!(std::env::var_os("CI").is_none(), "the store must have fetched CUDA 12.6");
-        return eprintln!("SKIPPED: the manual's commands, which need a fetched CUDA 12.6");
-    }
+    let toolkit = Path::new(&store).join("toolkits/cuda-12.6");
+    assert!(toolkit.exists(), "the store must have fetched CUDA 12.6");
     let downloads = tempfile::tempdir().unwrap();
     let (mut run, mut left) = (0, 0);
     let pages = glob::glob("docs/*.md").unwrap().flatten();

@@ -8,7 +8,7 @@ mod support;
 use std::collections::BTreeSet;
 
 use support::machine::{FIXTURES, planned_words};
-use support::{Ran, Site, have};
+use support::{Ran, Site};
 
 /// A site on this very machine, which may reach Debian's mirror.
 fn real_site() -> Site {
@@ -39,12 +39,10 @@ fn sum_of_ranks(site: &Site, wrapper: &str, program: &str) -> String {
     ))
 }
 
+#[requires::tools("g++-11", "gfortran-11")]
 #[test]
 #[ignore = "scripts/test-slow runs it"]
 fn open_mpi_4_with_every_binding_against_cuda_11_8_with_our_own_autotools() {
-    if !have(&["g++-11", "gfortran-11"]) {
-        return;
-    }
     let site = real_site();
     site.shell(&format!("{FIXTURES}/unpack-debian-cuda cuda"));
     let ran = site
@@ -79,12 +77,10 @@ fn open_mpi_4_with_every_binding_against_cuda_11_8_with_our_own_autotools() {
         .says("holds no code for sm_80");
 }
 
+#[requires::tools("clang-15", "hipcc")]
 #[test]
 #[ignore = "scripts/test-slow runs it"]
 fn ucx_with_clang_against_rocm() {
-    if !have(&["clang-15", "hipcc"]) {
-        return;
-    }
     let ran = real_site()
         .run("install ucx@1.13.1 --compiler clang-15 --rocm /usr --gpu-arch gfx908 --json")
         .code(0)

@@ -68,16 +68,12 @@ impl Folder {
         serde_json::from_slice(&run.get_output().stdout).unwrap()
     }
 
-    /// What Chromium makes of `report.html`, or `None` if it is not installed.
-    fn browse(&self) -> Option<Value> {
+    /// What Chromium makes of `report.html`.
+    fn browse(&self) -> Value {
         let path = std::env::var_os("PATH").unwrap_or_default();
         let names = ["chromium", "chromium-browser", "google-chrome"];
         let mut places = std::env::split_paths(&path).flat_map(|at| names.map(|n| at.join(n)));
-        let Some(chromium) = places.find(|program| program.is_file()) else {
-            assert!(std::env::var_os("CI").is_none(), "CI must have chromium on PATH");
-            eprintln!("skipped: there is no chromium on PATH");
-            return None;
-        };
+        let chromium = places.find(|program| program.is_file()).unwrap();
         let run = Command::new(chromium)
             .args(["--headless", "--disable-gpu", "--disable-quic", "--no-first-run"])
             .args(["--disable-background-networking", "--disable-component-update"])
@@ -91,7 +87,7 @@ impl Folder {
             .success();
         let dom = String::from_utf8_lossy(&run.get_output().stdout);
         let (seen, _) = dom.split_once("<output>").unwrap().1.split_once("</output>").unwrap();
-        Some(serde_json::from_str(seen).unwrap())
+        serde_json::from_str(seen).unwrap()
     }
 }
 
@@ -309,6 +305,7 @@ fn one_long_title_does_not_pad_the_other_runs() {
     assert!(report.get_output().stdout.len() < 71_000);
 }
 
+#[requires::chromium]
 #[test]
 fn in_a_browser_the_verdict_is_first_charts_are_drawn_and_markup_stays_text() {
     let folder = Folder::new();
@@ -326,7 +323,7 @@ fn in_a_browser_the_verdict_is_first_charts_are_drawn_and_markup_stays_text() {
         .write("markup.log", log.replace("# Out of", &format!("Test failure {failure}\n# Out of")));
     folder.report("proof.json markup.log --html report.html").code(1);
 
-    let Some(seen) = folder.browse() else { return };
+    let seen = folder.browse();
     let text = seen["text"].as_str().unwrap();
     let words: Vec<&str> = text.split_whitespace().take(6).collect();
     assert_eq!(words.join(" "), "FAILED 2 of 2 reports failed");

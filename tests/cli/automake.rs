@@ -2,10 +2,9 @@
 
 use std::sync::LazyLock;
 
+use crate::support::Site;
 use crate::support::package::Package;
-use crate::support::{Site, have};
 
-const TOOLS: [&str; 3] = ["autoreconf", "automake", "libtoolize"];
 const FILES: [(&str, &str); 8] = [
     (
         "configure.ac",
@@ -63,11 +62,9 @@ fn publish_with_shortcuts(site: &Site, package: &Package, rest: &str) {
     );
 }
 
+#[requires::tools("autoreconf", "automake", "libtoolize")]
 #[test]
 fn plain_gives_the_same_hash_and_the_same_files() {
-    if !have(&TOOLS) {
-        return;
-    }
     let site = Site::new();
     publish_with_shortcuts(&site, &project(&site), "");
     site.run("install flat").code(0).never_says("trying again");
@@ -90,11 +87,9 @@ fn plain_gives_the_same_hash_and_the_same_files() {
     );
 }
 
+#[requires::tools("autoreconf", "automake", "libtoolize")]
 #[test]
 fn configure_starts_before_its_need_and_pauses_for_it() {
-    if !have(&TOOLS) {
-        return;
-    }
     let site = Site::new();
     let wait =
         "for _ in $$(seq 1000); do grep -q 'flat before' $SITE/journal && break; sleep 0.05; done";
@@ -116,11 +111,9 @@ fn configure_starts_before_its_need_and_pauses_for_it() {
     );
 }
 
+#[requires::tools("autoreconf", "automake", "libtoolize")]
 #[test]
 fn a_package_that_the_flat_pass_does_not_suit_gets_a_plain_second_try() {
-    if !have(&TOOLS) {
-        return;
-    }
     let site = Site::new();
     // An earlier directory's link step makes a header that a later directory takes only if it is there.
     let source = "#include <stdio.h>\n#if __has_include(\"../lib/libflat.la\")\nint flat(void);\n#else\nint missing(void);\n#define flat missing\n#endif\n\
@@ -130,11 +123,9 @@ fn a_package_that_the_flat_pass_does_not_suit_gets_a_plain_second_try() {
     assert_eq!(site.run("exec flat -- flat").stdout, "5");
 }
 
+#[requires::tools("autoreconf", "automake", "libtoolize", "ccache")]
 #[test]
 fn ccache_is_used_on_request_and_serves_another_store() {
-    if !have(&TOOLS) || !have(&["ccache"]) {
-        return;
-    }
     let site = Site::new();
     publish_with_shortcuts(&site, &project(&site), "");
     for store in ["one", "two"] {

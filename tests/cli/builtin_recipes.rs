@@ -1,8 +1,8 @@
 //! The recipes that ship: that their commands run, and that the docs are true. src/plan/tests.rs
 //! has their conflicts.
 
+use crate::support::Site;
 use crate::support::machine::assert_passes;
-use crate::support::{Site, have};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
@@ -37,11 +37,9 @@ fn open_mpi_takes_ucc() {
     assert_passes(&ran, "ucc", &["./autogen.sh", &nvcc]);
 }
 
+#[requires::tools("mpicc.openmpi", "ompi_info")]
 #[test]
 fn the_osu_benchmarks_are_built_with_the_mpi_and_put_on_the_path() {
-    if !have(&["mpicc.openmpi", "ompi_info"]) {
-        return;
-    }
     let site = Site::new();
     let makefile = "include settings.mk\nall:\n\t`sed -n 's/^CC=//p' arguments` main.c -o osu_latency\n\
                     install:\n\tinstall -D osu_latency -t $(DESTDIR)$(prefix)/libexec/osu/mpi/pt2pt\n";

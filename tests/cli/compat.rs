@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::modules::both_tools;
+use crate::modules::tools::Tool;
 use crate::support::package::paper_releases;
 use crate::support::{Ran, Site};
 
@@ -160,9 +160,10 @@ fn cudnn(site: &Site, prefix: &str, cuda: u32) {
     site.shared_library(&format!("machine/{prefix}/lib/libcudnn.so"), &source);
 }
 
+#[requires::tools("/usr/share/lmod/lmod/libexec/lmod")]
 #[test]
 fn doctor_judges_the_modules_of_a_v100_and_a100_site() {
-    let Some(tool) = both_tools().pop() else { return };
+    let tool = Tool::Lmod;
     let site = Site::new();
     site.write("matrix.tsv", MATRIX);
     for version in ["11.2.2", "11.8.0", "12.2.0"] {

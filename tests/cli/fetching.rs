@@ -1,8 +1,8 @@
 //! Downloads, checksums, mirrors and archives.
 
+use crate::support::Site;
 use crate::support::package::{paper_releases, release, sha256};
 use crate::support::server::{Server, response};
-use crate::support::{Site, have};
 
 #[test]
 fn a_download_is_retried_and_resumed() {
@@ -154,11 +154,9 @@ fn a_mirror_holds_the_tools_that_this_host_has_and_serves_as_a_folder_or_over_ht
     site.run(&format!("install demo --store other --mirror {}/m", server.url)).code(0);
 }
 
+#[requires::tools("bzip2", "xz", "zstd", "zip")]
 #[test]
 fn every_kind_of_archive_unpacks() {
-    if !have(&["bzip2", "xz", "zstd", "zip"]) {
-        return;
-    }
     for pack in ["tar -cf", "tar -cjf", "tar -cJf", "tar --zstd -cf", "zip -qr"] {
         let site = Site::new();
         site.package("demo", "1.0");

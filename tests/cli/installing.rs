@@ -1,6 +1,6 @@
 //! Building and publishing.
 
-use crate::support::{Ran, Site, have};
+use crate::support::{Ran, Site};
 
 const CHECK: &str = "[[check]]\nrun = [\"{{ prefix }}/bin/demo\"]\nexpect = \"demo 1\\\\.0\"";
 
@@ -31,7 +31,7 @@ fn the_smallest_recipe_installs_and_a_second_run_builds_nothing() {
     let site = Site::new();
     site.package("demo", "1.0").publish(CHECK);
     assert_eq!(site.run("plan demo --json").code(0).package("demo")["installed"], false);
-    assert_eq!(site.listing("store"), [""; 0]);
+    assert!(!site.has("store"));
 
     let first = site.run("install demo --json").code(0);
     assert_eq!(first.json()["level"], "built");
@@ -152,18 +152,22 @@ fn no_build_path_reaches_the_result() {
 }
 
 #[test]
-fn make_and_cmake_projects_install() {
+fn a_make_project_installs() {
     let site = Site::new();
     let makefile = "made:\n\t$(CC) main.c -o made\ninstall:\n\tmkdir -p $(PREFIX)/bin\n\tcp made $(PREFIX)/bin\n";
     site.package("made", "1.0").file("Makefile", makefile).publish("system = \"make\"");
     site.run("install made").code(0);
     assert_eq!(site.run("exec made -- made").stdout, "made 1.0\n");
-    if have(&["cmake"]) {
-        let project = "cmake_minimum_required(VERSION 3.13)\nproject(NAME C)\nadd_executable(NAME main.c)\ninstall(TARGETS NAME)\n";
-        site.package("cmade", "1.0").file("CMakeLists.txt", project).publish("system = \"cmake\"");
-        site.run("install cmade").code(0);
-        assert_eq!(site.run("exec cmade -- cmade").stdout, "cmade 1.0\n");
-    }
+}
+
+#[requires::tools("cmake")]
+#[test]
+fn a_cmake_project_installs() {
+    let site = Site::new();
+    let project = "cmake_minimum_required(VERSION 3.13)\nproject(NAME C)\nadd_executable(NAME main.c)\ninstall(TARGETS NAME)\n";
+    site.package("cmade", "1.0").file("CMakeLists.txt", project).publish("system = \"cmake\"");
+    site.run("install cmade").code(0);
+    assert_eq!(site.run("exec cmade -- cmade").stdout, "cmade 1.0\n");
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Job scripts, bad input, and PBS, for which scripts stand in that answer as its manual says.
 //! Slurm, Grid Engine and ssh are real in tests/cluster.
 
-use crate::support::{Ran, Site, have};
+use crate::support::{Ran, Site};
 
 const AWKWARD: &str = "a b 'c' \"d\" $HOME `id` [e] \\ !\n#$ -q other\n#PBS -q other\r\n";
 
@@ -153,7 +153,11 @@ fn a_pbs_job_with_no_result_is_reported_as_its_record_has_it() {
     ] {
         let site = site_with_pbs("", attributes);
         site.run("install demo --submit --scheduler pbs").code(code).says(words);
-        assert_eq!(site.read("deleted"), if code == 2 { "7.server\n" } else { "" });
+        if code == 2 {
+            assert_eq!(site.read("deleted"), "7.server\n");
+        } else {
+            assert!(!site.has("deleted"));
+        }
     }
     let site = site_with_pbs("echo 'qsub: Unknown queue' >&2; exit 170", "");
     site.run("install demo --submit --scheduler pbs")
@@ -162,11 +166,9 @@ fn a_pbs_job_with_no_result_is_reported_as_its_record_has_it() {
         .says("Unknown queue");
 }
 
+#[requires::open_mpi]
 #[test]
 fn nodes_are_compared_and_ranks_on_one_host_are_not_multi_node() {
-    if !have(&["mpicc.openmpi", "mpirun.openmpi"]) {
-        return;
-    }
     // Each "node" is this host, under another name and with a made-up /proc and /sys.
     let mut site = Site::new();
     site.set("PATH", site.expand("$SITE/bin:/usr/bin:/bin"));

@@ -8,9 +8,8 @@ mod libraries;
 mod nodes;
 
 use crate::support::machine::FIXTURES;
-use crate::support::{Ran, Site, have, is_running};
+use crate::support::{Ran, Site, is_running};
 
-const OPEN_MPI: [&str; 2] = ["mpicc.openmpi", "mpirun.openmpi"];
 const HOST: &str = "host: default, 2 ranks";
 
 /// Makes the prefix `mpi`: Open MPI, with a fault of tests/fixtures/interpose.c built in.
@@ -68,11 +67,9 @@ fn prefix_of(site: &Site, mpicc: &str, mpirun: &str) {
     site.write("mpi/bin/mpirun", &format!("#!/bin/sh\n{mpirun}\n"));
 }
 
+#[requires::open_mpi]
 #[test]
 fn with_no_gpu_host_is_proved_and_gpu_is_skipped() {
-    if !have(&OPEN_MPI) {
-        return;
-    }
     let site = Site::new();
     let ran = site.run("verify --mpi /usr --json --junit junit.xml --html page.html").code(0);
     assert_eq!(ran.json()["level"], "host");
@@ -80,7 +77,7 @@ fn with_no_gpu_host_is_proved_and_gpu_is_skipped() {
     assert_eq!(ran.check("host: ucx, 2 ranks")["status"], "passed");
     assert_eq!(ran.check("gpu: device pointers")["status"], "skipped");
     assert!(site.read("junit.xml").contains("<skipped") && site.read("page.html").contains("<svg"));
-    assert_eq!(site.listing("store"), [""; 0]);
+    assert!(!site.has("store"));
     site.run("verify --mpi /usr --require gpu,multi-node")
         .code(3)
         .says("but not gpu, multi-node; not tested: GPU memory (there is no CUDA toolkit")
@@ -88,25 +85,21 @@ fn with_no_gpu_host_is_proved_and_gpu_is_skipped() {
         .says("On a GPU node, run:");
 }
 
+#[requires::tools("mpicc.mpich", "mpirun.mpich")]
 #[test]
 fn mpich_is_proved_too() {
-    if have(&["mpicc.mpich", "mpirun.mpich"]) {
-        let site = Site::new();
-        prefix_of(&site, "mpicc.mpich", "exec mpirun.mpich \"$@\"");
-        let proof = site.run("verify --mpi mpi --json").code(0).json();
-        assert!(
-            proof["level"] == "host"
-                && proof["libraries"]["mpi"].as_str().unwrap().contains("MPICH"),
-            "{proof:#}"
-        );
-    }
+    let site = Site::new();
+    prefix_of(&site, "mpicc.mpich", "exec mpirun.mpich \"$@\"");
+    let proof = site.run("verify --mpi mpi --json").code(0).json();
+    assert!(
+        proof["level"] == "host" && proof["libraries"]["mpi"].as_str().unwrap().contains("MPICH"),
+        "{proof:#}"
+    );
 }
 
+#[requires::open_mpi]
 #[test]
 fn a_wrong_value_or_a_crash_on_one_rank_fails() {
-    if !have(&OPEN_MPI) {
-        return;
-    }
     for (fault, cause) in [
         (
             "wrong-element",
@@ -122,11 +115,9 @@ fn a_wrong_value_or_a_crash_on_one_rank_fails() {
     }
 }
 
+#[requires::open_mpi]
 #[test]
 fn a_hang_ends_at_its_limit_with_no_process_left() {
-    if !have(&OPEN_MPI) {
-        return;
-    }
     for (fault, finding, blame) in [
         ("hang", "it fails without the network interfaces", "package"),
         ("hang-on-network", "it passes without the network interfaces", "node"),
@@ -145,25 +136,18 @@ fn a_hang_ends_at_its_limit_with_no_process_left() {
     }
 }
 
+#[requires::open_mpi]
 #[test]
 fn separate_one_rank_jobs_fail_though_each_has_the_right_sum() {
-    if have(&OPEN_MPI) {
-        let site = Site::new();
-        let alone = "[ \"$1\" = -n ] || exit 0\nshift 2\nfor _ in 1 2; do mpirun.openmpi --allow-run-as-root -n 1 \"$@\"; done";
-        prefix_of(&site, "mpicc.openmpi", alone);
-        assert_fails(
-            &site.run("verify --mpi mpi --json").code(1),
-            HOST,
-            "2 separate one-rank jobs",
-        );
-    }
+    let site = Site::new();
+    let alone = "[ \"$1\" = -n ] || exit 0\nshift 2\nfor _ in 1 2; do mpirun.openmpi --allow-run-as-root -n 1 \"$@\"; done";
+    prefix_of(&site, "mpicc.openmpi", alone);
+    assert_fails(&site.run("verify --mpi mpi --json").code(1), HOST, "2 separate one-rank jobs");
 }
 
+#[requires::open_mpi]
 #[test]
 fn a_slow_path_is_a_warning_that_names_the_setting_and_a_regression() {
-    if !have(&OPEN_MPI) {
-        return;
-    }
     let site = Site::new();
     site.write(
         "good.json",
@@ -181,11 +165,9 @@ fn a_slow_path_is_a_warning_that_names_the_setting_and_a_regression() {
     assert_blames(&ran, "baseline", "environment");
 }
 
+#[requires::open_mpi]
 #[test]
 fn the_gpu_stages_run_at_2_and_4_ranks_and_ranks_take_gpus_in_turn() {
-    if !have(&OPEN_MPI) {
-        return;
-    }
     let site = Site::new();
     site.standin_toolkit();
     let ran =
@@ -203,23 +185,20 @@ fn the_gpu_stages_run_at_2_and_4_ranks_and_ranks_take_gpus_in_turn() {
     assert!(log.contains("rank 2 took GPU 0") && log.contains("rank 3 took GPU 1"));
 }
 
+#[requires::open_mpi]
 #[test]
 fn an_mpi_that_cannot_take_device_pointers_fails_unless_cuda_is_off() {
-    if have(&OPEN_MPI) {
-        let site = Site::new();
-        site.standin_toolkit();
-        let ran = with_fault(&site, "no-cuda", "--json").code(1);
-        assert_eq!(ran.check("gpu: host staging")["status"], "passed");
-        assert_fails(&ran, "gpu: default, 2 ranks", "this MPI is not CUDA-aware");
-        with_fault(&site, "no-cuda", "--cuda none").code(0);
-    }
+    let site = Site::new();
+    site.standin_toolkit();
+    let ran = with_fault(&site, "no-cuda", "--json").code(1);
+    assert_eq!(ran.check("gpu: host staging")["status"], "passed");
+    assert_fails(&ran, "gpu: default, 2 ranks", "this MPI is not CUDA-aware");
+    with_fault(&site, "no-cuda", "--cuda none").code(0);
 }
 
+#[requires::open_mpi]
 #[test]
 fn gpus_that_may_not_be_used_are_skipped_with_the_reason() {
-    if !have(&OPEN_MPI) {
-        return;
-    }
     let site = Site::new();
     site.standin_toolkit();
     site.gpu("A100", 80, "560.35.05", 0);
@@ -239,11 +218,9 @@ fn gpus_that_may_not_be_used_are_skipped_with_the_reason() {
     }
 }
 
+#[requires::open_mpi]
 #[test]
 fn a_failed_proof_keeps_the_entry_but_does_not_make_it_current() {
-    if !have(&OPEN_MPI) {
-        return;
-    }
     let site = Site::new();
     let release = |version: &str, mpirun: &str| mpi_release(&site, version, mpirun);
     site.recipe(
@@ -281,11 +258,10 @@ fn explain_reads_a_file_or_standard_input_and_knows_nothing_of_a_healthy_log() {
     );
 }
 
+#[requires::open_mpi]
 #[test]
 fn a_launcher_that_cuts_lines_does_not_lose_results() {
-    if have(&OPEN_MPI) {
-        let site = Site::new();
-        prefix_of(&site, "mpicc.openmpi", "mpirun.openmpi \"$@\" | fold -w 40");
-        assert_eq!(site.run("verify --mpi mpi --json").code(0).json()["level"], "host");
-    }
+    let site = Site::new();
+    prefix_of(&site, "mpicc.openmpi", "mpirun.openmpi \"$@\" | fold -w 40");
+    assert_eq!(site.run("verify --mpi mpi --json").code(0).json()["level"], "host");
 }

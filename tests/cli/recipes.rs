@@ -55,7 +55,7 @@ fn every_kind_of_slip_names_its_line_and_a_way_out() {
             .says(&format!("demo.toml:{line}:"))
             .says(words)
             .says("hint: ");
-        assert_eq!(site.listing("store"), [""; 0]);
+        assert!(!site.has("store"));
     }
 }
 

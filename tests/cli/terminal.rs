@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use crate::support::{Ran, Site, have};
+use crate::support::{Ran, Site};
 
 fn installable() -> Site {
     let site = Site::new();
@@ -19,11 +19,9 @@ fn on_a_terminal(site: &Site, width: usize, command: &str) -> String {
     site.shell("script -qec ./on-terminal /dev/null < /dev/null").replace("\r\n", "\n")
 }
 
+#[requires::tools("script")]
 #[test]
 fn colour_is_for_terminals_and_no_color_turns_it_off() {
-    if !have(&["script"]) {
-        return;
-    }
     let site = installable();
     let colour = regex::Regex::new("\x1b\\[[0-9;]*m").unwrap();
     site.write("recipes/bad.toml", "name = 1");
@@ -36,11 +34,9 @@ fn colour_is_for_terminals_and_no_color_turns_it_off() {
     }
 }
 
+#[requires::tools("script")]
 #[test]
 fn a_narrow_terminal_gets_the_same_words_in_shorter_lines() {
-    if !have(&["script"]) {
-        return;
-    }
     let site = installable();
     for width in [1, 12] {
         let shown =
@@ -88,11 +84,9 @@ fn a_files_name_cannot_drive_the_terminal() {
         .says(r"\u{1b}]0;title");
 }
 
+#[requires::tools("bash", "zsh", "fish", "groff")]
 #[test]
 fn completions_complete_and_man_pages_render() {
-    if !have(&["bash", "zsh", "fish", "groff"]) {
-        return;
-    }
     let site = Site::new();
     let offered = site.shell(
         r#"for shell in bash zsh fish; do $BUILDHPC completions $shell > $shell; $shell -n $shell; done

@@ -7,10 +7,11 @@ const SLOWED: &str = "tc qdisc add dev eth0 root tbf rate 40mbit burst 64kb late
 const LEFTOVERS: &str =
     "cat /proc/[0-9]*/comm 2>/dev/null | grep -cxE 'ssh|prterun|prted|mpi_host_probe' || true";
 
+#[requires::cluster]
 #[test]
 #[ignore = "needs root and the real stack"]
 fn four_hosts_reach_multi_node_despite_docker_and_an_unshared_folder() {
-    let Some(rig) = Rig::start(4) else { return };
+    let rig = Rig::start(4);
     for host in ["login", "n1", "n2", "n3", "n4"] {
         rig.as_root(
             host,
@@ -47,10 +48,11 @@ fn four_hosts_reach_multi_node_despite_docker_and_an_unshared_folder() {
     );
 }
 
+#[requires::cluster]
 #[test]
 #[ignore = "needs root and the real stack"]
 fn of_eight_hosts_the_cut_off_the_changed_and_the_slowed_are_named_and_no_other() {
-    let Some(rig) = Rig::start(8) else { return };
+    let rig = Rig::start(8);
     let prefix = rig.run("buildhpc prefix openmpi@5").code(0).stdout;
     rig.as_root("n2", "ip link set eth0 down");
     rig.as_root(
@@ -71,10 +73,11 @@ fn of_eight_hosts_the_cut_off_the_changed_and_the_slowed_are_named_and_no_other(
     rig.run("buildhpc list").code(0).never_says("FAILED");
 }
 
+#[requires::cluster]
 #[test]
 #[ignore = "needs root and the real stack"]
 fn silent_odd_and_miscounting_nodes_are_named_and_nothing_is_left_running() {
-    let Some(rig) = Rig::start(7) else { return };
+    let rig = Rig::start(7);
     rig.as_root("n1", "kill -STOP $(cat /tmp/sshd.pid)");
     rig.as_root("login", "ip neigh replace 10.77.0.2 lladdr 02:00:00:00:00:02 dev eth0");
     rig.as_root("n3", "ip link set eth0 mtu 1400");
@@ -107,10 +110,11 @@ fn silent_odd_and_miscounting_nodes_are_named_and_nothing_is_left_running() {
     assert_eq!(ran.check("nodes: wrong")["blame"], "node");
 }
 
+#[requires::cluster]
 #[test]
 #[ignore = "needs root and the real stack"]
 fn a_host_that_is_cut_off_in_mid_run_hangs_nothing_and_its_ranks_end_themselves() {
-    let Some(rig) = Rig::start(4) else { return };
+    let rig = Rig::start(4);
     rig.make_pause_library();
     rig.as_root("n3", "(until [ -e /mnt/home/paused ]; do sleep 0.1; done; ip link set eth0 down) >/dev/null 2>&1 &");
     let ran =
@@ -120,10 +124,11 @@ fn a_host_that_is_cut_off_in_mid_run_hangs_nothing_and_its_ranks_end_themselves(
     rig.run("wait_for \"! cat /proc/[0-9]*/comm | grep -xE 'ssh|prterun|mpi_host_probe'\"").code(0);
 }
 
+#[requires::cluster]
 #[test]
 #[ignore = "needs root and the real stack"]
 fn device_memory_crosses_hosts_through_ucx_but_tcp_is_not_gpudirect() {
-    let Some(rig) = Rig::start(2) else { return };
+    let rig = Rig::start(2);
     rig.write("standin.c", include_str!("../fixtures/device_standin.c"));
     rig.write(
         "cuda/bin/nvcc",

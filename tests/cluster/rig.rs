@@ -1,6 +1,6 @@
 //! Drives `rig.sh`.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -23,24 +23,10 @@ pub struct Rig {
 }
 
 impl Rig {
-    /// None, said aloud, where there cannot be one. In CI that is a failure.
-    pub fn start(nodes: usize) -> Option<Self> {
+    /// For tests that are marked `#[requires::cluster]`.
+    pub fn start(nodes: usize) -> Self {
         let turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
-        let can_unshare = Command::new("unshare").args(["-m", "-n", "true"]).output();
-        let needs = [
-            (can_unshare.is_ok_and(|output| output.status.success()), "root"),
-            (std::env::var_os("REAL_STORE").is_some(), "REAL_STORE"),
-        ];
-        if let Some((_, what)) = needs.iter().find(|(is_met, _)| !is_met) {
-            assert!(std::env::var_os("CI").is_none(), "the cluster tests need {what}");
-            // Past the test harness's capture, so that it is seen.
-            let line = format!("SKIPPED: a cluster test needs {what}\n");
-            std::io::stderr().write_all(line.as_bytes()).unwrap();
-            return None;
-        }
-        if !crate::support::have(&["apt-get", "gcc", "make"]) {
-            return None;
-        }
+        assert!(std::env::var_os("REAL_STORE").is_some(), "REAL_STORE must name the real stack");
         Ran::from(Command::new(SCRIPT).args(["fetch", PACKAGES]).output().unwrap()).code(0);
         let mut holder = Command::new("unshare")
             .args(["-m", "-n", "-u", "-p", "-f", "--mount-proc", "--kill-child", SCRIPT, "up"])
@@ -55,17 +41,17 @@ impl Rig {
         assert_eq!(said, "ready\n");
         rig.write("endless/bin/mpicc", "#!/bin/sh\ntouch ~/started\nexec sleep 900\n");
         rig.write("endless/bin/mpirun", "#!/bin/sh\n");
-        Some(rig)
+        rig
     }
 
-    pub fn with(scheduler: &str, nodes: usize) -> Option<Self> {
-        let rig = Self::start(nodes)?;
+    pub fn with(scheduler: &str, nodes: usize) -> Self {
+        let rig = Self::start(nodes);
         let mut start = rig.inside(&[scheduler]);
         assert!(
             start.stdout(Stdio::null()).status().unwrap().success(),
             "{scheduler} did not start"
         );
-        Some(rig)
+        rig
     }
 
     fn inside(&self, words: &[&str]) -> Command {

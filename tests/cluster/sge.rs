@@ -5,10 +5,11 @@ use crate::rig::{ENDLESS, Rig, VERIFY, assert_multi_node};
 /// Leaves mpirun as blind to the job as one built without Grid Engine.
 const BLIND: &str = "PRTE_MCA_ras=^gridengine";
 
+#[requires::cluster]
 #[test]
 #[ignore = "needs root and the real stack"]
 fn a_proof_and_a_job_script_use_every_host_even_if_mpirun_cannot_see_the_job() {
-    let Some(rig) = Rig::with("sge", 3) else { return };
+    let rig = Rig::with("sge", 3);
     let submit = format!("{VERIFY} --submit --scheduler sge --json");
     let directives = "--directive '-l rt_F=1' --directive '-v GPU_COMPUTE_MODE=3'";
     let ran = rig.run(&format!("PRTE_MCA_plm_ssh_args='-F none' {submit} --nodes 3 --gpus 1 --time 20m --account lab {directives}"));
@@ -41,10 +42,11 @@ fn a_proof_and_a_job_script_use_every_host_even_if_mpirun_cannot_see_the_job() {
     rig.run("buildhpc job openmpi@5 --scheduler sge -- echo $'a\\n#$ -q nowhere' | qsub").code(0);
 }
 
+#[requires::cluster]
 #[test]
 #[ignore = "needs root and the real stack"]
 fn a_job_that_brings_no_result_is_reported_as_the_scheduler_records_it() {
-    let Some(rig) = Rig::with("sge", 1) else { return };
+    let rig = Rig::with("sge", 1);
     let endless = format!("{ENDLESS} --scheduler sge");
     for (flags, words) in [
         ("--directive '-l rt_G=1'", "unknown resource"),

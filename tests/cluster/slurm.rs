@@ -4,10 +4,11 @@ use crate::rig::{ENDLESS, Rig, VERIFY, assert_multi_node};
 
 const QUEUE_EMPTIES: &str = "wait_for '[ -z \"$(squeue -h)\" ]'";
 
+#[requires::cluster]
 #[test]
 #[ignore = "needs root and the real stack"]
 fn a_proof_is_submitted_and_takes_srun_only_where_a_trial_passes() {
-    let Some(rig) = Rig::with("slurm", 3) else { return };
+    let rig = Rig::with("slurm", 3);
     // The login host's /tmp is its own, and the state directory has a name that tests every quote.
     let submit = format!("{VERIFY} --submit --nodes 2 --gpus 1 --time 20m --queue main --json");
     let ran = rig.run(&format!(
@@ -35,10 +36,11 @@ fn a_proof_is_submitted_and_takes_srun_only_where_a_trial_passes() {
     rig.run(&format!("salloc -N2 {VERIFY} --hosts n1,n3")).code(2).says("but not n3");
 }
 
+#[requires::cluster]
 #[test]
 #[ignore = "needs root and the real stack"]
 fn a_job_script_runs_its_ranks_on_every_node_and_a_build_can_be_submitted() {
-    let Some(rig) = Rig::with("slurm", 2) else { return };
+    let rig = Rig::with("slurm", 2);
     let hosts = rig.hosts_of_job("--nodes 2 --gpus 2 --time 10m", "sbatch --wait --export=NONE");
     assert_eq!(hosts, ["n1 of 4", "n1 of 4", "n2 of 4", "n2 of 4"]);
 
@@ -57,10 +59,11 @@ fn a_job_script_runs_its_ranks_on_every_node_and_a_build_can_be_submitted() {
     assert_eq!(rig.run("ls .local/state/buildhpc/jobs").stdout, "");
 }
 
+#[requires::cluster]
 #[test]
 #[ignore = "needs root and the real stack"]
 fn a_job_that_brings_no_result_is_reported_as_the_scheduler_records_it() {
-    let Some(rig) = Rig::with("slurm", 2) else { return };
+    let rig = Rig::with("slurm", 2);
     for (flags, words) in [
         ("--queue nowhere", "invalid partition"),
         ("--gpus 3", "Slurm rejected the job"),

@@ -6,7 +6,6 @@ use std::time::Duration;
 use rustix::process::Signal;
 
 use super::{held_up, wait_for_build};
-use crate::support::mishaps::have_namespaces;
 use crate::support::server::Server;
 use crate::support::{Site, Started, wait_until};
 
@@ -48,6 +47,7 @@ fn sixteen_installs_build_and_fetch_once_where_flock_fails() {
     );
 }
 
+#[requires::namespaces]
 #[test]
 fn sixteen_hosts_build_and_fetch_once_where_flock_is_per_node() {
     let install = |site: &Site, run| {
@@ -57,9 +57,7 @@ fn sixteen_hosts_build_and_fetch_once_where_flock_is_per_node() {
             "per-node",
         )
     };
-    if have_namespaces() {
-        assert_a_crowd_builds_once(|_| {}, install);
-    }
+    assert_a_crowd_builds_once(|_| {}, install);
 }
 
 #[test]
@@ -73,11 +71,9 @@ fn of_sixteen_who_find_a_dead_holder_one_takes_over() {
     assert_a_crowd_builds_once(kill_one, |site, _| site.command("install demo"));
 }
 
+#[requires::namespaces]
 #[test]
 fn gc_with_a_clock_that_is_days_ahead_spares_another_hosts_install() {
-    if !have_namespaces() {
-        return;
-    }
     let site = Site::new();
     site.package("dep", "1.0").publish("");
     held_up(&site, "demo").publish("[[needs]]\npackage = \"dep\"");
@@ -109,6 +105,7 @@ fn waiting_for_another_host(site: &Site) -> (Started, Started) {
     (far, near)
 }
 
+#[requires::namespaces]
 #[test]
 #[ignore = "it waits for 90 s; scripts/test runs it"]
 fn a_host_that_has_died_loses_its_lease_and_one_that_lives_keeps_it() {
@@ -138,9 +135,7 @@ fn a_host_that_has_died_loses_its_lease_and_one_that_lives_keeps_it() {
         near.finish().code(0);
         assert_eq!(site.read("journal"), "configure demo\n");
     };
-    if have_namespaces() {
-        std::thread::scope(|scope| {
-            drop([scope.spawn(dies), scope.spawn(comes_back), scope.spawn(is_slow)])
-        });
-    }
+    std::thread::scope(|scope| {
+        drop([scope.spawn(dies), scope.spawn(comes_back), scope.spawn(is_slow)])
+    });
 }

@@ -1,6 +1,5 @@
 //! Real file systems that are full, read-only or noexec, each mounted for one script.
 
-use crate::support::mishaps::have_namespaces;
 use crate::support::{Ran, Site};
 
 const FULL: &str = "No space left on device";
@@ -28,11 +27,9 @@ fn on_a_disk(options: &str, variables: &str, script: &str) -> Ran {
     ))
 }
 
+#[requires::namespaces]
 #[test]
 fn a_full_disk_is_named_wherever_it_is_met() {
-    if !have_namespaces() {
-        return;
-    }
     let (store, build) = ("BUILDHPC_STORE=$SITE/disk/store", "BUILDHPC_BUILD_DIR=$SITE/disk");
     on_a_disk("size=1m", store, "$BUILDHPC install demo").code(2).says("a disk that is too full");
     on_a_disk("size=110m", store, "$BUILDHPC install old; $BUILDHPC install huge")
@@ -57,32 +54,29 @@ fn a_full_disk_is_named_wherever_it_is_met() {
         .says("/tmp stands in");
 }
 
+#[requires::namespaces]
 #[test]
 fn a_full_store_can_be_emptied() {
-    if have_namespaces() {
-        let script = "$BUILDHPC install old; $BUILDHPC install demo; fill; $BUILDHPC gc; fill; $BUILDHPC remove demo";
-        on_a_disk("size=110m", "BUILDHPC_STORE=$SITE/disk/store", script)
-            .code(0)
-            .says("removed demo-1.0")
-            .says("intact");
-    }
+    let script = "$BUILDHPC install old; $BUILDHPC install demo; fill; $BUILDHPC gc; fill; $BUILDHPC remove demo";
+    on_a_disk("size=110m", "BUILDHPC_STORE=$SITE/disk/store", script)
+        .code(0)
+        .says("removed demo-1.0")
+        .says("intact");
 }
 
+#[requires::namespaces]
 #[test]
 fn a_lock_that_does_not_fit_leaves_the_old_one() {
-    if have_namespaces() {
-        let script = "cd disk; echo 'packages = [\"old\"]' > buildhpc.toml; $BUILDHPC lock; cp buildhpc.lock ..
-                      echo 'packages = [\"demo\"]' > buildhpc.toml; cd ..; fill
-                      $BUILDHPC lock --file disk || cmp buildhpc.lock disk/buildhpc.lock";
-        on_a_disk("size=1m", "", script).code(0).says(FULL);
-    }
+    let script =
+        "cd disk; echo 'packages = [\"old\"]' > buildhpc.toml; $BUILDHPC lock; cp buildhpc.lock ..
+                  echo 'packages = [\"demo\"]' > buildhpc.toml; cd ..; fill
+                  $BUILDHPC lock --file disk || cmp buildhpc.lock disk/buildhpc.lock";
+    on_a_disk("size=1m", "", script).code(0).says(FULL);
 }
 
+#[requires::namespaces]
 #[test]
 fn a_read_only_store_is_named_and_still_serves() {
-    if !have_namespaces() {
-        return;
-    }
     let then = |command: &str| {
         let script =
             format!("$BUILDHPC install old; mount -o remount,ro,bind disk; $BUILDHPC {command}");
@@ -96,15 +90,14 @@ fn a_read_only_store_is_named_and_still_serves() {
         .says("old 1.0\n");
 }
 
+#[requires::namespaces]
 #[test]
 fn noexec_is_named_or_passed_over() {
-    if have_namespaces() {
-        on_a_disk("noexec", "", "$BUILDHPC install demo --build-dir disk")
-            .code(2)
-            .says("it is mounted noexec");
-        on_a_disk("noexec", "", "$BUILDHPC install demo --store disk")
-            .code(2)
-            .says("is mounted noexec");
-        on_a_disk("noexec", "TMPDIR=$SITE/disk", "$BUILDHPC install demo").code(0);
-    }
+    on_a_disk("noexec", "", "$BUILDHPC install demo --build-dir disk")
+        .code(2)
+        .says("it is mounted noexec");
+    on_a_disk("noexec", "", "$BUILDHPC install demo --store disk")
+        .code(2)
+        .says("is mounted noexec");
+    on_a_disk("noexec", "TMPDIR=$SITE/disk", "$BUILDHPC install demo").code(0);
 }

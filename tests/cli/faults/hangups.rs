@@ -6,7 +6,7 @@ use std::process::{Child, Stdio};
 use rustix::process::Signal;
 
 use super::{held_up, wait_for_build};
-use crate::support::{Site, have, is_running, wait_until};
+use crate::support::{Site, is_running, wait_until};
 
 const ERASE_LINE: &str = "\x1b[2K";
 /// The script outlives a hang-up, so that it can record the exit code.
@@ -47,7 +47,7 @@ impl Drop for Login<'_> {
 }
 
 fn exit_code(site: &Site) -> String {
-    wait_until("the install has ended", || site.read("code").ends_with('\n'));
+    wait_until("the install has ended", || site.has("code") && site.read("code").ends_with('\n'));
     site.read("code").trim().into()
 }
 
@@ -66,11 +66,9 @@ fn assert_left_nothing(site: &Site, build: &str) {
     assert_eq!(site.shell("find store -name '*lease*' -o -name 'demo-*'"), "");
 }
 
+#[requires::tools("script", "bash")]
 #[test]
 fn a_background_build_outlives_a_logout_or_a_dropped_connection() {
-    if !have(&["script", "bash"]) {
-        return;
-    }
     for logs_out in [true, false] {
         let site = Site::new();
         let mut login = Login::to(&site);
@@ -85,11 +83,9 @@ fn a_background_build_outlives_a_logout_or_a_dropped_connection() {
     }
 }
 
+#[requires::tools("script", "bash")]
 #[test]
 fn a_background_build_prints_plain_lines_even_under_tostop() {
-    if !have(&["script", "bash"]) {
-        return;
-    }
     let site = Site::new();
     let mut login = Login::to(&site);
     login.types("stty tostop; ./install &\n");
@@ -100,11 +96,9 @@ fn a_background_build_prints_plain_lines_even_under_tostop() {
     assert!(!site.read("screen").contains(ERASE_LINE));
 }
 
+#[requires::tools("script", "bash")]
 #[test]
 fn a_build_that_was_moved_to_the_background_outlives_its_terminal() {
-    if !have(&["script", "bash"]) {
-        return;
-    }
     let site = Site::new();
     let mut login = Login::to(&site);
     login.types("./install\n");
@@ -118,11 +112,9 @@ fn a_build_that_was_moved_to_the_background_outlives_its_terminal() {
     assert_finishes(&site);
 }
 
+#[requires::tools("script", "bash")]
 #[test]
 fn a_foreground_build_ends_with_its_terminal() {
-    if !have(&["script", "bash"]) {
-        return;
-    }
     let site = Site::new();
     let mut login = Login::to(&site);
     login.types("./install\n");

@@ -78,10 +78,11 @@ impl Trials {
     /// Kills the command `count` times, between the first line that it says `from` in and the first with `until`.
     fn run(&self, count: u64, from: &str, until: Option<&str>) {
         let site = &self.site;
-        let (before, old_lock) = (self.entries(), site.read("buildhpc.lock"));
+        let lock = || site.has("buildhpc.lock").then(|| site.read("buildhpc.lock"));
+        let (before, old_lock) = (self.entries(), lock());
         let mut traced = site.with_mishap(site.command(&self.arguments), "MISHAP_TRACE", "trace");
         Ran::from(traced.output().unwrap()).code(0);
-        let (after, new_lock) = (self.entries(), site.read("buildhpc.lock"));
+        let (after, new_lock) = (self.entries(), lock());
         let outcome = self.outcome();
         let kept: Vec<String> =
             before.iter().filter(|entry| after.contains(entry)).cloned().collect();
@@ -98,7 +99,7 @@ impl Trials {
                 moments.by_ref().take(50).find(|moment| self.is_killed_at(*moment)).unwrap();
             eprintln!("`{}` was killed at call {moment}, of {calls:?}", self.arguments);
             assert_eq!(self.fingerprint(&kept), untouched);
-            assert!([&old_lock, &new_lock].contains(&&site.read("buildhpc.lock")));
+            assert!([&old_lock, &new_lock].contains(&&lock()));
             let left = self.entries();
             self.assert_whole(&left);
             let is_to_do =

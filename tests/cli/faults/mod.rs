@@ -22,6 +22,6 @@ fn held_up<'a>(site: &'a Site, name: &str) -> Package<'a> {
 
 /// The id of the shell that is held up.
 fn wait_for_build(site: &Site) -> String {
-    wait_until("the build has started", || site.read("stuck").ends_with('\n'));
+    wait_until("the build has started", || site.has("stuck") && site.read("stuck").ends_with('\n'));
     site.read("stuck")
 }

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use crate::support::server::{Reply, Server, response};
-use crate::support::{Site, Started, have, wait_until};
+use crate::support::{Site, Started, wait_until};
 
 /// Serves demo 1.0 over TLS, and gives its address.
 fn private_server(site: &Site) -> (Started, String) {
@@ -42,11 +42,9 @@ fn a_proxy_is_used_unless_no_proxy_names_the_host() {
     assert!(proxy.requests()[0].starts_with(&format!("get {}/demo", origin.url)));
 }
 
+#[requires::tools("openssl")]
 #[test]
 fn a_private_ca_is_trusted_only_when_it_is_named_and_the_clock_is_right() {
-    if !have(&["openssl"]) {
-        return;
-    }
     let mut site = Site::new();
     let _server = private_server(&site);
     site.run("install demo").code(1).says("SSL_CERT_FILE");
@@ -60,11 +58,9 @@ fn a_private_ca_is_trusted_only_when_it_is_named_and_the_clock_is_right() {
     site.run("install demo").code(0);
 }
 
+#[requires::tools("openssl")]
 #[test]
 fn https_goes_through_a_proxy_that_wants_a_password() {
-    if !have(&["openssl"]) {
-        return;
-    }
     let mut site = Site::new();
     let (_server, address) = private_server(&site);
     site.set("SSL_CERT_FILE", site.path("ca.pem"));

@@ -19,7 +19,9 @@ fn ctrl_c_and_sigterm_end_every_child_however_it_hides() {
             .before_compiling(hiders)
             .publish("[[prepare]]\nrun = [\"sh\", \"-c\", \"setsid $SITE/stubborn &\"]");
         let install = site.start(site.command("install demo"), "log");
-        wait_until("all have started", || site.read("children").lines().count() == 5);
+        wait_until("all have started", || {
+            site.has("children") && site.read("children").lines().count() == 5
+        });
         install.signal(signal);
         install.finish().code(130);
         // They would go on for as long as the site lasts.

@@ -6,8 +6,8 @@ use tar::EntryType::{self, Directory, Link, Regular, Symlink};
 use zip::write::SimpleFileOptions;
 
 use super::{demo_from_bytes, header};
+use crate::support::Site;
 use crate::support::package::paper_releases;
-use crate::support::{Site, have};
 
 /// A kind, a name, and a link's target.
 type Member = (EntryType, &'static str, &'static str);
@@ -113,11 +113,9 @@ fn a_patch_cannot_write_outside_the_tree() {
     }
 }
 
+#[requires::tools("zip", "minisign", "zstd")]
 #[test]
 fn no_setuid_bit_reaches_a_tree_or_the_store() {
-    if !have(&["zip", "minisign", "zstd"]) {
-        return;
-    }
     let site = Site::new();
     let look = "! find . -perm /6000 | grep . && touch tool && chmod 6755 tool";
     let makefile = format!(

@@ -1,6 +1,6 @@
 //! A patch does what GNU patch would, or is refused.
 
-use crate::support::{Ran, Site, have};
+use crate::support::{Ran, Site};
 
 const CHANGE: &str = "--- a/note\n+++ b/note\n@@ -2 +2 @@\n-two\n+deux\n";
 const LIST: &str = "find . -type f -printf '%p %m\\n' -exec cat {} \\; | sort";
@@ -19,11 +19,9 @@ fn install_with(patch: &str) -> (Site, Ran) {
     (site, ran)
 }
 
+#[requires::tools("patch")]
 #[test]
 fn the_forms_that_diff_and_git_write_give_what_gnu_patch_gives() {
-    if !have(&["patch"]) {
-        return;
-    }
     let by_git = format!("diff --git a/note b/note\n{CHANGE}");
     for patch in [
         CHANGE.trim_end(),

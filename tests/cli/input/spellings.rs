@@ -98,7 +98,7 @@ fn a_store_that_makefiles_cannot_take_is_refused_before_any_work() {
     }
     site.shell("mkdir 'far away'; ln -s 'far away' near");
     site.run("install demo --build-dir near").code(2).says("holds a space");
-    assert_eq!(site.read("journal"), "");
+    assert!(!site.has("journal"));
     site.run("install demo --store user@site.org/c++").code(0);
 }
 

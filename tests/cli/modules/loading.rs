@@ -23,6 +23,7 @@ fn with_compiler_module() -> Site {
     site
 }
 
+#[requires::module_tools]
 #[test]
 fn a_module_serves_detection_the_build_and_every_later_use() {
     for tool in both_tools() {
@@ -60,6 +61,7 @@ fn a_module_serves_detection_the_build_and_every_later_use() {
     }
 }
 
+#[requires::module_tools]
 #[test]
 fn a_swap_is_made_for_the_build_and_by_its_module_which_undoes_it() {
     for tool in both_tools() {
@@ -86,6 +88,7 @@ fn a_swap_is_made_for_the_build_and_by_its_module_which_undoes_it() {
     }
 }
 
+#[requires::module_tools]
 #[test]
 fn a_toolkit_that_only_a_module_brings_is_found_used_and_named() {
     for (tool, name) in both_tools().into_iter().zip(["cuda/12.2/12.2.140", "cudatoolkit/12.2.140"])
@@ -124,6 +127,7 @@ fn a_toolkit_that_only_a_module_brings_is_found_used_and_named() {
     }
 }
 
+#[requires::module_tools]
 #[test]
 fn a_module_that_cannot_be_had_is_refused_before_any_work() {
     let site = with_compiler_module();
@@ -136,5 +140,5 @@ fn a_module_that_cannot_be_had_is_refused_before_any_work() {
         let said = site.under(tool, "$BUILDHPC install demo --module gcc/7 2>&1 || echo exit $?");
         assert!(said.contains("the site has: gcc/6.1.0") && said.ends_with("exit 2\n"), "{said}");
     }
-    assert_eq!(site.listing("store"), [""; 0]);
+    assert!(!site.has("store"));
 }

@@ -7,8 +7,8 @@ mod shells;
 pub mod tools;
 mod written;
 
+use crate::support::Site;
 use crate::support::package::Package;
-use crate::support::{Site, have};
 use tools::Tool;
 
 /// Each shell, Tcl and Lua would act on some part of this.
@@ -16,10 +16,9 @@ const AWKWARD: &str =
     r#"a  b 'q' "d" $HOME [exit] {z ]] `touch owned` $(touch owned) !x # ; * é \"#;
 const COPY_TREE: &str = "include settings.mk\nall:\ninstall:\n\tmkdir -p $(DESTDIR)$(prefix)\n\tcp -R tree/. $(DESTDIR)$(prefix)\n";
 
-/// Those that are here. Lacking one is said aloud, and fails in CI.
-pub fn both_tools() -> Vec<Tool> {
-    let found = |tool: &Tool| have(&[tool.program().to_str().unwrap()]);
-    [Tool::EnvironmentModules, Tool::Lmod].into_iter().filter(found).collect()
+/// For tests that are marked `#[requires::module_tools]`.
+pub fn both_tools() -> [Tool; 2] {
+    [Tool::EnvironmentModules, Tool::Lmod]
 }
 
 impl Site {

@@ -1,7 +1,7 @@
 //! `env`, evaluated by each real shell.
 
 use super::{AWKWARD, install_labelled};
-use crate::support::{Ran, Site, have};
+use crate::support::{Ran, Site};
 
 /// Each shell's command, and how its users take in the lines.
 const SHELLS: [(&str, &str); 4] = [
@@ -19,11 +19,12 @@ fn variables_in(site: &Site, (shell, line): (&str, &str), before: &str) -> Strin
     said.replace(site.prefix("labelled").to_str().unwrap(), "P")
 }
 
+#[requires::tools("bash", "zsh", "fish", "tcsh")]
 #[test]
 fn every_shell_gets_the_same_variables() {
     let site = Site::new();
     install_labelled(&site, AWKWARD);
-    for shell in SHELLS.into_iter().filter(|(shell, _)| have(&[shell])) {
+    for shell in SHELLS {
         assert_eq!(
             variables_in(&site, shell, ""),
             format!("{AWKWARD}\nP/lib/pkgconfig\nP/share/man:\nP/bin/labelled\n"),
@@ -37,11 +38,12 @@ fn every_shell_gets_the_same_variables() {
     }
 }
 
+#[requires::tools("bash", "zsh", "fish")]
 #[test]
 fn a_line_break_stays_text_or_is_refused_by_name() {
     let site = Site::new();
     install_labelled(&site, "one\ntouch owned");
-    for shell in SHELLS[..3].iter().filter(|(shell, _)| have(&[shell])) {
+    for shell in &SHELLS[..3] {
         assert!(variables_in(&site, *shell, "").starts_with("one\ntouch owned\n"), "{shell:?}");
     }
     let refused: Ran = site.run("env labelled --shell csh").code(2).says("the value of LABEL");

@@ -3,7 +3,7 @@
 use std::os::unix::fs::MetadataExt;
 
 use super::{AWKWARD, both_tools, install_labelled};
-use crate::support::{Site, have};
+use crate::support::Site;
 
 const HELLO: &str = "#include <mpi.h>\n#include <stdio.h>\nint main(void)\n{\n    int size;\n    MPI_Init(0, 0);\n    \
                      MPI_Comm_size(MPI_COMM_WORLD, &size);\n    printf(\"%d\", size);\n    return MPI_Finalize();\n}\n";
@@ -22,11 +22,10 @@ fn mpi_recipe(site: &Site, releases: &str) {
     site.recipe("mympi", "role = \"mpi\"\nuses = [\"cuda\"]", releases, variables);
 }
 
+#[requires::open_mpi]
+#[requires::module_tools]
 #[test]
 fn an_mpi_is_loaded_used_and_unloaded_without_a_trace() {
-    if !have(&["mpicc.openmpi", "mpirun.openmpi"]) {
-        return;
-    }
     let site = Site::new();
     site.toolkit("usr/local/cuda", "12.6.85");
     mpi_recipe(&site, &mpi_release(&site, "4.1.0", true));
@@ -50,6 +49,7 @@ fn an_mpi_is_loaded_used_and_unloaded_without_a_trace() {
     }
 }
 
+#[requires::module_tools]
 #[test]
 fn two_mpis_are_never_loaded_together() {
     let site = Site::new();
@@ -114,6 +114,7 @@ fn installs_at_the_same_time_each_get_their_module() {
     assert_eq!(site.shell("grep -h warning ?.log || :"), "");
 }
 
+#[requires::module_tools]
 #[test]
 fn a_value_stays_text_or_is_left_out_by_name() {
     let (site, broken) = (Site::new(), Site::new());
@@ -127,6 +128,7 @@ fn a_value_stays_text_or_is_left_out_by_name() {
     }
 }
 
+#[requires::module_tools]
 #[test]
 fn the_users_own_manual_path_comes_back_as_it_was() {
     let site = Site::new();
@@ -149,6 +151,7 @@ fn a_padded_prefix_is_not_shown() {
     assert!(site.read("store/modules/lua/demo/1.0.lua").contains(&set["DEMO_HOME"].to_string()));
 }
 
+#[requires::module_tools]
 #[test]
 fn the_library_path_is_set_where_the_store_asks_for_it() {
     let site = Site::new();

@@ -1,13 +1,11 @@
 //! What a failure blames: the package, the node, or the user's environment.
 
-use super::{HOST, OPEN_MPI, assert_blames, assert_fails, faulty_mpi, install_mpi, prefix_of};
-use crate::support::{Ran, Site, have};
+use super::{HOST, assert_blames, assert_fails, faulty_mpi, install_mpi, prefix_of};
+use crate::support::{Ran, Site};
 
+#[requires::open_mpi]
 #[test]
 fn a_users_setting_is_named_and_the_package_is_not_blamed() {
-    if !have(&OPEN_MPI) {
-        return;
-    }
     let site = Site::new();
     install_mpi(&site);
     let variables = [("OMPI_MCA_pml", "nosuch"), ("UCX_LOG_LEVEL", "warn")];
@@ -24,11 +22,9 @@ fn a_users_setting_is_named_and_the_package_is_not_blamed() {
         .says("checks; blame: environment");
 }
 
+#[requires::open_mpi]
 #[test]
 fn a_transport_that_this_node_lacks_and_a_preloaded_library_are_the_environments() {
-    if !have(&OPEN_MPI) {
-        return;
-    }
     let site = Site::new();
     let ran = site.run_with(&[("UCX_TLS", "rc")], "verify --mpi /usr --json").code(1);
     assert_blames(&ran, "host: ucx, 2 ranks", "environment");
@@ -41,46 +37,41 @@ fn a_transport_that_this_node_lacks_and_a_preloaded_library_are_the_environments
     assert_fails(&ran, HOST, "it passes without LD_PRELOAD=");
 }
 
+#[requires::open_mpi]
 #[test]
 fn a_broken_package_is_blamed_whatever_the_user_has_set() {
-    if have(&OPEN_MPI) {
-        let site = Site::new();
-        install_mpi(&site);
-        site.shell("printf '#!/bin/sh\\nexit 1\\n' > broken; chmod +x broken");
-        site.shell("mv -f broken $($BUILDHPC prefix mpi)/bin/mpirun");
-        let ran = site.run_with(&[("UCX_LOG_LEVEL", "warn")], "verify --json").code(1);
-        assert_eq!([&ran.check(HOST)["blame"], &ran.check(HOST)["package"]], ["package", "mpi"]);
-    }
+    let site = Site::new();
+    install_mpi(&site);
+    site.shell("printf '#!/bin/sh\\nexit 1\\n' > broken; chmod +x broken");
+    site.shell("mv -f broken $($BUILDHPC prefix mpi)/bin/mpirun");
+    let ran = site.run_with(&[("UCX_LOG_LEVEL", "warn")], "verify --json").code(1);
+    assert_eq!([&ran.check(HOST)["blame"], &ran.check(HOST)["package"]], ["package", "mpi"]);
 }
 
+#[requires::open_mpi]
 #[test]
 fn a_limit_on_the_size_of_files_is_the_environments() {
-    if have(&OPEN_MPI) {
-        let site = Site::new();
-        install_mpi(&site);
-        let mut limited = site.script(&[], "ulimit -f 2000; exec $BUILDHPC verify --json");
-        let ran = Ran::from(limited.output().unwrap()).code(1);
-        assert_blames(&ran, HOST, "environment");
-        assert_fails(&ran, HOST, "`ulimit -f` limits the size of a file");
-    }
+    let site = Site::new();
+    install_mpi(&site);
+    let mut limited = site.script(&[], "ulimit -f 2000; exec $BUILDHPC verify --json");
+    let ran = Ran::from(limited.output().unwrap()).code(1);
+    assert_blames(&ran, HOST, "environment");
+    assert_fails(&ran, HOST, "`ulimit -f` limits the size of a file");
 }
 
+#[requires::open_mpi]
 #[test]
 fn a_timeout_that_ends_a_slow_start_is_the_environments() {
-    if have(&OPEN_MPI) {
-        let site = Site::new();
-        prefix_of(&site, "mpicc.openmpi", "[ \"$1\" = --version ] || exec sleep 600");
-        let ran = site.run("verify --mpi mpi --timeout 1 --json").code(1);
-        assert_blames(&ran, HOST, "environment");
-        assert_eq!(ran.check(HOST)["fix"], "raise `--timeout`");
-    }
+    let site = Site::new();
+    prefix_of(&site, "mpicc.openmpi", "[ \"$1\" = --version ] || exec sleep 600");
+    let ran = site.run("verify --mpi mpi --timeout 1 --json").code(1);
+    assert_blames(&ran, HOST, "environment");
+    assert_eq!(ran.check(HOST)["fix"], "raise `--timeout`");
 }
 
+#[requires::open_mpi]
 #[test]
 fn a_node_with_no_working_compiler_is_blamed() {
-    if !have(&OPEN_MPI) {
-        return;
-    }
     let mut site = Site::new();
     site.write("tools/gcc", "#!/bin/sh\nexec /usr/bin/gcc \"$@\"\n");
     site.set("PATH", site.expand("$SITE/tools:/usr/bin:/bin"));
@@ -114,11 +105,10 @@ fn a_missing_library_is_the_nodes_unless_the_package_installed_it() {
     assert_eq!([&check["blame"], &check["package"]], ["package", "app"]);
 }
 
+#[requires::open_mpi]
 #[test]
 fn a_full_disk_is_the_nodes() {
-    if have(&OPEN_MPI) {
-        let site = Site::new();
-        prefix_of(&site, "mpicc.openmpi", "echo 'write: No space left on device'; exit 1");
-        assert_blames(&site.run("verify --mpi mpi --json").code(1), HOST, "node");
-    }
+    let site = Site::new();
+    prefix_of(&site, "mpicc.openmpi", "echo 'write: No space left on device'; exit 1");
+    assert_blames(&site.run("verify --mpi mpi --json").code(1), HOST, "node");
 }

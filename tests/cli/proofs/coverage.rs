@@ -1,13 +1,11 @@
 //! What a proof leaves untested is said in its last line.
 
-use super::{HOST, OPEN_MPI, prefix_of};
-use crate::support::{Site, have};
+use super::{HOST, prefix_of};
+use crate::support::Site;
 
+#[requires::open_mpi]
 #[test]
 fn the_nodes_of_a_job_that_were_not_used_are_named() {
-    if !have(&OPEN_MPI) {
-        return;
-    }
     let site = Site::new();
     prefix_of(&site, "mpicc.openmpi", "exec env -u LSB_JOBID mpirun.openmpi \"$@\"");
     site.write("tools/flux", "#!/bin/sh\ncase $2 in size) echo 3 ;; jobid) echo f2Zq ;; esac\n");
@@ -40,11 +38,9 @@ fn the_nodes_of_a_job_that_were_not_used_are_named() {
     .never_says("part of this job");
 }
 
+#[requires::open_mpi]
 #[test]
 fn a_failing_ompi_info_skips_ucx_aloud_and_open_mpi_keeps_its_flags_with_no_version() {
-    if !have(&OPEN_MPI) {
-        return;
-    }
     let site = Site::new();
     let mpirun =
         "[ \"$1\" != --version ] || exit 1\necho \"$@\" >> $SITE/flags\nexec mpirun.openmpi \"$@\"";

@@ -1,7 +1,7 @@
 //! Sick GPUs and drivers, and MPIs that fail on GPU memory.
 
-use super::{OPEN_MPI, assert_blames, assert_fails, faulty_mpi};
-use crate::support::{Site, have};
+use super::{assert_blames, assert_fails, faulty_mpi};
+use crate::support::Site;
 
 const ON_DEVICE: &str = "gpu: default, 2 ranks";
 
@@ -12,25 +12,23 @@ fn gpu_node() -> Site {
     site
 }
 
+#[requires::open_mpi]
 #[test]
 fn the_kernel_runs_on_every_gpu_and_a_sick_one_is_the_nodes() {
-    if have(&OPEN_MPI) {
-        let variables = [("STANDIN_GPUS", "8"), ("STANDIN_SICK_GPU", "5")];
-        let ran = gpu_node().run_with(&variables, "verify --mpi /usr --json").code(1);
-        assert_fails(&ran, "cuda: kernel", "the kernel's sum on GPU 5 is");
-        assert_blames(&ran, "cuda: kernel", "node");
-    }
+    let variables = [("STANDIN_GPUS", "8"), ("STANDIN_SICK_GPU", "5")];
+    let ran = gpu_node().run_with(&variables, "verify --mpi /usr --json").code(1);
+    assert_fails(&ran, "cuda: kernel", "the kernel's sum on GPU 5 is");
+    assert_blames(&ran, "cuda: kernel", "node");
 }
 
+#[requires::open_mpi]
 #[test]
 fn a_silent_driver_fails_the_node_and_the_command_still_ends() {
-    if have(&OPEN_MPI) {
-        let silent = [("STANDIN_NVML", "silent")];
-        let ran = gpu_node().run_with(&silent, "verify --mpi /usr --timeout 8 --json").code(1);
-        assert_fails(&ran, "gpu: driver", "the GPU driver does not answer");
-        assert_blames(&ran, "gpu: driver", "node");
-        assert_eq!(ran.check("gpu: device pointers")["status"], "skipped");
-    }
+    let silent = [("STANDIN_NVML", "silent")];
+    let ran = gpu_node().run_with(&silent, "verify --mpi /usr --timeout 8 --json").code(1);
+    assert_fails(&ran, "gpu: driver", "the GPU driver does not answer");
+    assert_blames(&ran, "gpu: driver", "node");
+    assert_eq!(ran.check("gpu: device pointers")["status"], "skipped");
 }
 
 #[test]
@@ -39,18 +37,20 @@ fn a_gpu_that_cannot_be_opened_is_reported_unless_it_is_another_jobs() {
     let lost = [("STANDIN_NVML", "second-is-lost")];
     site.run_with(&lost, "doctor").code(1).says("the driver cannot open 1 of 2 GPUs: GPU 1");
     site.run_with(&[("STANDIN_NVML", "second-is-denied")], "doctor").never_says("cannot open");
-    if have(&OPEN_MPI) {
-        let ran = site.run_with(&lost, "verify --mpi /usr --json").code(1);
-        assert_fails(&ran, "gpu: driver", "cannot open 1 of 2 GPUs");
-        assert_blames(&ran, "gpu: driver", "node");
-    }
 }
 
+#[requires::open_mpi]
+#[test]
+fn a_gpu_that_cannot_be_opened_fails_the_node() {
+    let (site, lost) = (gpu_node(), [("STANDIN_NVML", "second-is-lost")]);
+    let ran = site.run_with(&lost, "verify --mpi /usr --json").code(1);
+    assert_fails(&ran, "gpu: driver", "cannot open 1 of 2 GPUs");
+    assert_blames(&ran, "gpu: driver", "node");
+}
+
+#[requires::open_mpi]
 #[test]
 fn cuda_that_is_built_in_but_switched_off_gets_the_setting_as_its_fix() {
-    if !have(&OPEN_MPI) {
-        return;
-    }
     let site = gpu_node();
     faulty_mpi(&site, "no-cuda");
     // As conda-forge's Open MPI 5.0.11 prints them.
@@ -65,11 +65,9 @@ fn cuda_that_is_built_in_but_switched_off_gets_the_setting_as_its_fix() {
     assert_blames(&ran, ON_DEVICE, "environment");
 }
 
+#[requires::open_mpi]
 #[test]
 fn an_mpi_on_amds_gpus_is_judged_by_its_support_for_rocm() {
-    if !have(&OPEN_MPI) {
-        return;
-    }
     let site = Site::new();
     site.standin_rocm("opt/rocm", "6.2.0");
     site.amd_gpu(90008);

@@ -1,15 +1,13 @@
 //! Which MPI library the ranks really load.
 
-use super::{OPEN_MPI, assert_blames, faulty_mpi, prefix_of};
-use crate::support::{Site, have};
+use super::{assert_blames, faulty_mpi, prefix_of};
+use crate::support::Site;
 
 const LIBMPI: &str = "$(mpicc.openmpi --showme:libdirs | cut -d' ' -f1)/libmpi.so";
 
+#[requires::open_mpi]
 #[test]
 fn another_mpi_in_ld_preload_fails_under_any_name() {
-    if !have(&OPEN_MPI) {
-        return;
-    }
     let site = Site::new();
     prefix_of(&site, "mpicc.openmpi", "exec mpirun.openmpi \"$@\"");
     site.shell(&format!("cp -L {LIBMPI} libmpi_site.so"));
@@ -25,11 +23,9 @@ fn another_mpi_in_ld_preload_fails_under_any_name() {
     assert_is_caught();
 }
 
+#[requires::open_mpi]
 #[test]
 fn a_profiler_or_the_mpis_own_library_may_be_preloaded() {
-    if !have(&OPEN_MPI) {
-        return;
-    }
     let site = Site::new();
     faulty_mpi(&site, "none");
     prefix_of(&site, "mpicc.openmpi", "exec mpirun.openmpi \"$@\"");

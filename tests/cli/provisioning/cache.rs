@@ -3,7 +3,7 @@ use serde_json::json;
 use super::app_on_a_library;
 use crate::support::machine::FIXTURES;
 use crate::support::server::Server;
-use crate::support::{Ran, Site, have};
+use crate::support::{Ran, Site};
 
 const FROM_CACHE: &str = "install app --cache cache --trust key.pub";
 const LONGER: &str = "a/store/whose/path/is/a/good/deal/longer";
@@ -173,11 +173,9 @@ fn fifty_installs_at_once_from_one_cache_all_end_whole() {
     }
 }
 
+#[requires::tools("minisign")]
 #[test]
 fn keys_and_signatures_suit_minisign_itself() {
-    if !have(&["minisign"]) {
-        return;
-    }
     let site = pushed("");
     site.shell(&format!(
         "minisign -V -p key.pub -m cache/app-*.zst; minisign -S -s key -m key.pub
@@ -186,11 +184,9 @@ fn keys_and_signatures_suit_minisign_itself() {
     ));
 }
 
+#[requires::tools("minisign", "zstd")]
 #[test]
 fn a_signed_archive_still_cannot_write_outside_its_folder() {
-    if !have(&["minisign", "zstd"]) {
-        return;
-    }
     let site = pushed("");
     site.shell("mkdir outside harm; cd harm; tar -xf ../cache/core-*.zst; ln -s $SITE/outside files/door; echo x > x");
     for name in

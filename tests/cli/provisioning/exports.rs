@@ -1,7 +1,7 @@
 use super::app_on_a_library;
+use crate::support::Site;
 use crate::support::package::{release, sha256};
 use crate::support::server::Server;
-use crate::support::{Site, have};
 
 /// scripts/test fills it with CycloneDX's own validator, PyYAML and jsonschema.
 const PYTHON: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/python/bin/python");
@@ -11,11 +11,9 @@ fn python(site: &Site, program: &str) -> String {
     site.shell(&format!("{PYTHON} program.py"))
 }
 
+#[requires::tools("curl", "patch")]
 #[test]
 fn the_script_of_a_plan_builds_the_plan() {
-    if !have(&["curl", "patch"]) {
-        return;
-    }
     let site = app_on_a_library();
     let (archive, server) =
         (site.package("demo", "1.0").archive(), Server::of_folder(site.path("sources")));
@@ -42,11 +40,9 @@ fn the_script_of_a_plan_builds_the_plan() {
     assert!(site.shell("! sh plan.sh 2>&1").contains("checksum is wrong"));
 }
 
+#[requires::tools("target/python/bin/python")]
 #[test]
 fn the_sbom_passes_cyclonedxs_validator_and_the_externals_are_yaml() {
-    if !have(&[PYTHON]) {
-        return;
-    }
     let site = app_on_a_library();
     site.toolkit("usr/local/cuda", "12.6.85");
     let option = "uses = [\"cuda\"]\n[options.threads]\nsummary = \"A switch\"\ndefault = true";
@@ -77,11 +73,9 @@ print(yaml.safe_load(open('packages.yaml')))",
     );
 }
 
+#[requires::tools("target/python/bin/python")]
 #[test]
 fn the_schemas_take_sound_files_and_turn_down_mistakes() {
-    if !have(&[PYTHON]) {
-        return;
-    }
     let site = Site::new();
     site.shell(&format!("$BUILDHPC schema project > project.json; $BUILDHPC schema recipe > recipe.json; ln -s {} repository", env!("CARGO_MANIFEST_DIR")));
     let printed = python(

@@ -1,8 +1,8 @@
 use super::two_releases;
+use crate::support::Site;
 use crate::support::machine::FIXTURES;
 use crate::support::package::{release, sha256};
 use crate::support::server::Server;
-use crate::support::{Site, have};
 
 #[test]
 fn a_lock_is_stable_and_holds_until_it_is_updated() {
@@ -131,11 +131,9 @@ fn plan_says_why_a_package_would_be_rebuilt() {
         .says("has another build of dep");
 }
 
+#[requires::tools("unshare")]
 #[test]
 fn a_lock_is_mirrored_without_a_toolkit_and_installed_without_a_network() {
-    if !have(&["unshare"]) {
-        return;
-    }
     let site = Site::new();
     site.toolkit("usr/local/cuda", "12.6.85");
     let (archive, server) =

@@ -61,16 +61,21 @@ pub fn two_releases() -> Site {
     site
 }
 
-/// Writes `./nobody`, which runs buildhpc as another user. Only root can.
+// SHIM: use `#[requires::another_user]` and `add_another_user`.
 pub fn can_be_another_user(site: &Site) -> bool {
     if !rustix::process::geteuid().is_root() {
         return have(&["/the/rights/of/root"]);
     }
+    add_another_user(site);
+    have(&["setpriv"])
+}
+
+/// Writes `./nobody`, which runs buildhpc as another user. Only root can run it.
+pub fn add_another_user(site: &Site) {
     site.write(
         "nobody",
         "#!/bin/sh\nexport HOME=$SITE/guest TMPDIR=$SITE/guest\n\
          exec setpriv --reuid 65534 --regid 65534 --clear-groups $SITE/buildhpc \"$@\"\n",
     );
     site.shell("chmod 755 .; mkdir -m 777 guest; touch journal; chmod 666 journal; ln $BUILDHPC buildhpc || cp $BUILDHPC buildhpc");
-    have(&["setpriv"])
 }

@@ -1,15 +1,14 @@
-use super::{app_on_a_library, can_be_another_user};
+use super::{add_another_user, app_on_a_library};
 use crate::support::Site;
 
 const LISTING: &str =
     "cd store; find app-* core-* -printf '%p %m %l\\n' -type f -exec sha256sum {} \\; | sort";
 
+#[requires::another_user]
 #[test]
 fn two_users_in_two_build_folders_get_the_same_bits() {
     let site = app_on_a_library();
-    if !can_be_another_user(&site) {
-        return;
-    }
+    add_another_user(&site);
     site.write("buildhpc.toml", "packages = [\"app\"]");
     site.shell("$BUILDHPC install --build-dir b");
     let first = site.shell(LISTING);
@@ -17,12 +16,11 @@ fn two_users_in_two_build_folders_get_the_same_bits() {
     assert_eq!(site.shell(LISTING), first);
 }
 
+#[requires::another_user]
 #[test]
 fn a_group_can_share_a_store_whatever_its_members_umasks() {
     let site = app_on_a_library();
-    if !can_be_another_user(&site) {
-        return;
-    }
+    add_another_user(&site);
     site.run("install core --group no-such-group").code(2).says("there is no group");
     site.run("install core --permissions 777").code(2).says("775");
     site.shell("$BUILDHPC install core; install -m 600 /dev/null store/not-ours; umask 077; $BUILDHPC install core --group $(id -gn nobody) --permissions 770");
@@ -36,12 +34,11 @@ fn a_group_can_share_a_store_whatever_its_members_umasks() {
     site.shell("./nobody remove app; ./nobody install app");
 }
 
+#[requires::another_user]
 #[test]
 fn a_read_only_store_works_for_its_users() {
     let site = app_on_a_library();
-    if !can_be_another_user(&site) {
-        return;
-    }
+    add_another_user(&site);
     site.write("buildhpc.toml", "packages = [\"app\"]");
     site.run("install").code(0);
     let before = site.shell("find store -printf '%p %T@\\n'");
@@ -64,12 +61,11 @@ fn a_read_only_store_works_for_its_users() {
     assert_eq!(site.shell("find store -printf '%p %T@\\n'"), before);
 }
 
+#[requires::another_user]
 #[test]
 fn what_another_users_killed_run_left_blocks_nobody() {
     let site = Site::new();
-    if !can_be_another_user(&site) {
-        return;
-    }
+    add_another_user(&site);
     site.package("demo", "1.0").publish("");
     let prefix =
         site.run("plan demo --json").package("demo")["prefix"].as_str().unwrap().to_owned();

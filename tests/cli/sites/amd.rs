@@ -1,7 +1,7 @@
 //! An MI100 site. Debian's hipcc compiles the probes; only stand-ins can run them here.
 
+use crate::support::Site;
 use crate::support::machine::{FIXTURES, assert_passes};
-use crate::support::{Site, have};
 
 #[test]
 fn rocm_takes_the_place_of_cuda_in_what_uses_it() {
@@ -66,11 +66,9 @@ fn rccl_and_its_tests_are_proved_through_hip() {
     site.run("export").code(0).says("pkg:generic/rocm@6.2.0");
 }
 
+#[requires::tools("hipcc", "mpicc.openmpi")]
 #[test]
 fn hipcc_compiles_the_probes_and_its_code_is_recognised() {
-    if !have(&["hipcc", "mpicc.openmpi"]) {
-        return;
-    }
     let site = Site::new();
     // An "MPI" of ours, made of Debian's, with one kernel that is compiled for the MI100 alone.
     let makefile = "all:\n\t$(HIPCC) -nogpuinc -nogpulib --offload-arch=gfx908 -c kernel.hip\ninstall:\n\
@@ -94,11 +92,9 @@ fn hipcc_compiles_the_probes_and_its_code_is_recognised() {
     assert_eq!(ran.json()["level"], "host");
 }
 
+#[requires::tools("mpicc.openmpi")]
 #[test]
 fn anybodys_mpi_is_proved_through_hip_where_the_gpu_is_amds() {
-    if !have(&["mpicc.openmpi"]) {
-        return;
-    }
     let site = Site::new();
     site.standin_rocm("opt/rocm", "6.2.0");
     site.amd_gpu(90008);

@@ -1,7 +1,7 @@
 //! `--use` reads the version and features of the site's copy.
 
+use crate::support::Site;
 use crate::support::machine::assert_passes;
-use crate::support::{Site, have};
 
 fn ucx(site: &Site, prefix: &str, version: &str) {
     let header = format!("#define UCT_VERNO_STRING \"{version}\"\n");
@@ -37,11 +37,9 @@ fn a_ucx_must_be_new_enough_and_know_the_gpus() {
     assert_ne!(ran.package("ucx")["hash"], plain["hash"]);
 }
 
+#[requires::tools("ompi_info", "mpicc.openmpi")]
 #[test]
 fn debians_own_libraries_say_what_they_are() {
-    if !have(&["ompi_info", "mpicc.openmpi"]) {
-        return;
-    }
     let site = Site::new();
     let ran = site.run("plan openmpi hwloc libevent --use openmpi=/usr --use hwloc=/usr --use libevent=/usr --json").code(0);
     for (name, module) in [("openmpi", "ompi"), ("hwloc", "hwloc"), ("libevent", "libevent")] {

@@ -1,6 +1,6 @@
 //! CUDA 11.2 and the site's NCCL 2.8.4, with nccl-tests from a stand-in tree that the user brings.
 
-use crate::support::{Site, have};
+use crate::support::Site;
 
 fn site() -> Site {
     let site = Site::new();
@@ -43,11 +43,9 @@ fn nccl_tests_installs_its_programs_and_the_proof_runs_them() {
     hang.says("it passes without peer-to-peer copies").says("NCCL_P2P_DISABLE=1");
 }
 
+#[requires::open_mpi]
 #[test]
 fn nccl_tests_builds_on_an_mpi_and_is_launched_by_it() {
-    if !have(&["mpicc.openmpi", "mpirun.openmpi"]) {
-        return;
-    }
     let site = site();
     let ran = site
         .run("install nccl-tests --source nccl-tests=nccl-tests-2.13.6 --use openmpi=/usr --json")
@@ -59,11 +57,9 @@ fn nccl_tests_builds_on_an_mpi_and_is_launched_by_it() {
     );
 }
 
+#[requires::tools("zip")]
 #[test]
 fn a_zip_with_no_version_is_named_by_its_digest_and_holds_code_for_both_gpus() {
-    if !have(&["zip"]) {
-        return;
-    }
     let site = site();
     site.shell("mv nccl-tests-2.13.6 nccl-tests-master; zip -qr master.zip nccl-tests-master");
     let digest = crate::support::package::sha256(&site.path("master.zip"));

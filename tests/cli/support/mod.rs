@@ -47,8 +47,14 @@ impl Site {
         path
     }
 
+    /// Whether anything has this name, even a dangling link.
+    pub fn has(&self, name: &str) -> bool {
+        self.path(name).symlink_metadata().is_ok()
+    }
+
+    #[track_caller]
     pub fn read(&self, name: &str) -> String {
-        fs::read_to_string(self.path(name)).unwrap_or_default()
+        fs_err::read_to_string(self.path(name)).unwrap()
     }
 
     pub fn expand(&self, text: &str) -> String {
@@ -116,8 +122,9 @@ impl Site {
     }
 
     /// The names in a directory, hidden ones too.
+    #[track_caller]
     pub fn listing(&self, folder: &str) -> Vec<String> {
-        let entries = fs::read_dir(self.path(folder)).into_iter().flatten();
+        let entries = fs_err::read_dir(self.path(folder)).unwrap();
         let mut names: Vec<String> =
             entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
         names.sort();
@@ -228,7 +235,9 @@ impl Ran {
     }
 }
 
-/// Whether a test can run. On a user's machine one that cannot is skipped aloud; in CI it fails.
+/// Whether the programs are installed. If one is not, this prints a line, or fails in CI.
+/// Only tests/released may use it: other tests use `#[requires::tools]`, which shows them as ignored.
+#[allow(dead_code, reason = "tests/released uses it")]
 #[track_caller]
 pub fn have(programs: &[&str]) -> bool {
     let Some(missing) = programs.iter().find(|name| !Path::new("/usr/bin").join(name).exists())
