@@ -84,7 +84,8 @@ impl Job {
         )?;
         let mut environment: Environment = std::env::vars_os().collect();
         leave_job(&mut environment);
-        for name in scheduler.overriding_variables(script.resources) {
+        // One scheduler's submit program can be a wrapper around another's.
+        for name in registry::all().flat_map(|any| any.overriding_variables(script.resources)) {
             if environment.remove(OsStr::new(name)).is_some() {
                 debug!("{name} is not passed to {program}: it would outrank the script");
             }
