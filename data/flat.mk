@@ -1,4 +1,4 @@
-# Rules for the flat pass, read after each automake Makefile. See src/build/flat/.
+# Rules read after each automake Makefile. See src/build/speedups/parallel_automake/.
 
 buildhpc_rules := $(lastword $(MAKEFILE_LIST))
 buildhpc_automake = $(if $(am__cd)$(am__is_gnu_make),yes)

@@ -1,4 +1,4 @@
-//! The most that buildhpc takes of each input. All are far above real use; docs/faults.md lists them.
+//! Limits on the size of each input. All are far above real use; docs/faults.md lists them.
 
 pub const RECIPE_BYTES: u64 = 1 << 20;
 /// `buildhpc.toml`, a lock, a patch, a key, a site's matrix.
@@ -20,7 +20,7 @@ pub const DEPENDENCY_DEPTH: usize = 1000;
 /// Besides one for each recipe. Each dead end makes the later steps slower.
 pub const RESOLVER_STEPS: usize = 500;
 
-/// Templates, conditions and words of commands; and options and needs.
+/// Templates, conditions and words of commands; and options and dependencies.
 pub const RECIPE_TEMPLATES: usize = 2000;
 pub const RECIPE_NAMES: usize = 200;
 /// Names, values and signs between a template's braces.

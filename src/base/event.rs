@@ -35,7 +35,7 @@ pub enum Event {
         package: PackageName,
         outcome: BuildOutcome,
     },
-    /// A proof has come to the check of this name.
+    /// Verification has started the check of this name.
     Proving(String),
 }
 
@@ -43,7 +43,7 @@ pub enum Event {
 pub enum BuildOutcome {
     Installed,
     Failed,
-    /// Given up, as something it needs has failed.
+    /// Given up, as a dependency has failed.
     Abandoned,
 }
 

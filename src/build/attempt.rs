@@ -1,18 +1,19 @@
 //! One try at a package: unpack, run its steps, check the result and publish it.
 
-use std::path::Path;
+use tracing::debug;
 
-use super::package::{Job, step_failure};
+use super::context::Run;
+use super::job::{Job, check_step};
+use super::speedups::Speedups;
 use super::speedups::configure_overlap::ConfigureOverlap;
-use super::speedups::parallel_automake::ParallelAutomake;
+use super::speedups::parallel_automake::{ParallelAutomake, is_automake};
 use super::workspace::Workspace;
 use super::{dates, environment, finish};
 use crate::base::error::{Error, Kind, Result};
 use crate::base::fs::lease::Lease;
-use crate::base::process::{Command, Environment, ExitStatus};
+use crate::base::process::{Command, Environment};
 use crate::base::text;
 use crate::plan::{DESTDIR, Phase, Step};
-use crate::recipe::schema::System;
 use crate::source;
 use crate::store::{BuildOrigin, Staging};
 
@@ -20,26 +21,31 @@ pub(super) struct Attempt<'a> {
     job: &'a Job<'a>,
     workspace: &'a mut Workspace,
     environment: Environment,
-    with_speedups: bool,
+    speedups: Speedups,
     /// Whether a failure could be the fault of a speed-up.
     pub used_speedups: bool,
     automake: Option<ParallelAutomake<'a>>,
 }
 
 impl<'a> Attempt<'a> {
-    pub fn new(job: &'a Job<'a>, workspace: &'a mut Workspace, with_speedups: bool) -> Self {
+    pub fn new(job: &'a Job<'a>, workspace: &'a mut Workspace, speedups: Speedups) -> Self {
         let environment =
             environment::for_build(job.run.plan, job.package, job.build, workspace.root());
         let environment = job.run.padding.environment(environment);
-        // A resumed tree has already failed without them.
-        let with_speedups = with_speedups && workspace.steps_done == 0;
-        Self { job, workspace, environment, with_speedups, used_speedups: false, automake: None }
+        // A tree is only resumed after a failure without speed-ups.
+        let speedups = if workspace.steps_done == 0 { speedups } else { Speedups::Off };
+        debug!(
+            "{}: building in {}, speed-ups {speedups:?}",
+            job.package,
+            workspace.root().display()
+        );
+        Self { job, workspace, environment, speedups, used_speedups: false, automake: None }
     }
 
     pub fn run(&mut self, lease: &Lease) -> Result<()> {
         let job = self.job;
-        if !self.with_speedups {
-            self.wait_for_all_dependencies()?;
+        if self.speedups == Speedups::Off {
+            self.job.wait_for_all_dependencies()?;
         }
         if self.workspace.steps_done == 0 {
             self.unpack()?;
@@ -52,24 +58,14 @@ impl<'a> Attempt<'a> {
                 Phase::Configure => self.configure(step)?,
                 Phase::Compile => self.compile(step)?,
                 Phase::Install => {
-                    return self.install(
-                        step,
-                        job.run.store.stage(
-                            &job.build.entry,
-                            &job.prefix(),
-                            lease,
-                            job.run.observer,
-                        )?,
-                    );
+                    let Run { store, observer, .. } = job.run;
+                    let staging = store.stage(&job.build.entry, &job.prefix(), lease, *observer)?;
+                    return self.install(step, staging);
                 }
             }
             self.workspace.steps_done = index + 1;
         }
         Err(Error::failed("the plan has no install step"))
-    }
-
-    fn wait_for_all_dependencies(&self) -> Result<()> {
-        self.job.wait_for(self.job.package.dependencies.iter().map(|dependency| &dependency.name))
     }
 
     fn unpack(&self) -> Result<()> {
@@ -84,7 +80,7 @@ impl<'a> Attempt<'a> {
             .ok_or_else(|| Error::failed("its source was not fetched"))?;
         let unpacked = job.run.unpacker.unpack(archive, source.inner.as_deref(), &tree);
         unpacked.map_err(|error| error.context(format!("cannot unpack {}", source.file_name())))?;
-        if let Some(latest) = dates::bring_back(&tree)? {
+        if let Some(latest) = dates::reset_future_dates(&tree)? {
             job.run.observer.warn(format!(
                 "{}: its source is dated {}, but the clock says {}; if that is wrong, the clock is off",
                 job.package,
@@ -96,59 +92,49 @@ impl<'a> Attempt<'a> {
     }
 
     /// Automake's configure would record the cache as part of the compiler, in `mpicc` for one.
-    /// So there it is the flat pass that uses it.
+    /// So in an automake package, only `ParallelAutomake` uses the cache.
     fn set_up_compiler_cache(&mut self) {
-        if let Some(cache) = &self.job.run.settings.compiler_cache {
+        if let Some(cache) = &self.job.run.options.compiler_cache {
             cache.configure(&mut self.environment, self.workspace);
-            if !self.is_automake() {
+            if !is_automake(self.job, self.workspace) {
                 cache.wrap_compilers(&mut self.environment);
             }
         }
     }
 
-    fn is_automake(&self) -> bool {
-        self.job.build.procedure.system == System::Autotools
-            && self.workspace.tree().join("Makefile.am").exists()
-    }
-
-    fn command(&self, words: &[String]) -> Command {
-        let words = self.job.run.padding.words(words);
-        Command::from_argv(words, self.environment.clone()).in_dir(self.workspace.tree())
+    fn command(&self, argv: &[String]) -> Command {
+        let argv = self.job.run.padding.argv(argv);
+        Command::from_argv(argv, self.environment.clone()).in_dir(self.workspace.tree())
     }
 
     fn run_step(&self, phase: Phase, command: &Command) -> Result<()> {
         self.job.begin(phase.name())?;
         let log = self.job.log(phase.name());
-        judge(phase, command.run_logged(&log), &log)
+        check_step(phase, command.run_logged(&log), &log)
     }
 
     fn prepare(&self, step: &Step) -> Result<()> {
-        self.wait_for_all_dependencies()?;
-        self.run_step(step.phase, &self.command(&step.words))
+        self.job.wait_for_all_dependencies()?;
+        self.run_step(step.phase, &self.command(&step.argv))
     }
 
     fn configure(&mut self, step: &Step) -> Result<()> {
-        let (job, command) = (self.job, self.command(&step.words));
-        let may_start_early = self.with_speedups && job.build.speedups && self.is_automake();
-        let overlap = may_start_early
-            .then(|| ConfigureOverlap::insert(job, self.workspace))
-            .transpose()?
-            .flatten();
-        let Some(mut overlap) = overlap else {
-            self.wait_for_all_dependencies()?;
-            return self.run_step(step.phase, &command);
-        };
-        self.used_speedups = true;
-        job.wait_for(overlap.needed_from_the_start())?;
-        job.begin(step.phase.name())?;
-        let log = job.log(step.phase.name());
-        judge(step.phase, command.run_attended(&log, &mut || overlap.attend()), &log)
+        let (job, command) = (self.job, self.command(&step.argv));
+        if self.speedups == Speedups::On
+            && is_automake(job, self.workspace)
+            && let Some(overlap) = ConfigureOverlap::insert(job, self.workspace)?
+        {
+            self.used_speedups = true;
+            return overlap.run(&command);
+        }
+        job.wait_for_all_dependencies()?;
+        self.run_step(step.phase, &command)
     }
 
     fn compile(&mut self, step: &Step) -> Result<()> {
         let job = self.job;
-        self.wait_for_all_dependencies()?;
-        if self.with_speedups && self.is_automake() {
+        self.job.wait_for_all_dependencies()?;
+        if self.speedups == Speedups::On && is_automake(self.job, self.workspace) {
             self.used_speedups = true;
             job.begin(step.phase.name())?;
             let automake = ParallelAutomake::scan(job, self.workspace, &self.environment)?;
@@ -159,13 +145,13 @@ impl<'a> Attempt<'a> {
                 return Ok(());
             }
         }
-        let command = self.command(&step.words);
+        let command = self.command(&step.argv);
         match self.run_step(step.phase, &command.clone().job_slots(job.run.slots.pool())) {
             // A hand-written makefile may not be safe to run in parallel. Make goes on where it stopped.
             Err(error)
                 if error.kind == Kind::Failed
-                    && job.run.settings.jobs > 1
-                    && !self.is_automake() =>
+                    && job.run.options.jobs > 1
+                    && !is_automake(self.job, self.workspace) =>
             {
                 job.run.observer.note(format!("{}: trying again one job at a time", job.package));
                 fs_err::rename(job.log(step.phase.name()), job.log("compile-in-parallel"))?;
@@ -178,31 +164,23 @@ impl<'a> Attempt<'a> {
     fn install(&self, step: &Step, staging: Staging) -> Result<()> {
         let job = self.job;
         let destdir = staging.destdir().to_owned();
-        let words: Vec<String> = step
-            .words
+        let argv: Vec<String> = step
+            .argv
             .iter()
             .map(|word| word.replace(DESTDIR, &destdir.to_string_lossy()))
             .collect();
-        match self
-            .automake
-            .as_ref()
-            .filter(|_| words.starts_with(&["make".into(), "install".into()]))
+        if let Some(automake) = &self.automake
+            && argv.starts_with(&["make".into(), "install".into()])
         {
-            Some(automake) => automake.install(&job.run.padding.words(&words[1..]))?,
+            automake.install(&job.run.padding.argv(&argv[1..]))?;
+        } else {
             // With no job slots: few install rules are safe to run at once.
-            None => self.run_step(step.phase, &self.command(&words))?,
+            self.run_step(step.phase, &self.command(&argv))?;
         }
         let build_origin =
             BuildOrigin { padded: job.run.padding.is_padded(), ..BuildOrigin::default() };
         job.finalize(staging, build_origin, |dir| {
-            finish::tidy(dir, self.workspace.root(), &destdir, job.run.settings.jobs)
+            finish::tidy(dir, self.workspace.root(), &destdir, job.run.options.jobs)
         })
-    }
-}
-
-fn judge(phase: Phase, ending: Result<ExitStatus>, log: &Path) -> Result<()> {
-    match ending.map_err(|error| error.context(format!("{} failed", phase.name())))? {
-        ending if ending.succeeded() => Ok(()),
-        ending => Err(step_failure(phase.name(), ending, log)),
     }
 }

@@ -1,5 +1,5 @@
 //! Checks that every library an install needs resolves to the intended file, with no
-//! `LD_LIBRARY_PATH`. The loader's search is followed on paper, as a plug-in cannot be loaded
+//! `LD_LIBRARY_PATH`. The loader's search is simulated, as a plug-in cannot be loaded
 //! where there is no driver.
 
 use std::collections::BTreeSet;

@@ -26,8 +26,7 @@ impl BuildStates {
                 *theirs = (own + 1).max(*theirs);
             }
         }
-        let outcomes =
-            super::to_install(plan).map(|(package, _)| (package.name.clone(), None)).collect();
+        let outcomes = plan.to_install().map(|(package, _)| (package.name.clone(), None)).collect();
         Self { outcomes: Mutex::new(outcomes), changed: Condvar::new(), urgency }
     }
 

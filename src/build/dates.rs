@@ -8,8 +8,8 @@ use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, utimensat};
 use crate::base::error::Result;
 use crate::base::fs::files;
 
-/// Gives all such files one date, now, so that none is out of date. Returns the latest that it met.
-pub(super) fn bring_back(tree: &Path) -> Result<Option<SystemTime>> {
+/// Dates all such files now, so that none is older than another. Returns the latest date found.
+pub(super) fn reset_future_dates(tree: &Path) -> Result<Option<SystemTime>> {
     let now = files::earliest_now(tree);
     let seconds = now.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs();
     let date = Timespec { tv_sec: seconds.cast_signed(), tv_nsec: 0 };

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::workspace::{self, NEUTRAL_PATH, Workspace};
+use super::workspace::{self, NEUTRAL_PATH};
 use crate::base::process::Environment;
 use crate::host;
 use crate::host::compiler::{Compiler, Family};
@@ -15,14 +15,6 @@ const INHERITED: [&str; 4] = ["CCACHE_", "SCCACHE_", "LM_LICENSE_FILE", "INTEL_L
 const SYSTEM_PATH: [&str; 4] = ["/usr/bin", "/bin", "/usr/sbin", "/sbin"];
 /// 2020-01-01, for every date that a build would record.
 const BUILD_DATE: &str = "1577836800";
-
-/// ccache or sccache.
-#[derive(Debug, Clone)]
-pub struct CompilerCache {
-    pub program: PathBuf,
-    /// The user's own cache directory, as builds have a home of their own.
-    pub user_cache: PathBuf,
-}
 
 /// Enough to run a program, with `first` at the head of `PATH`.
 pub fn base_environment(first: impl IntoIterator<Item = PathBuf>) -> Environment {
@@ -45,7 +37,8 @@ pub fn for_build(plan: &Plan, package: &Package, build: &Build, workspace: &Path
     let toolkit =
         plan.toolchain.cuda.as_ref().filter(|_| build.uses_cuda).map(|cuda| &cuda.toolkit);
     let rocm = plan.toolchain.rocm.as_ref().filter(|_| build.uses_rocm).map(|rocm| &rocm.toolkit);
-    let linked = plan.dependencies_of(package, false);
+    let fortran = plan.toolchain.fortran.as_ref().filter(|_| build.uses_fortran);
+    let linked = plan.runtime_dependencies(package);
     let libs = without_system_dirs(
         linked
             .iter()
@@ -56,10 +49,10 @@ pub fn for_build(plan: &Plan, package: &Package, build: &Build, workspace: &Path
     let run_path: Vec<PathBuf> = [package.prefix.join("lib")]
         .into_iter()
         .chain(libs.clone())
-        .chain(plan.toolchain.runtime_dirs(build.uses_fortran))
+        .chain(plan.toolchain.runtime_dirs(fortran))
         .collect();
 
-    let with_tools = plan.dependencies_of(package, true);
+    let with_tools = plan.build_dependencies(package);
     let bins = with_tools.iter().filter_map(|dependency| dependency.bin());
     let tools = [Some(compiler.cc.clone()), host::find_program("make")];
     let mut environment = base_environment(
@@ -76,14 +69,10 @@ pub fn for_build(plan: &Plan, package: &Package, build: &Build, workspace: &Path
     set("TMPDIR", workspace::temporary_in(workspace).into());
     set("SOURCE_DATE_EPOCH", BUILD_DATE.into());
     // Under dash, Open MPI's configure fails or silently builds a broken plug-in.
-    set(
-        "CONFIG_SHELL",
-        ["/bin/bash", "/usr/bin/bash"]
-            .into_iter()
-            .find(|bash| Path::new(bash).exists())
-            .unwrap_or_default()
-            .into(),
-    );
+    if let Some(bash) = ["/bin/bash", "/usr/bin/bash"].iter().find(|bash| Path::new(bash).exists())
+    {
+        set("CONFIG_SHELL", bash.into());
+    }
     set("CC", compiler.cc.clone().into());
     set("CXX", compiler.cxx.clone().unwrap_or_default().into());
     if let Some(toolkit) = toolkit {
@@ -93,24 +82,15 @@ pub fn for_build(plan: &Plan, package: &Package, build: &Build, workspace: &Path
             set(name, compiler.cxx.clone().unwrap_or_default().into());
         }
     }
-    set("ROCM_PATH", rocm.map(|rocm| rocm.root.clone()).unwrap_or_default().into());
+    if let Some(rocm) = rocm {
+        set("ROCM_PATH", rocm.root.clone().into());
+    }
     // Not CFLAGS, which would replace the package's own optimisation flags.
-    set(
-        "CPPFLAGS",
-        prefix_map_flag(compiler)
-            .map(|flag| format!("{flag}={}={NEUTRAL_PATH}", workspace.display()))
-            .unwrap_or_default()
-            .into(),
-    );
-    set(
-        "LDFLAGS",
-        run_path
-            .iter()
-            .map(|lib| format!("-Wl,-rpath,{}", lib.display()))
-            .collect::<Vec<_>>()
-            .join(" ")
-            .into(),
-    );
+    if let Some(flag) = prefix_map_flag(compiler) {
+        set("CPPFLAGS", format!("{flag}={}={NEUTRAL_PATH}", workspace.display()).into());
+    }
+    let rpath_flags = run_path.iter().map(|lib| format!("-Wl,-rpath,{}", lib.display()));
+    set("LDFLAGS", rpath_flags.collect::<Vec<_>>().join(" ").into());
     // For makefiles that ignore LDFLAGS.
     set("LD_RUN_PATH", joined(run_path));
     set(
@@ -126,30 +106,6 @@ pub fn for_build(plan: &Plan, package: &Package, build: &Build, workspace: &Path
         environment.insert(name.into(), value.into());
     }
     environment
-}
-
-impl CompilerCache {
-    /// Lets the cache match compilations across build directories.
-    pub(super) fn configure(&self, environment: &mut Environment, workspace: &Workspace) {
-        let defaults = [
-            ("CCACHE_DIR", self.user_cache.join("ccache")),
-            ("SCCACHE_DIR", self.user_cache.join("sccache")),
-        ];
-        for (name, dir) in defaults {
-            environment.entry(name.into()).or_insert_with(|| dir.into());
-        }
-        environment.insert("CCACHE_BASEDIR".into(), workspace.root().into());
-        environment.insert("CCACHE_NOHASHDIR".into(), "1".into());
-    }
-
-    /// Puts the cache in front of `CC` and `CXX`.
-    pub(super) fn wrap_compilers(&self, environment: &mut Environment) {
-        for name in ["CC", "CXX"] {
-            if let Some(compiler) = environment.get_mut(std::ffi::OsStr::new(name)) {
-                *compiler = format!("{} {}", self.program.display(), compiler.display()).into();
-            }
-        }
-    }
 }
 
 fn is_inherited(name: &str) -> bool {

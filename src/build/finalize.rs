@@ -1,8 +1,8 @@
-//! What happens to staged files, whether they were built or came from a binary cache.
+//! Checks and publishes staged files, whether they were built or came from a binary cache.
 
 use std::path::Path;
 
-use super::package::Job;
+use super::job::Job;
 use super::{audit, checks};
 use crate::base::error::{Error, Result};
 use crate::base::fs::lease::Lease;
@@ -14,7 +14,7 @@ impl Job<'_> {
         let store = self.run.store;
         let staging =
             store.stage(&self.build.entry, &self.package.prefix, lease, self.run.observer)?;
-        // With no job slot: those go to needs first, and the largest archive would start last.
+        // With no job slot: those go to dependencies first, and the largest archive would start last.
         self.announce("unpack");
         archive.unpack(&staging.staged(), store.root())?;
         self.wait_for(
@@ -27,7 +27,7 @@ impl Job<'_> {
         self.finalize(staging, archive.build_origin(), |_| Ok(()))
     }
 
-    /// `tidy` is given the directory that holds the files, before they are judged.
+    /// `tidy` is given the directory that holds the files, before they are checked.
     pub fn finalize(
         &self,
         staging: Staging,
@@ -56,7 +56,7 @@ impl Job<'_> {
                 .hint("run the command again"));
             }
         }
-        if run.settings.awaits_proof {
+        if run.options.awaits_proof {
             run.store.withhold(&self.build.entry, Withheld::Unproved)?;
         } else {
             run.store.release(&self.build.entry)?;
@@ -65,6 +65,6 @@ impl Job<'_> {
             run.store.mark_implicit(&self.build.entry)?;
         }
         let provenance = run.inputs.provenance.get(&self.build.entry).map_or("", String::as_str);
-        staging.publish(&manifest, build_origin, provenance, run.settings.jobs)
+        staging.publish(&manifest, build_origin, provenance, run.options.jobs)
     }
 }

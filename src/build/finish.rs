@@ -12,14 +12,14 @@ use crate::base::types::digest::Digest;
 use crate::base::{elf, parallel};
 
 pub(super) fn tidy(prefix: &Path, workspace: &Path, destdir: &Path, threads: usize) -> Result<()> {
-    let passing_paths = [workspace, destdir].map(|path| path.as_os_str().as_encoded_bytes());
+    let temporary_paths = [workspace, destdir].map(|path| path.as_os_str().as_encoded_bytes());
     // Of equal length, so that offsets in binaries hold. Extra slashes mean nothing in a path.
     let replacements = [
-        format!("{NEUTRAL_PATH:/>0$}", passing_paths[0].len()),
-        "/".repeat(passing_paths[1].len()),
+        format!("{NEUTRAL_PATH:/>0$}", temporary_paths[0].len()),
+        "/".repeat(temporary_paths[1].len()),
     ];
     let finder =
-        AhoCorasick::new(passing_paths).map_err(|error| Error::failed(error.to_string()))?;
+        AhoCorasick::new(temporary_paths).map_err(|error| Error::failed(error.to_string()))?;
     let tidy_one = |entry: &walkdir::DirEntry| -> Result<()> {
         let path = entry.path();
         if is_libtool_archive(path) {
@@ -27,7 +27,7 @@ pub(super) fn tidy(prefix: &Path, workspace: &Path, destdir: &Path, threads: usi
             return Ok(fs_err::remove_file(path)?);
         }
         if entry.path_is_symlink() {
-            return mend_link(path, workspace, destdir);
+            return fix_link(path, workspace, destdir);
         }
         let mut edits = Vec::new();
         for found in finder.stream_find_iter(fs_err::File::open(path)?) {
@@ -38,13 +38,13 @@ pub(super) fn tidy(prefix: &Path, workspace: &Path, destdir: &Path, threads: usi
             ));
         }
         let build_id = if edits.is_empty() { None } else { elf::build_id_range(path) };
-        edits.extend(build_id.map(|(at, length)| (at, vec![0; length])));
+        if let Some((at, length)) = build_id {
+            edits.push((at, vec![0; length]));
+        }
         // Unlike a RUNPATH, an RPATH cannot be overridden by another MPI on LD_LIBRARY_PATH.
-        edits.extend(
-            elf::linkage(path)
-                .and_then(|linkage| linkage.runpath_to_rpath)
-                .map(|(at, tag)| (at, tag.to_vec())),
-        );
+        if let Some((at, tag)) = elf::linkage(path).and_then(|linkage| linkage.runpath_to_rpath) {
+            edits.push((at, tag.to_vec()));
+        }
         overwrite(path, &edits)?;
         // The linker's id was a hash of the file as it was, build path and all.
         let Some((at, length)) = build_id else { return Ok(()) };
@@ -62,7 +62,7 @@ fn is_libtool_archive(path: &Path) -> bool {
         && std::fs::read(path).map_or(true, says_so)
 }
 
-fn mend_link(link: &Path, workspace: &Path, destdir: &Path) -> Result<()> {
+fn fix_link(link: &Path, workspace: &Path, destdir: &Path) -> Result<()> {
     let target = fs_err::read_link(link)?;
     if target.starts_with(workspace) {
         return Err(Error::failed(format!(

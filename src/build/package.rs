@@ -1,32 +1,20 @@
-//! One package's life in a run: lease, attempt, a plain second try, and the word to its dependants.
+//! Installs one package: takes its lease, builds it, retries without speed-ups, tells dependants.
 
-use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use tracing::debug;
 
 use super::attempt::Attempt;
-use super::slots::{Slot, Urgency};
+use super::context::Run;
+use super::job::Job;
+use super::speedups::Speedups;
 use super::workspace::Workspace;
-use super::{Rebuild, Run};
 use crate::base::error::{Error, Kind, Result};
 use crate::base::event::{BuildOutcome, Event};
 use crate::base::fs::files;
-use crate::base::parallel::lock;
-use crate::base::process::{ExitStatus, interrupt};
-use crate::base::types::name::PackageName;
-use crate::diagnose;
 use crate::plan::{Build, Package, Phase};
 
-/// A package being built, and the job slot that it holds while it is not waiting.
-pub struct Job<'a> {
-    pub run: &'a Run<'a>,
-    pub package: &'a Package,
-    pub build: &'a Build,
-    slot: Mutex<Option<Slot>>,
-}
-
-/// Installs one package. Its error, if it has one of its own.
+/// Returns the package's error, unless it only stopped because a dependency failed.
 pub(super) fn install(run: &Run, package: &Package, build: &Build) -> Option<Error> {
-    let job = Job { run, package, build, slot: Mutex::new(None) };
+    let job = Job::new(run, package, build);
     // Dependants must hear of it even if this thread panics.
     let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| job.install()));
     let result = result.unwrap_or_else(|_| {
@@ -45,12 +33,13 @@ pub(super) fn install(run: &Run, package: &Package, build: &Build) -> Option<Err
 
 impl Job<'_> {
     fn install(&self) -> Result<()> {
-        let Run { store, settings, observer, .. } = self.run;
+        let Run { store, options, observer, .. } = self.run;
         let (package, entry) = (self.package, &self.build.entry);
         let lease = store.lease(entry.as_str(), |holder| {
             observer.note(format!("{package}: waiting for {holder}, which is building it"))
         })?;
         if store.has(entry)? && self.rebuild().is_none() {
+            debug!("{package}: another run has installed it meanwhile");
             return Ok(());
         }
         if let Some(archive) = self.run.inputs.archives.get(entry) {
@@ -58,9 +47,9 @@ impl Job<'_> {
             return self.unpack_from_cache(archive, &lease);
         }
         let mut workspace = self.workspace()?;
-        let mut with_speedups = !settings.plain;
+        let mut speedups = if options.plain { Speedups::Off } else { Speedups::On };
         loop {
-            let mut attempt = Attempt::new(self, &mut workspace, with_speedups);
+            let mut attempt = Attempt::new(self, &mut workspace, speedups);
             let Err(error) = attempt.run(&lease) else { return self.hand_over(workspace) };
             if error.kind == Kind::Interrupted || self.is_cancelled() {
                 return Err(error);
@@ -77,25 +66,12 @@ impl Job<'_> {
                 "{package}: {error}; trying again without speed-ups (first logs: {})",
                 logs.display()
             ));
-            workspace = Workspace::fresh(&settings.build_root, &self.prefix())?;
-            with_speedups = false;
+            workspace = Workspace::fresh(&options.build_root, &self.prefix())?;
+            speedups = Speedups::Off;
         }
     }
 
-    pub fn rebuild(&self) -> Option<&Rebuild<'_>> {
-        self.run.inputs.rebuild.as_ref().filter(|rebuild| *rebuild.entry == self.build.entry)
-    }
-
-    /// As the build is told it.
-    pub fn prefix(&self) -> PathBuf {
-        self.run.padding.path(&self.package.prefix)
-    }
-
-    pub fn make_args(&self) -> Vec<String> {
-        self.run.padding.words(&self.build.procedure.make_args)
-    }
-
-    /// Dependants need not wait while a large tree is deleted.
+    /// Releases the dependants first, so that they need not wait while a large tree is deleted.
     fn hand_over(&self, workspace: Workspace) -> Result<()> {
         self.give_up_slot();
         self.run.states.post(&self.package.name, BuildOutcome::Installed);
@@ -104,18 +80,13 @@ impl Job<'_> {
     }
 
     fn workspace(&self) -> Result<Workspace> {
-        let (root, prefix) = (&self.run.settings.build_root, &self.prefix());
+        let (root, prefix) = (&self.run.options.build_root, &self.prefix());
         let resumed = Workspace::resume(root, prefix);
-        match resumed
-            .as_ref()
-            .and_then(|workspace| self.build.procedure.steps.get(workspace.steps_done))
-        {
-            Some(step) => self.run.observer.note(format!(
-                "{}: resuming at {}",
-                self.package,
-                step.phase.name()
-            )),
-            None => files::remove_tree(&self.logs())?,
+        let steps = &self.build.procedure.steps;
+        if let Some(step) = resumed.as_ref().and_then(|workspace| steps.get(workspace.steps_done)) {
+            self.run.observer.note(format!("{}: resuming at {}", self.package, step.phase.name()));
+        } else {
+            files::remove_tree(&self.logs())?;
         }
         fs_err::create_dir_all(self.logs())?;
         resumed.map_or_else(|| Workspace::fresh(root, prefix), Ok)
@@ -127,98 +98,13 @@ impl Job<'_> {
             return error;
         }
         let next = self.build.procedure.steps.get(workspace.steps_done).map(|step| step.phase);
-        let resumable =
-            workspace.steps_done > 0 && matches!(next, Some(Phase::Compile | Phase::Install));
-        let dir = workspace.keep(resumable);
-        let kept = format!("build directory: {}", dir.display());
-        error.details([if resumable {
-            format!("{kept} (the next run resumes here; delete it to start afresh)")
+        let mut kept = format!("build directory: {}", workspace.root().display());
+        if workspace.steps_done > 0 && matches!(next, Some(Phase::Compile | Phase::Install)) {
+            workspace.keep_for_resuming();
+            kept += " (the next run resumes here; delete it to start afresh)";
         } else {
-            kept
-        }])
-    }
-
-    fn is_cancelled(&self) -> bool {
-        interrupt::check().is_err()
-            || self
-                .package
-                .dependencies
-                .iter()
-                .any(|dependency| self.run.states.is_lost(&dependency.name))
-    }
-
-    fn logs(&self) -> PathBuf {
-        self.run.settings.logs.join(&self.build.entry)
-    }
-
-    pub fn log(&self, step: &str) -> PathBuf {
-        self.logs().join(format!("{step}.log"))
-    }
-
-    pub fn urgency(&self) -> usize {
-        self.run.states.urgency(&self.package.name)
-    }
-
-    /// Takes a job slot, unless one is held, and announces the step.
-    pub fn begin(&self, step: &str) -> Result<()> {
-        let mut slot = lock(&self.slot);
-        if slot.is_none() {
-            self.run
-                .observer
-                .event(Event::Waiting { package: self.package.name.clone(), on: None });
-            *slot = Some(self.run.slots.acquire(Urgency::Step(self.urgency()))?);
+            workspace.keep();
         }
-        self.announce(step);
-        Ok(())
+        error.details([kept])
     }
-
-    pub fn announce(&self, step: &str) {
-        self.run
-            .observer
-            .event(Event::Step { package: self.package.name.clone(), step: step.into() });
-    }
-
-    pub fn give_up_slot(&self) {
-        lock(&self.slot).take();
-    }
-
-    /// Holds a slot again, within the step that gave it up.
-    pub fn retake_slot(&self) -> Result<()> {
-        let mut slot = lock(&self.slot);
-        if slot.is_none() {
-            *slot = Some(self.run.slots.acquire(Urgency::Step(self.urgency()))?);
-        }
-        Ok(())
-    }
-
-    pub fn wait_for<'n>(
-        &self,
-        dependencies: impl IntoIterator<Item = &'n PackageName>,
-    ) -> Result<()> {
-        for dependency in
-            dependencies.into_iter().filter(|dependency| !self.run.states.is_installed(dependency))
-        {
-            self.give_up_slot();
-            self.run.observer.event(Event::Waiting {
-                package: self.package.name.clone(),
-                on: Some(dependency.clone()),
-            });
-            self.run.states.wait_for(dependency)?;
-        }
-        Ok(())
-    }
-}
-
-/// The step, the lines that matter, the cause if it is a known one, and the log's path.
-pub(super) fn step_failure(step: &str, ending: ExitStatus, log: &Path) -> Error {
-    let open = || std::fs::File::open(log);
-    let lines = open().and_then(diagnose::excerpt).unwrap_or_default();
-    let mut error = Error::failed(format!("{step} failed: it {ending}"))
-        .details(lines.iter().map(|line| format!("| {line}")));
-    if let Some(diagnosis) =
-        open().and_then(diagnose::diagnose).unwrap_or_default().into_iter().next()
-    {
-        error = error.details([format!("cause: {}", diagnosis.cause)]).hint(diagnosis.fix);
-    }
-    error.details([format!("log: {}", log.display())])
 }

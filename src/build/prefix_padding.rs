@@ -1,4 +1,4 @@
-//! How a build is told the store's path: as it is, or padded to leave room for a longer one.
+//! Pads the store's path in a build's commands, so that the result can move to a longer path.
 
 use std::path::{Path, PathBuf};
 
@@ -35,8 +35,8 @@ impl PrefixPadding {
         self.pairs.iter().fold(text.to_owned(), |text, (plain, padded)| text.replace(plain, padded))
     }
 
-    pub fn words(&self, words: &[String]) -> Vec<String> {
-        words.iter().map(|word| self.text(word)).collect()
+    pub fn argv(&self, argv: &[String]) -> Vec<String> {
+        argv.iter().map(|word| self.text(word)).collect()
     }
 
     pub fn path(&self, path: &Path) -> PathBuf {
@@ -44,9 +44,9 @@ impl PrefixPadding {
     }
 
     pub fn environment(&self, environment: Environment) -> Environment {
-        let spell = |value: std::ffi::OsString| {
+        let pad = |value: std::ffi::OsString| {
             value.to_str().map(|text| self.text(text).into()).unwrap_or(value)
         };
-        environment.into_iter().map(|(name, value)| (name, spell(value))).collect()
+        environment.into_iter().map(|(name, value)| (name, pad(value))).collect()
     }
 }

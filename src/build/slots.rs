@@ -11,7 +11,7 @@ use crate::base::error::Result;
 use crate::base::parallel::lock;
 use crate::base::process::interrupt;
 
-/// A package's own steps run one after another, so they come before any flat pass's tasks.
+/// A package's own steps run one after another, so they come before a speed-up's tasks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Urgency {
     Spare,
@@ -27,7 +27,7 @@ pub struct Slot {
 }
 
 impl Drop for Slot {
-    /// A running make would win a token that went back to the pool, however urgent our waiter.
+    /// Hands the token straight to a more urgent waiter: in the pool, a running make would take it.
     fn drop(&mut self) {
         let mut queue = lock(&self.shared.queue);
         let unserved = queue.waiting.iter().nth(queue.drawn.len());

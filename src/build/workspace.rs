@@ -18,7 +18,7 @@ use crate::base::types::digest::Digest;
 use crate::host::{self, Host, limits};
 use crate::plan::EntryName;
 
-/// What the result says in place of the build directory.
+/// Replaces the build directory's path in installed files.
 pub(super) const NEUTRAL_PATH: &str = "/buildhpc";
 /// The whole stack with debugging information takes about half of this.
 const ROOM_FOR_A_STACK: u64 = 4 << 30;
@@ -110,7 +110,7 @@ pub fn scratch(root: &Path) -> Result<TempDir> {
     Ok(scratch)
 }
 
-/// Whether it is named as a scratch directory or a workspace is.
+/// Whether the path has the name of a scratch directory or a workspace.
 fn is_ours(path: &Path) -> bool {
     let name = files::file_name(path);
     let Some(start) = name.get(..name.len().saturating_sub(RANDOM_LETTERS)) else { return false };
@@ -137,7 +137,7 @@ pub fn sweep(root: &Path) {
     }
 }
 
-/// The directory may be in memory, so that of a killed run must not wait a week to go.
+/// Names the run that uses a directory, so that a killed run's is removed at once: it may be in RAM.
 fn in_use_mark(dir: &Path) -> PathBuf {
     dir.join(RunId::this().to_string())
 }
@@ -169,7 +169,7 @@ fn name_start(prefix: &Path) -> String {
 }
 
 impl Workspace {
-    /// Takes the entry's lease for granted, and so removes the directories of earlier attempts.
+    /// Removes the directories of earlier attempts, so the caller must hold the entry's lease.
     pub fn fresh(build_root: &Path, prefix: &Path) -> Result<Self> {
         let start = name_start(prefix);
         for earlier in files::matching(build_root, &format!("{start}*")) {
@@ -202,15 +202,17 @@ impl Workspace {
         )
     }
 
-    /// Leaves the directory to be looked at and, if `resumable`, taken up by the next run.
-    pub fn keep(mut self, resumable: bool) -> PathBuf {
+    /// Leaves the directory for the user to look at.
+    pub fn keep(mut self) {
         self.keep = true;
         or_log(files::remove_file(&in_use_mark(&self.root)));
-        if resumable {
-            let bookmark = Bookmark { format: FORMAT, steps_done: self.steps_done };
-            or_log(files::write_json(&self.root.join(BOOKMARK), &bookmark));
-        }
-        self.root.clone()
+    }
+
+    /// Leaves the directory with a bookmark, from which the next run resumes.
+    pub fn keep_for_resuming(self) {
+        let bookmark = Bookmark { format: FORMAT, steps_done: self.steps_done };
+        or_log(files::write_json(&self.root.join(BOOKMARK), &bookmark));
+        self.keep();
     }
 
     pub fn root(&self) -> &Path {

@@ -28,7 +28,7 @@ impl FromStr for HostList {
 }
 
 impl HostList {
-    /// The first word of each line, so that the files of Open MPI, MPICH, PBS and Grid Engine all do.
+    /// Takes the first word of each line, which suits the host files of every MPI and scheduler.
     pub fn read(path: &Path) -> Result<Self> {
         let refused = |why: String| {
             Error::refused(format!("cannot use the hosts in {}: {why}", path.display()))
@@ -46,7 +46,7 @@ impl HostList {
         Self::expand(items).map_err(refused)
     }
 
-    /// All is counted before anything is expanded.
+    /// Counts the hosts first, so that a huge range is refused before it takes any memory.
     fn expand<'a>(items: impl Iterator<Item = &'a str>) -> Result<Self, String> {
         let mut seen = HashSet::new();
         let (mut patterns, mut total) = (Vec::new(), 0u64);

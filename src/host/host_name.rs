@@ -8,7 +8,7 @@ use crate::host;
 
 pub const LONGEST_NAME: usize = 253;
 
-/// It starts with a letter or digit, so no program can take it for an option, and it holds nothing
+/// A host name starts with a letter or digit, so no program can take it for an option, and it holds nothing
 /// that a shell, ssh or a launcher gives a meaning to.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct HostName(String);

@@ -1,4 +1,4 @@
-//! Finds the site's own copy of a library or tool.
+//! Finds the libraries, headers and programs that the site has installed.
 
 use std::path::{Path, PathBuf};
 

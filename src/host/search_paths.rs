@@ -6,15 +6,24 @@ use std::path::{Path, PathBuf};
 use super::{Host, dirs_in, read_trimmed};
 use crate::base::fs::files;
 
-/// The directories on `PATH` that hold an MPI's launcher or compiler.
-pub fn mpi_program_dirs() -> Vec<PathBuf> {
-    distinct("PATH", |dir| {
-        ["mpirun", "mpiexec", "mpicc"].iter().any(|name| files::is_executable(&dir.join(name)))
-    })
+/// The directories on `PATH` that hold one of these programs.
+pub fn program_dirs(names: &[&str]) -> Vec<PathBuf> {
+    distinct("PATH", |dir| names.iter().any(|name| files::is_executable(&dir.join(name))))
 }
 
+/// The directories on `LD_LIBRARY_PATH` that hold a file that matches a shell pattern.
+pub fn library_dirs(pattern: &str) -> Vec<PathBuf> {
+    distinct("LD_LIBRARY_PATH", |dir| !files::matching(dir, pattern).is_empty())
+}
+
+// SHIM: use `program_dirs`.
+pub fn mpi_program_dirs() -> Vec<PathBuf> {
+    program_dirs(&["mpirun", "mpiexec", "mpicc"])
+}
+
+// SHIM: use `library_dirs`.
 pub fn mpi_library_dirs() -> Vec<PathBuf> {
-    distinct("LD_LIBRARY_PATH", |dir| !files::matching(dir, "libmpi.so*").is_empty())
+    library_dirs("libmpi.so*")
 }
 
 /// `/bin` and `/usr/bin` are often one directory.

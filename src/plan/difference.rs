@@ -29,7 +29,9 @@ fn reasons(theirs: &str, ours: &str) -> Vec<String> {
         differing.partition(|key| EFFECTS.contains(&key.split(' ').next().unwrap_or_default()));
     causes.sort_by_key(|key| (key.starts_with("need "), *key != "package"));
     let is_own_change = causes.iter().any(|key| !key.starts_with("need "));
-    causes.extend(effects.into_iter().filter(|_| !is_own_change));
+    if !is_own_change {
+        causes.extend(effects);
+    }
     let side = |facts: &BTreeMap<&str, Vec<&str>>, key: &str| {
         facts.get(key).map_or_else(|| "none".into(), |lines| lines.join(" "))
     };
@@ -57,11 +59,10 @@ fn reason(key: &str, theirs: &str, ours: &str) -> String {
                     .map(|words| format!("{title} {words}"))
             };
             let changes = [only("with", &theirs, &ours), only("without", &ours, &theirs)];
+            let changes = text::list(changes.into_iter().flatten());
             format!(
                 "a {key} step {}",
-                Some(text::list(changes.into_iter().flatten()))
-                    .filter(|c| !c.is_empty())
-                    .unwrap_or_else(|| "in another order".into())
+                if changes.is_empty() { "in another order" } else { &changes }
             )
         }
         ("patch" | "check" | "prepare", ..) => format!("other {key} steps"),
@@ -73,7 +74,7 @@ fn reason(key: &str, theirs: &str, ours: &str) -> String {
     }
 }
 
-/// What the closest of `others` has in place of what `identity` has, and which that is.
+/// The build among `others` that is closest to `identity`, and how it differs.
 pub fn nearest<'a, T>(
     identity: &str,
     others: impl IntoIterator<Item = (T, &'a str)>,

@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use tracing::debug;
+
 use super::identity::{self, Ingredients};
-use super::release::{Evaluated, remarks};
+use super::release::{Evaluated, diagnostics};
 use super::resolve::{Choice, Resolution};
-use super::scopes::{FC, scope_with_dependencies, with_nameless_compilers};
+use super::scopes::{FC, Paths, scope_with_dependencies, with_nameless_compilers};
 use super::{
     Build, Dependency, Diagnostic, EntryName, External, Inputs, Package, Patch, Plan, Provider,
     steps,
@@ -28,7 +30,7 @@ pub(super) fn expand(inputs: &Inputs, resolution: Resolution) -> Result<Plan> {
     for (name, choice) in choices {
         let recipe = &inputs.recipes[&name];
         let package = match choice {
-            Choice::Site(copy) => site_package(inputs, recipe, copy, &mut plan),
+            Choice::External(external) => external_package(inputs, recipe, external, &mut plan),
             Choice::Build(evaluated) => built_package(inputs, recipe, &evaluated, &mut plan)?,
         };
         plan.packages.push(package);
@@ -57,28 +59,33 @@ fn is_requested(inputs: &Inputs, recipe: &Recipe) -> bool {
     inputs.request.packages.iter().any(|wanted| wanted.name == *recipe.name())
 }
 
-fn site_package(inputs: &Inputs, recipe: &Recipe, copy: External, plan: &mut Plan) -> Package {
+fn external_package(
+    inputs: &Inputs,
+    recipe: &Recipe,
+    external: External,
+    plan: &mut Plan,
+) -> Package {
     let name = recipe.name();
     let requested = is_requested(inputs, recipe);
     if requested && !recipe.releases.is_empty() {
         plan.notes.push(format!(
             "{name} is the site's own, in {}; name a version to have it built",
-            copy.prefix.display()
+            external.prefix.display()
         ));
     }
-    if copy.version.is_none() && !recipe.releases.is_empty() {
+    if external.version.is_none() && !recipe.releases.is_empty() {
         let text = format!(
             "the {name} in {} is taken as it is: its version and features are not known",
-            copy.prefix.display()
+            external.prefix.display()
         );
         plan.warnings.push(Diagnostic { text, fix: None });
     }
-    let features = copy.features.iter();
+    let features = external.features.iter();
     Package {
         name: name.clone(),
-        version: copy.version.clone(),
-        hash: Digest::of(identity::of_external(name, recipe.role, &copy)),
-        prefix: copy.prefix.clone(),
+        version: external.version.clone(),
+        hash: Digest::of(identity::of_external(name, recipe.role, &external)),
+        prefix: external.prefix.clone(),
         role: recipe.role,
         requested,
         installed: true,
@@ -86,7 +93,7 @@ fn site_package(inputs: &Inputs, recipe: &Recipe, copy: External, plan: &mut Pla
         needed: true,
         options: features.map(|(name, has)| (name.clone(), OptionValue::Switch(*has))).collect(),
         dependencies: Vec::new(),
-        provider: Provider::Site(copy),
+        provider: Provider::Site(external),
     }
 }
 
@@ -100,12 +107,12 @@ fn built_package(
     let build =
         recipe.build.as_ref().ok_or_else(|| Error::refused(format!("{name} has no [build]")))?;
     let dependencies = merged_dependencies(evaluated);
-    let needed: Vec<&Package> =
+    let direct: Vec<&Package> =
         dependencies.iter().filter_map(|dependency| plan.get(&dependency.name)).collect();
     let uses_cuda = recipe.uses.contains(&Use::Cuda) && inputs.toolchain.cuda.is_some();
     let uses_rocm = recipe.uses.contains(&Use::Rocm) && inputs.toolchain.rocm.is_some();
     check_features(recipe, evaluated, plan)?;
-    let scope = scope_with_dependencies(recipe, evaluated, &needed, false);
+    let scope = scope_with_dependencies(recipe, evaluated, &direct, Paths::Real);
     let mut patches = Vec::new();
     for (patch, text) in recipe.patches.iter().zip(&recipe.patch_texts) {
         if scope.holds(&patch.when)? {
@@ -113,12 +120,14 @@ fn built_package(
         }
     }
 
-    let placeholders =
-        with_nameless_compilers(inputs, scope_with_dependencies(recipe, evaluated, &needed, true));
+    let placeholders = with_nameless_compilers(
+        inputs,
+        scope_with_dependencies(recipe, evaluated, &direct, Paths::Placeholders),
+    );
     let pattern =
         steps::procedure(recipe, build, &placeholders, "<prefix>", &evaluated.extra_args)?;
-    let words = pattern.steps.iter().flat_map(|step| &step.words);
-    let uses_fortran = words.chain(pattern.build_env.values()).any(|word| word.contains(FC));
+    let argv = pattern.steps.iter().flat_map(|step| &step.argv);
+    let uses_fortran = argv.chain(pattern.build_env.values()).any(|word| word.contains(FC));
     let identity = identity::of_build(&Ingredients {
         name,
         evaluated,
@@ -126,7 +135,7 @@ fn built_package(
         uses_cuda,
         uses_rocm,
         uses_fortran,
-        dependencies: &needed,
+        dependencies: &direct,
         patches: &patches,
         procedure: &pattern,
         store: inputs.store,
@@ -138,14 +147,15 @@ fn built_package(
         steps::procedure(recipe, build, &scope, &prefix.to_string_lossy(), &evaluated.extra_args)?;
     let installed = inputs.provider.is_installed(&entry);
     let cached = !installed && inputs.provider.is_cached(&entry);
+    debug!("{entry}: installed: {installed}; in a binary cache: {cached}");
 
-    let about_this = |remark: Diagnostic| Diagnostic {
-        text: format!("{name} {version}: {}", remark.text),
-        ..remark
+    let about_this = |diagnostic: Diagnostic| Diagnostic {
+        text: format!("{name} {version}: {}", diagnostic.text),
+        ..diagnostic
     };
-    plan.warnings.extend(remarks(&scope, &recipe.warnings)?.into_iter().map(about_this));
+    plan.warnings.extend(diagnostics(&scope, &recipe.warnings)?.into_iter().map(about_this));
     if !installed && !cached {
-        plan.blockers.extend(remarks(&scope, &recipe.blockers)?.into_iter().map(about_this));
+        plan.blockers.extend(diagnostics(&scope, &recipe.blockers)?.into_iter().map(about_this));
         plan.blockers.extend(missing_cxx(inputs, recipe).map(about_this));
     }
     Ok(Package {
@@ -175,15 +185,16 @@ fn built_package(
     })
 }
 
-/// What we build has the features that its dependants need, as both follow one toolchain.
+/// Refuses an external that lacks a feature which this package needs. A package that we build
+/// always has it, as both use one toolchain.
 fn check_features(recipe: &Recipe, evaluated: &Evaluated, plan: &Plan) -> Result<()> {
     let wanted = evaluated.requirements.iter().flat_map(|requirement| {
         requirement.features.iter().map(|feature| (&requirement.dependency.name, feature))
     });
     Error::gather(wanted.filter_map(|(dependency, feature)| {
-        let Provider::Site(copy) = &plan.get(dependency)?.provider else { return None };
-        (copy.features.get(feature) == Some(&false)).then(|| {
-            let (name, prefix) = (recipe.name(), copy.prefix.display());
+        let Provider::Site(external) = &plan.get(dependency)?.provider else { return None };
+        (external.features.get(feature) == Some(&false)).then(|| {
+            let (name, prefix) = (recipe.name(), external.prefix.display());
             Error::refused(format!(
                 "the {dependency} in {prefix} was built without {feature}, which {name} needs here"
             ))

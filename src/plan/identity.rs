@@ -14,14 +14,20 @@ use crate::recipe::schema::Role;
 
 const FORMAT: u32 = 1;
 
-pub(super) fn of_external(name: &PackageName, role: Option<Role>, copy: &External) -> String {
+pub(super) fn of_external(name: &PackageName, role: Option<Role>, external: &External) -> String {
     let mut lines = vec![format!("format {FORMAT}"), format!("site {name}")];
-    lines.extend(copy.version.iter().map(|version| format!("version {version}")));
-    lines.extend(copy.cuda.iter().map(|cuda| format!("cuda {cuda}")));
-    lines.extend(copy.features.iter().map(|(feature, has)| format!("feature {feature} {has}")));
-    // Its path reaches the result, unless it only runs during the build or is found unaided.
-    if role != Some(Role::Tool) && !copy.lib.as_deref().is_some_and(is_system_dir) {
-        lines.push(format!("prefix {}", json(&copy.prefix)));
+    if let Some(version) = &external.version {
+        lines.push(format!("version {version}"));
+    }
+    if let Some(cuda) = &external.cuda {
+        lines.push(format!("cuda {cuda}"));
+    }
+    for (feature, has) in &external.features {
+        lines.push(format!("feature {feature} {has}"));
+    }
+    // Its path ends up in what is built, unless it is a build tool or in a system directory.
+    if role != Some(Role::Tool) && !external.lib.as_deref().is_some_and(is_system_dir) {
+        lines.push(format!("prefix {}", json(&external.prefix)));
     }
     lines.join("\n") + "\n"
 }
@@ -51,53 +57,58 @@ pub(super) fn of_build(ingredients: &Ingredients) -> String {
         format!("compiler {compiler}"),
     ];
     let toolkit = cuda.as_ref().filter(|_| ingredients.uses_cuda).map(|cuda| &cuda.toolkit);
-    // Its path counts, as it is in the RPATH.
-    lines
-        .extend(toolkit.map(|toolkit| format!("cuda {} {}", toolkit.version, json(&toolkit.root))));
-    let rocm = toolchain.rocm.as_ref().filter(|_| ingredients.uses_rocm).map(|rocm| &rocm.toolkit);
-    lines.extend(rocm.map(|rocm| format!("rocm {} {}", rocm.version, json(&rocm.root))));
-    let fortran = toolchain.fortran.as_ref().filter(|_| ingredients.uses_fortran);
-    lines.extend(fortran.map(|fortran| format!("fortran {fortran}")));
-    lines.extend(toolchain.modules.without_toolkit().map(|module| format!("module {module}")));
-    let runtime = toolchain.runtime_dirs(ingredients.uses_fortran);
-    lines.extend(runtime.iter().map(|dir| format!("runtime {}", json(dir))));
-    lines.extend(
-        evaluated.options.iter().map(|(option, value)| format!("option {option} {}", json(value))),
-    );
-    lines.extend(
-        ingredients
-            .dependencies
-            .iter()
-            .map(|dependency| format!("need {dependency} {}", dependency.hash)),
-    );
-    lines.extend(
-        ingredients.patches.iter().map(|patch| format!("patch {}", Digest::of(&patch.text))),
-    );
-    lines.extend(
-        procedure.build_env.iter().map(|(name, value)| format!("build-env {name} {}", json(value))),
-    );
-    lines.extend(
-        procedure.steps.iter().map(|step| format!("{} {}", step.phase.name(), json(&step.words))),
-    );
-    lines.extend(
-        procedure
-            .checks
-            .iter()
-            .map(|check| format!("check {}", json(&(&check.run, &check.expect, &check.reject)))),
-    );
-    lines.extend(procedure.gpu_code.iter().map(|file| format!("gpu-code {}", json(file))));
-    lines.extend(
-        procedure.run_env.iter().map(|(name, value)| format!("env {name} {}", json(value))),
-    );
-    let text = lines.join("\n") + "\n";
-    match toolkit.and_then(|toolkit| {
-        Some((&toolkit.root, toolkit.root.strip_prefix(ingredients.store).ok()?))
-    }) {
-        Some((root, in_store)) => {
-            text.replace(&*root.to_string_lossy(), &format!("<store>/{}", in_store.display()))
-        }
-        None => text,
+    if let Some(toolkit) = toolkit {
+        // The toolkit's path counts, as it is in the RPATH.
+        lines.push(format!("cuda {} {}", toolkit.version, json(&toolkit.root)));
     }
+    if ingredients.uses_rocm
+        && let Some(rocm) = &toolchain.rocm
+    {
+        lines.push(format!("rocm {} {}", rocm.toolkit.version, json(&rocm.toolkit.root)));
+    }
+    let fortran = toolchain.fortran.as_ref().filter(|_| ingredients.uses_fortran);
+    if let Some(fortran) = fortran {
+        lines.push(format!("fortran {fortran}"));
+    }
+    for module in toolchain.modules.without_toolkit() {
+        lines.push(format!("module {module}"));
+    }
+    for dir in toolchain.runtime_dirs(fortran) {
+        lines.push(format!("runtime {}", json(&dir)));
+    }
+    for (option, value) in &evaluated.options {
+        lines.push(format!("option {option} {}", json(value)));
+    }
+    for dependency in ingredients.dependencies {
+        lines.push(format!("need {dependency} {}", dependency.hash));
+    }
+    for patch in ingredients.patches {
+        lines.push(format!("patch {}", Digest::of(&patch.text)));
+    }
+    for (name, value) in &procedure.build_env {
+        lines.push(format!("build-env {name} {}", json(value)));
+    }
+    for step in &procedure.steps {
+        lines.push(format!("{} {}", step.phase.name(), json(&step.argv)));
+    }
+    for check in &procedure.checks {
+        lines.push(format!("check {}", json(&(&check.run, &check.expect, &check.reject))));
+    }
+    for file in &procedure.gpu_code {
+        lines.push(format!("gpu-code {}", json(file)));
+    }
+    for (name, value) in &procedure.run_env {
+        lines.push(format!("env {name} {}", json(value)));
+    }
+    let text = lines.join("\n") + "\n";
+    // A toolkit that was fetched into the store must not tie the hash to the store's path.
+    if let Some(toolkit) = toolkit
+        && let Ok(in_store) = toolkit.root.strip_prefix(ingredients.store)
+    {
+        return text
+            .replace(&*toolkit.root.to_string_lossy(), &format!("<store>/{}", in_store.display()));
+    }
+    text
 }
 
 /// Quoted, so that no value can pass for two.

@@ -21,7 +21,7 @@ pub(super) type OwnSources = BTreeMap<PackageName, OwnSource>;
 pub(super) struct OwnSource {
     path: PathBuf,
     pub source: Source,
-    /// The releases that it may be. More than one, if nothing tells.
+    /// The releases that it may be. There are several if its version is not known.
     pub releases: Vec<Release>,
     is_version_guessed: bool,
     /// The version in its name, where the user named another.
@@ -43,9 +43,10 @@ pub(super) fn gather(inputs: &Inputs) -> Result<OwnSources> {
         let known = listed.or_else(|| told_version(inputs, recipe, in_name.clone()));
         let overruled = in_name.filter(|version| known.as_ref() != Some(version));
         let is_version_guessed = known.is_none() && !recipe.releases.is_empty();
-        let versions = match is_version_guessed {
-            true => recipe.releases.iter().map(|one| one.version.get_ref().clone()).collect(),
-            false => vec![known.unwrap_or_else(|| Version::from_numbers(&[0]))],
+        let versions = if is_version_guessed {
+            recipe.releases.iter().map(|one| one.version.get_ref().clone()).collect()
+        } else {
+            vec![known.unwrap_or_else(|| Version::from_numbers(&[0]))]
         };
         let release = |version| Release {
             version: Spanned::new(0..0, version),

@@ -1,4 +1,4 @@
-//! Settles one release on this machine: its source, options, needs and conflicts.
+//! Evaluates one release on this machine: its source, options, dependencies and conflicts.
 
 use std::collections::BTreeMap;
 
@@ -31,11 +31,11 @@ pub(super) struct Requirement {
     pub prefer: Option<VersionRange>,
     pub reason: Option<String>,
     pub features: Vec<String>,
-    /// The switch that brings the need in.
+    /// The switch that adds this dependency.
     pub option: Option<String>,
 }
 
-/// The names that hold for every release of a recipe.
+/// The template variables that are the same for every release of a recipe.
 pub(super) fn machine_scope<'a>(inputs: &Inputs, recipe: &'a Recipe) -> Scope<'a> {
     let compiler = &inputs.toolchain.compiler;
     let mut scope = Scope::new(recipe);
@@ -58,7 +58,7 @@ pub(super) fn machine_scope<'a>(inputs: &Inputs, recipe: &'a Recipe) -> Scope<'a
     scope
 }
 
-/// The lock's source, else an installed build's, else a mirror's, else the first that can be had.
+/// The lock's source, else an installed build's, else a mirror's, else the first that can be fetched.
 pub(super) fn pin_source(
     inputs: &Inputs,
     name: &PackageName,
@@ -134,7 +134,7 @@ pub(super) fn evaluate<'a>(
         let line = OptionValue::Text(text::command_line(&extra_args));
         options.insert(settings::EXTRA_ARGS.into(), line);
     }
-    let conflict = remarks(&scope, &recipe.conflicts)?.into_iter().next();
+    let conflict = diagnostics(&scope, &recipe.conflicts)?.into_iter().next();
     let requirements = requirements(recipe, &scope, &options)?;
     Ok(Evaluated { release, source, options, extra_args, requirements, conflict, scope })
 }
@@ -149,8 +149,8 @@ fn evaluate_options(
     let mut found = BTreeMap::new();
     for (name, rule) in &rules {
         if let Some(dependency) = &rule.dependencies {
-            let copies = inputs.provider.externals(&inputs.recipes[dependency.get_ref()])?;
-            found.insert((*name).to_owned(), !copies.is_empty());
+            let externals = inputs.provider.externals(&inputs.recipes[dependency.get_ref()])?;
+            found.insert((*name).to_owned(), !externals.is_empty());
         }
     }
     scope.set_table("found", &found);
@@ -214,14 +214,14 @@ fn requirements(
     Ok(requirements)
 }
 
-/// The caveats that apply, in words.
-pub(super) fn remarks(scope: &Scope, caveats: &[Caveat]) -> Result<Vec<Diagnostic>> {
-    let mut remarks = Vec::new();
+/// Renders the caveats whose conditions hold.
+pub(super) fn diagnostics(scope: &Scope, caveats: &[Caveat]) -> Result<Vec<Diagnostic>> {
+    let mut diagnostics = Vec::new();
     for caveat in caveats {
         if scope.holds(&caveat.when)? {
             let fix = caveat.fix.as_ref().map(|fix| scope.render(fix)).transpose()?;
-            remarks.push(Diagnostic { text: scope.render(&caveat.reason)?, fix });
+            diagnostics.push(Diagnostic { text: scope.render(&caveat.reason)?, fix });
         }
     }
-    Ok(remarks)
+    Ok(diagnostics)
 }

@@ -1,78 +1,43 @@
-//! Chooses a release, or the site's copy, of every package.
+//! Chooses a release, or an external, for every package.
 //!
 //! PubGrub does the search. Ours is the order in which it tries candidates: what the user named,
-//! the site's copy, what a dependant or the toolkit prefers, then the newest.
+//! an external, what a dependant or the toolkit prefers, then the newest.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::fmt;
 use std::rc::Rc;
 
 use pubgrub::{
     Dependencies, DependencyProvider, PackageResolutionStatistics, PubGrubError, Ranges,
 };
+use tracing::debug;
 
+use super::candidates::{Candidate, Candidates, Memo, Node};
 use super::own_source::OwnSources;
-use super::release::{self, Evaluated};
-use super::{Access, External, Inputs, Source, unsolvable};
+use super::release::Evaluated;
+use super::{Access, External, Inputs, unsolvable};
 use crate::base::error::{Error, Result};
 use crate::base::types::name::PackageName;
 use crate::base::types::range::VersionRange;
 use crate::base::types::version::Version;
 use crate::base::{bounds, text};
-use crate::recipe::Recipe;
-use crate::recipe::schema::{Release, Role};
-
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub(super) enum Node {
-    Request,
-    Package(PackageName),
-}
-
-impl fmt::Display for Node {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Request => f.write_str("the request"),
-            Self::Package(name) => name.fmt(f),
-        }
-    }
-}
-
-#[derive(Clone)]
-pub(super) enum Candidate<'a> {
-    Site(External),
-    Release(&'a Release),
-}
-
-impl Candidate<'_> {
-    pub fn version(&self) -> Version {
-        match self {
-            Self::Site(copy) => copy.version.clone().unwrap_or_else(|| Version::from_numbers(&[0])),
-            Self::Release(release) => release.version.get_ref().clone(),
-        }
-    }
-}
+use crate::recipe::schema::Release;
 
 pub(super) enum Choice<'a> {
-    Site(External),
+    External(External),
     Build(Rc<Evaluated<'a>>),
 }
 
 pub(super) struct Resolution<'a> {
     pub choices: BTreeMap<PackageName, Choice<'a>>,
     pub notes: Vec<String>,
-    /// Packages whose chosen source cannot be had.
+    /// Packages whose chosen source cannot be fetched.
     pub out_of_reach: Vec<PackageName>,
 }
 
-type Memo<K, V> = RefCell<BTreeMap<K, V>>;
-
 pub(super) struct Resolver<'a> {
-    pub inputs: &'a Inputs<'a>,
-    own: &'a OwnSources,
-    candidates: Memo<PackageName, Rc<[Candidate<'a>]>>,
-    sources: Memo<(PackageName, Version), (Source, Access)>,
-    evaluated: Memo<(PackageName, Version), Rc<Evaluated<'a>>>,
+    inputs: &'a Inputs<'a>,
+    candidates: Candidates<'a>,
     preferred_by_dependant: Memo<PackageName, VersionRange>,
     passed_over: Memo<PackageName, Vec<&'a Release>>,
     steps: Cell<usize>,
@@ -81,17 +46,16 @@ pub(super) struct Resolver<'a> {
 pub(super) fn resolve<'a>(inputs: &'a Inputs<'a>, own: &'a OwnSources) -> Result<Resolution<'a>> {
     let resolver = Resolver {
         inputs,
-        own,
-        candidates: Memo::default(),
-        sources: Memo::default(),
-        evaluated: Memo::default(),
+        candidates: Candidates::new(inputs, own),
         preferred_by_dependant: Memo::default(),
         passed_over: Memo::default(),
         steps: Cell::default(),
     };
     match pubgrub::resolve(&resolver, Node::Request, Version::from_numbers(&[0])) {
         Ok(solution) => resolver.conclude(solution.iter()),
-        Err(PubGrubError::NoSolution(reasons)) => Err(unsolvable::explain(&resolver, &reasons)?),
+        Err(PubGrubError::NoSolution(reasons)) => {
+            Err(unsolvable::explain(&resolver.candidates, &reasons)?)
+        }
         Err(
             PubGrubError::ErrorRetrievingDependencies { source, .. }
             | PubGrubError::ErrorChoosingVersion { source, .. }
@@ -101,85 +65,7 @@ pub(super) fn resolve<'a>(inputs: &'a Inputs<'a>, own: &'a OwnSources) -> Result
 }
 
 impl<'a> Resolver<'a> {
-    pub fn is_given_by_user(&self, name: &PackageName) -> bool {
-        self.inputs.request.external_choices.iter().any(|choice| choice.package == *name)
-    }
-
-    /// Every way to get a package, in the order of the recipe's and the user's preference.
-    pub fn candidates(&self, name: &PackageName) -> Result<Rc<[Candidate<'a>]>> {
-        if let Some(known) = self.candidates.borrow().get(name) {
-            return Ok(known.clone());
-        }
-        let recipe = &self.inputs.recipes[name];
-        let copies = self.inputs.provider.externals(recipe)?.into_iter().map(Candidate::Site);
-        let releases = self.releases_by_preference(recipe)?.into_iter().map(Candidate::Release);
-        let wanted = self.inputs.request.packages.iter().find(|wanted| wanted.name == *name);
-        let wants_a_build = wanted
-            .is_some_and(|wanted| wanted.version.is_some() || recipe.role == Some(Role::Tool));
-        let wants_a_build =
-            self.inputs.provider.pin(name).map_or(wants_a_build, |pin| pin.source.is_some());
-        let all: Rc<[Candidate]> = match (self.is_given_by_user(name), wants_a_build) {
-            (true, _) => copies.collect(),
-            _ if self.own.contains_key(name) => releases.collect(),
-            (false, true) => releases.chain(copies).collect(),
-            (false, false) => copies.chain(releases).collect(),
-        };
-        self.candidates.borrow_mut().insert(name.clone(), all.clone());
-        Ok(all)
-    }
-
-    fn releases_by_preference(&self, recipe: &'a Recipe) -> Result<Vec<&'a Release>> {
-        let scope = release::machine_scope(self.inputs, recipe);
-        let mut preferred = Vec::new();
-        for preference in &recipe.preferences {
-            if scope.holds(&preference.when)? {
-                preferred.push(&preference.version);
-            }
-        }
-        let releases = self.own.get(recipe.name()).map_or(&recipe.releases, |own| &own.releases);
-        let mut releases: Vec<&Release> = releases.iter().collect();
-        releases.sort_by_key(|release| {
-            let version = release.version.get_ref();
-            let rank = preferred.iter().position(|range| range.contains(version));
-            (rank.unwrap_or(usize::MAX), std::cmp::Reverse(version))
-        });
-        Ok(releases)
-    }
-
-    fn candidate(&self, name: &PackageName, version: &Version) -> Result<Candidate<'a>> {
-        let found = self
-            .candidates(name)?
-            .iter()
-            .find(|candidate| candidate.version() == *version)
-            .cloned();
-        found.ok_or_else(|| Error::refused(format!("{name} has no release {version}")))
-    }
-
-    fn source(&self, name: &PackageName, release: &Release) -> (Source, Access) {
-        if let Some(own) = self.own.get(name) {
-            return (own.source.clone(), Access::Possible);
-        }
-        let key = (name.clone(), release.version.get_ref().clone());
-        let mut sources = self.sources.borrow_mut();
-        sources
-            .entry(key)
-            .or_insert_with(|| release::pin_source(self.inputs, name, release))
-            .clone()
-    }
-
-    pub fn evaluate(&self, name: &PackageName, release: &'a Release) -> Result<Rc<Evaluated<'a>>> {
-        let key = (name.clone(), release.version.get_ref().clone());
-        if let Some(known) = self.evaluated.borrow().get(&key) {
-            return Ok(known.clone());
-        }
-        let (source, _) = self.source(name, release);
-        let evaluated =
-            Rc::new(release::evaluate(self.inputs, &self.inputs.recipes[name], release, source)?);
-        self.evaluated.borrow_mut().insert(key, evaluated.clone());
-        Ok(evaluated)
-    }
-
-    /// The first candidate whose source can be had. If none can, the fetch will say why.
+    /// The first candidate whose source can be fetched. If none can, the fetch will say why.
     fn first_within_reach<'c>(
         &self,
         name: &PackageName,
@@ -189,8 +75,12 @@ impl<'a> Resolver<'a> {
         for candidate in candidates {
             match candidate {
                 Candidate::Release(release)
-                    if self.source(name, release).1 == Access::Impossible =>
+                    if self.candidates.source(name, release).1 == Access::Impossible =>
                 {
+                    debug!(
+                        "passing over {name} {}: its source cannot be fetched",
+                        candidate.version()
+                    );
                     passed_over.push(*release);
                 }
                 _ => {
@@ -203,17 +93,17 @@ impl<'a> Resolver<'a> {
         candidates.first().copied()
     }
 
-    /// A copy that does not say its version is taken on the user's word.
+    /// An external that the user gave, and whose version is not known, fits any range.
     fn constraint(
         &self,
         name: &PackageName,
         range: &VersionRange,
     ) -> Result<(Node, Ranges<Version>)> {
         let unversioned = *range != VersionRange::any()
-            && self.is_given_by_user(name)
+            && self.candidates.is_given_by_user(name)
             && matches!(
-                self.candidates(name)?.first(),
-                Some(Candidate::Site(External { version: None, .. }))
+                self.candidates.of(name)?.first(),
+                Some(Candidate::External(External { version: None, .. }))
             );
         Ok((
             Node::Package(name.clone()),
@@ -229,13 +119,15 @@ impl<'a> Resolver<'a> {
             Resolution { choices: BTreeMap::new(), notes: Vec::new(), out_of_reach: Vec::new() };
         for (node, version) in solution {
             let Node::Package(name) = node else { continue };
-            let choice = match self.candidate(name, version)? {
-                Candidate::Site(copy) => Choice::Site(copy),
+            let candidate = self.candidates.get(name, version)?;
+            debug!("chose {name} {candidate}");
+            let choice = match candidate {
+                Candidate::External(external) => Choice::External(external),
                 Candidate::Release(release) => {
-                    if self.source(name, release).1 == Access::Impossible {
+                    if self.candidates.source(name, release).1 == Access::Impossible {
                         resolution.out_of_reach.push(name.clone());
                     }
-                    Choice::Build(self.evaluate(name, release)?)
+                    Choice::Build(self.candidates.evaluate(name, release)?)
                 }
             };
             resolution.notes.extend(self.note_on_passed_over(name, version)?);
@@ -248,7 +140,7 @@ impl<'a> Resolver<'a> {
     fn note_on_passed_over(&self, name: &PackageName, chosen: &Version) -> Result<Option<String>> {
         let mut versions = Vec::new();
         for release in self.passed_over.borrow_mut().remove(name).unwrap_or_default() {
-            if self.evaluate(name, release)?.conflict.is_none() {
+            if self.candidates.evaluate(name, release)?.conflict.is_none() {
                 versions.push(release.version.get_ref());
             }
         }
@@ -280,7 +172,7 @@ impl DependencyProvider for Resolver<'_> {
         .hint("name some versions, as in PKG@VERSION"))
     }
 
-    /// Dependants first, so that their preferences are known when their needs are chosen.
+    /// Dependants first, so that their preferences are known when dependencies are chosen.
     fn prioritize(&self, node: &Node, _: &Self::VS, _: &PackageResolutionStatistics) -> usize {
         match node {
             Node::Request => usize::MAX,
@@ -290,16 +182,17 @@ impl DependencyProvider for Resolver<'_> {
 
     fn choose_version(&self, node: &Node, range: &Self::VS) -> Result<Option<Version>> {
         let Node::Package(name) = node else { return Ok(Some(Version::from_numbers(&[0]))) };
-        let all = self.candidates(name)?;
+        let all = self.candidates.of(name)?;
         let mut allowed: Vec<&Candidate> =
             all.iter().filter(|candidate| range.contains(&candidate.version())).collect();
-        let site_comes_first = matches!(allowed.first(), Some(Candidate::Site(_)));
-        if let Some(preferred) =
-            self.preferred_by_dependant.borrow().get(name).filter(|_| !site_comes_first)
+        if !matches!(allowed.first(), Some(Candidate::External(_)))
+            && let Some(preferred) = self.preferred_by_dependant.borrow().get(name)
         {
+            debug!("{name}: a dependant prefers {preferred}");
             allowed.sort_by_key(|candidate| !preferred.contains(&candidate.version()));
         }
         if let Some(pin) = self.inputs.provider.pin(name).filter(|pin| pin.source.is_some()) {
+            debug!("{name}: the lock's version comes first");
             allowed.sort_by_key(|candidate| Some(candidate.version()) != pin.version);
         }
         let chosen = if self.inputs.request.network.passes_over_unreachable() {
@@ -307,6 +200,11 @@ impl DependencyProvider for Resolver<'_> {
         } else {
             allowed.first().copied()
         };
+        debug!(
+            "{name}: of {} candidates, these fit, best first: {}",
+            all.len(),
+            text::list(&allowed)
+        );
         Ok(chosen.map(Candidate::version))
     }
 
@@ -324,9 +222,10 @@ impl DependencyProvider for Resolver<'_> {
                 }
             }
             Node::Package(name) => {
-                if let Candidate::Release(release) = self.candidate(name, version)? {
-                    let evaluated = self.evaluate(name, release)?;
+                if let Candidate::Release(release) = self.candidates.get(name, version)? {
+                    let evaluated = self.candidates.evaluate(name, release)?;
                     if let Some(conflict) = &evaluated.conflict {
+                        debug!("passing over {name} {version}: {}", conflict.text);
                         return Ok(Dependencies::Unavailable(conflict.text.clone()));
                     }
                     for requirement in &evaluated.requirements {

@@ -1,4 +1,4 @@
-//! What a recipe's commands see of its needs and compilers: their paths, or placeholders to hash.
+//! What a recipe's commands see of its dependencies and compilers: paths, or placeholders to hash.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -16,6 +16,13 @@ use crate::recipe::{OptionValue, Recipe, Scope};
 /// Stands for the Fortran compiler, which counts in a hash only where a command names it.
 pub(super) const FC: &str = "<fc>";
 
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Paths {
+    Real,
+    /// For the text that is hashed, which must not depend on where the store is.
+    Placeholders,
+}
+
 /// What a recipe sees as `needs.NAME`.
 #[derive(Serialize)]
 struct DependencyView<'a> {
@@ -32,19 +39,20 @@ struct DependencyView<'a> {
 pub(super) fn scope_with_dependencies<'a>(
     recipe: &Recipe,
     evaluated: &Evaluated<'a>,
-    needed: &[&Package],
-    as_placeholders: bool,
+    dependencies: &[&Package],
+    paths: Paths,
 ) -> Scope<'a> {
     let view = |dependency: &PackageName| {
-        let package = needed.iter().find(|package| package.name == *dependency)?;
-        let (prefix, lib): (PathBuf, PathBuf) = if as_placeholders {
+        let package = dependencies.iter().find(|package| package.name == *dependency)?;
+        let (prefix, lib): (PathBuf, PathBuf) = if paths == Paths::Placeholders {
             (format!("<{dependency}>").into(), format!("<{dependency} lib>").into())
         } else {
             (package.prefix.clone(), package.lib().unwrap_or_else(|| package.prefix.join("lib")))
         };
-        let place = match is_system_dir(&lib) {
-            true => OptionValue::Switch(true),
-            false => OptionValue::Text(prefix.display().to_string()),
+        let place = if is_system_dir(&lib) {
+            OptionValue::Switch(true)
+        } else {
+            OptionValue::Text(prefix.display().to_string())
         };
         Some(DependencyView {
             version: &package.version,

@@ -9,7 +9,7 @@ use crate::recipe::Recipe;
 
 /// The option that every recipe has, unless it defines one of that name.
 pub(super) const EXTRA_ARGS: &str = "extra-args";
-/// The store decides these.
+/// Arguments that buildhpc sets from the store's path.
 const OUR_ARGS: [&str; 5] = ["--prefix", "PREFIX", "prefix", "DESTDIR", "-DCMAKE_INSTALL_PREFIX"];
 
 /// What the user set an option to: directly, or through a dependant that passes it on.
@@ -56,8 +56,8 @@ pub fn check_setting(recipe: &Recipe, setting: &Setting) -> Result<()> {
 }
 
 fn check_extra_args(line: &str) -> Result<(), String> {
-    let words = shlex::split(line).ok_or("close its quotes: it is split as a shell would")?;
-    let mut names = words.iter().filter_map(|word| word.split(['=', ':']).next());
+    let argv = shlex::split(line).ok_or("close its quotes: it is split as a shell would")?;
+    let mut names = argv.iter().filter_map(|word| word.split(['=', ':']).next());
     match names.find(|name| OUR_ARGS.contains(name)) {
         Some(name) => Err(format!("leave {name} out: `--store` chooses where installs go")),
         None => Ok(()),
@@ -96,15 +96,18 @@ pub(super) fn check_all_took_effect(inputs: &Inputs, plan: &Plan) -> Result<()> 
     let used = request.external_choices.iter().map(|choice| ("--use", &choice.package));
     let brought = request.sources.iter().map(|choice| ("--source", &choice.package));
     let unused = used.chain(brought).filter(|(_, name)| plan.get(name).is_none());
-    let parted = plan.packages.iter().flat_map(|package| parted_options(inputs, plan, package));
-    Error::gather(of_settings.chain(unused.map(|(flag, name)| absent(flag, name))).chain(parted))
+    let mismatched =
+        plan.packages.iter().flat_map(|package| mismatched_options(inputs, plan, package));
+    Error::gather(
+        of_settings.chain(unused.map(|(flag, name)| absent(flag, name))).chain(mismatched),
+    )
 }
 
-/// An option that is passed on must come to the same in both packages, or the plan would mislead.
-fn parted_options(inputs: &Inputs, plan: &Plan, package: &Package) -> Vec<Error> {
+/// An option that is passed on must have one value in both packages, or the plan would mislead.
+fn mismatched_options(inputs: &Inputs, plan: &Plan, package: &Package) -> Vec<Error> {
     let name = &package.name;
     let rules = inputs.recipes[name].options_in_order().into_iter();
-    let parted = rules.filter(|_| package.build().is_some()).filter_map(|(option, rule)| {
+    let mismatched = rules.filter(|_| package.build().is_some()).filter_map(|(option, rule)| {
         let dependency = plan.get(rule.passed_to.as_ref()?.get_ref())?;
         let (ours, theirs) = (package.options.get(option)?, dependency.options.get(option)?);
         (ours != theirs).then(|| {
@@ -115,5 +118,5 @@ fn parted_options(inputs: &Inputs, plan: &Plan, package: &Package) -> Vec<Error>
             .hint(format!("`--set {name}.{option}={theirs}` sets both"))
         })
     });
-    parted.collect()
+    mismatched.collect()
 }

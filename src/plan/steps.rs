@@ -21,7 +21,7 @@ pub(super) fn procedure(
     let mut scope = scope.clone();
     scope.set("prefix", prefix);
     let mut run_env = variables(&scope, &recipe.env)?;
-    // As with words, a template that comes to nothing is left out.
+    // As with arguments, a variable whose template renders as empty is left out.
     run_env
         .retain(|name, value| !value.is_empty() || recipe.env[name.as_str()].get_ref().is_empty());
     let checks = checks(recipe, &scope)?;
@@ -30,16 +30,13 @@ pub(super) fn procedure(
     let mut steps = Vec::new();
     for preparation in &recipe.preparations {
         if scope.holds(&preparation.when)? {
-            steps.push(Step {
-                phase: Phase::Prepare,
-                words: command(recipe, &scope, &preparation.run)?,
-            });
+            steps.push(Step::new(Phase::Prepare, command(recipe, &scope, &preparation.run)?));
         }
     }
-    let mut args = scope.render_words(&build.args)?;
+    let mut args = scope.render_argv(&build.args)?;
     for extra in &build.extra {
         if scope.holds(&extra.when)? {
-            args.extend(scope.render_words(&extra.args)?);
+            args.extend(scope.render_argv(&extra.args)?);
         }
     }
     args.extend_from_slice(extra_args);
@@ -57,18 +54,18 @@ pub(super) fn procedure(
             (joined(&start, joined(&defaults, args)), joined(&["-C", CMAKE_DIR], Vec::new()))
         }
     };
-    make_args.extend(scope.render_words(&build.make_args)?);
+    make_args.extend(scope.render_argv(&build.make_args)?);
     if !configure.is_empty() {
-        steps.push(Step { phase: Phase::Configure, words: configure });
+        steps.push(Step::new(Phase::Configure, configure));
     }
-    steps.push(Step { phase: Phase::Compile, words: joined(&["make"], make_args.clone()) });
+    steps.push(Step::new(Phase::Compile, joined(&["make"], make_args.clone())));
     scope.set("destdir", DESTDIR);
     let install = match &build.install {
         Some(install) => command(recipe, &scope, install)?,
         None => joined(&["make", "install", &format!("DESTDIR={DESTDIR}")], make_args.clone()),
     };
-    steps.push(Step { phase: Phase::Install, words: install });
-    let gpu_code = scope.render_words(&build.gpu_code)?;
+    steps.push(Step::new(Phase::Install, install));
+    let gpu_code = scope.render_argv(&build.gpu_code)?;
     Ok(Procedure { system: build.system, steps, make_args, build_env, checks, gpu_code, run_env })
 }
 
@@ -81,13 +78,13 @@ fn command(
     scope: &Scope,
     templates: &Spanned<Vec<Template>>,
 ) -> Result<Vec<String>> {
-    let words = scope.render_words(templates.get_ref())?;
-    if words.is_empty() {
+    let argv = scope.render_argv(templates.get_ref())?;
+    if argv.is_empty() {
         return Err(recipe
             .error(templates.span(), "this command comes to nothing")
             .hint("skip it with `when` instead"));
     }
-    Ok(words)
+    Ok(argv)
 }
 
 fn variables(

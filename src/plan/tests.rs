@@ -3,13 +3,16 @@
 use std::collections::BTreeMap;
 
 use super::*;
+use crate::base::types::digest::Digest;
 use crate::config::GpuArch;
+use crate::config::{Request, SourceChoice};
 use crate::host::compiler::Family;
 use crate::host::cuda_limits;
 use crate::host::gpu::Gpus;
 use crate::host::rocm::RocmToolkit;
 use crate::host::toolkit::Toolkit;
 use crate::recipe::Catalog;
+use crate::recipe::RecipeSet;
 
 /// Has the tools that builds need and no library, and can fetch anything.
 struct Bare;
@@ -83,7 +86,7 @@ fn plan(
 
 fn commands(plan: &Plan, name: &str) -> String {
     let build = plan.get(&name.parse().unwrap()).unwrap().build().unwrap();
-    crate::base::text::command_line(build.procedure.steps.iter().flat_map(|step| &step.words))
+    crate::base::text::command_line(build.procedure.steps.iter().flat_map(|step| &step.argv))
 }
 
 #[test]

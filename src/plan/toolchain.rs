@@ -43,13 +43,10 @@ impl Toolchain {
     }
 
     /// What a package's RPATH must hold for the compilers' own libraries.
-    pub fn runtime_dirs(&self, with_fortran: bool) -> Vec<PathBuf> {
-        let fortran = self.fortran.iter().filter(|_| with_fortran).flat_map(|one| &one.runtime);
-        self.runtime
-            .iter()
-            .chain(fortran.filter(|one| !self.runtime.contains(one)))
-            .cloned()
-            .collect()
+    pub fn runtime_dirs(&self, fortran: Option<&Fortran>) -> Vec<PathBuf> {
+        let of_fortran = fortran.iter().flat_map(|fortran| &fortran.runtime);
+        let added = of_fortran.filter(|dir| !self.runtime.contains(dir));
+        self.runtime.iter().chain(added).cloned().collect()
     }
 }
 

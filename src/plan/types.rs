@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::EntryName;
+use super::entry_name::EntryName;
 use crate::base::text::secrets;
 use crate::base::types::digest::Digest;
 use crate::base::types::name::PackageName;
@@ -26,7 +26,7 @@ pub const DESTDIR: &str = "@BUILDHPC_DESTDIR@";
 #[derive(Debug, Serialize)]
 pub struct Plan {
     pub toolchain: Toolchain,
-    /// Each after those that it needs.
+    /// Each package comes after its dependencies.
     pub packages: Vec<Package>,
     pub notes: Vec<String>,
     pub warnings: Vec<Diagnostic>,
@@ -48,7 +48,7 @@ pub struct Toolchain {
     pub modules: crate::host::modules::Loaded,
     pub cuda: Option<Cuda>,
     pub rocm: Option<Rocm>,
-    /// Looked for only if some recipe can use it.
+    /// Looked for only if some recipe uses Fortran.
     pub fortran: Option<Fortran>,
     /// Where a compiler that is not the system's keeps the libraries that its programs load.
     pub runtime: Vec<PathBuf>,
@@ -75,16 +75,17 @@ pub struct Cuda {
 #[derive(Debug, Serialize)]
 pub struct Package {
     pub name: PackageName,
-    /// Unknown only for a site's copy that does not say.
+    /// `None` only for an external whose version cannot be read.
     pub version: Option<Version>,
     pub hash: Digest,
     pub prefix: PathBuf,
     pub role: Option<Role>,
+    /// The user named it.
     pub requested: bool,
     pub installed: bool,
     /// Not installed, but to be unpacked from a binary cache.
     pub cached: bool,
-    /// False for a tool that only packages which are already installed were built with.
+    /// False for a build tool whose dependants are all installed or cached already.
     pub needed: bool,
     pub options: BTreeMap<String, OptionValue>,
     #[serde(rename = "needs")]
@@ -149,7 +150,7 @@ pub struct Procedure {
     pub run_env: BTreeMap<String, String>,
 }
 
-/// One download, and the places that hold those very bytes.
+/// One download, and the places that serve the same bytes.
 #[derive(Debug, Clone, Serialize)]
 pub struct Source {
     pub sha256: Digest,
@@ -172,7 +173,17 @@ pub struct Patch {
 #[derive(Debug, Clone, Serialize)]
 pub struct Step {
     pub phase: Phase,
+    #[serde(rename = "words")]
+    pub argv: Vec<String>,
+    // SHIM: use `argv`.
+    #[serde(skip)]
     pub words: Vec<String>,
+}
+
+impl Step {
+    pub fn new(phase: Phase, argv: Vec<String>) -> Self {
+        Self { phase, words: argv.clone(), argv }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
@@ -197,31 +208,49 @@ impl Plan {
         self.packages.iter().find(|package| package.name == *name)
     }
 
-    /// Whether its proof will use the GPUs, if there are any.
+    /// Whether verifying the plan will use the GPUs, if there are any.
     pub fn runs_on_gpus(&self) -> bool {
         self.packages.iter().any(|package| matches!(package.role, Some(Role::Mpi | Role::Nccl)))
     }
 
-    /// What an install must build from source.
-    pub fn to_build(&self) -> impl Iterator<Item = (&Package, &Build)> {
-        let pending = self
-            .packages
-            .iter()
-            .filter(|package| package.needed && !package.installed && !package.cached);
+    /// The packages that an install must add, from source or from a binary cache.
+    pub fn to_install(&self) -> impl Iterator<Item = (&Package, &Build)> {
+        let pending = self.packages.iter().filter(|package| package.needed && !package.installed);
         pending.filter_map(|package| Some((package, package.build()?)))
     }
 
-    /// All that a package needs, nearest first. Tools count only if `with_tools`.
-    pub fn dependencies_of<'a>(
+    /// The packages that an install must build from source.
+    pub fn to_build(&self) -> impl Iterator<Item = (&Package, &Build)> {
+        self.to_install().filter(|(package, _)| !package.cached)
+    }
+
+    // SHIM: use `runtime_dependencies`.
+    pub fn dependencies_of<'a>(&'a self, package: &'a Package, _: bool) -> Vec<&'a Package> {
+        self.runtime_dependencies(package)
+    }
+
+    /// The direct and indirect dependencies that a package runs with, nearest first.
+    pub fn runtime_dependencies<'a>(&'a self, package: &'a Package) -> Vec<&'a Package> {
+        self.closure(package, |dependency| !dependency.build_only)
+    }
+
+    /// As `runtime_dependencies`, with the package's own build tools and what those run with.
+    pub fn build_dependencies<'a>(&'a self, package: &'a Package) -> Vec<&'a Package> {
+        self.closure(package, |_| true)
+    }
+
+    /// The direct dependencies that pass `is_root`, and all that they run with.
+    fn closure<'a>(
         &'a self,
         package: &'a Package,
-        with_tools: bool,
+        is_root: fn(&Dependency) -> bool,
     ) -> Vec<&'a Package> {
         let mut found = vec![package];
         let mut next = 0;
         while let Some(dependant) = found.get(next).copied() {
-            let counts =
-                |dependency: &&Dependency| !dependency.build_only || (with_tools && next == 0);
+            let counts = |dependency: &&Dependency| {
+                if next == 0 { is_root(dependency) } else { !dependency.build_only }
+            };
             for dependency in dependant.dependencies.iter().filter(counts) {
                 if found.iter().all(|known| known.name != dependency.name) {
                     found.extend(self.get(&dependency.name));

@@ -1,9 +1,9 @@
-//! Puts into words why no set of releases fits, with a way out.
+//! Explains why no set of releases fits, and what the user can change.
 
 use pubgrub::{DerivationTree, External, Ranges};
 
+use super::candidates::{Candidate, Candidates, Node};
 use super::release::Requirement;
-use super::resolve::{Candidate, Node, Resolver};
 use crate::base::error::{Error, Result};
 use crate::base::text;
 use crate::base::types::name::PackageName;
@@ -31,14 +31,14 @@ enum Weight {
 }
 
 #[derive(Default)]
-struct Account {
+struct Explanation {
     facts: Vec<Fact>,
     hints: Vec<(Weight, String)>,
     /// The versions that the user named.
     asked: Vec<String>,
 }
 
-impl Account {
+impl Explanation {
     fn add(&mut self, release: Option<(&PackageName, Version)>, statement: String, weight: Weight) {
         let (package, version) = release.map(|(name, version)| (name.clone(), version)).unzip();
         match self
@@ -101,8 +101,8 @@ impl Fact {
     }
 }
 
-pub(super) fn explain(resolver: &Resolver, reasons: &Reasons) -> Result<Error> {
-    let mut account = Account::default();
+pub(super) fn explain(candidates: &Candidates, reasons: &Reasons) -> Result<Error> {
+    let mut explanation = Explanation::default();
     let mut pending = vec![reasons];
     let mut seen = std::collections::HashSet::new();
     while let Some(reason) = pending.pop() {
@@ -113,7 +113,7 @@ pub(super) fn explain(resolver: &Resolver, reasons: &Reasons) -> Result<Error> {
                 pending.extend([&*derived.cause1, &*derived.cause2]);
             }
             DerivationTree::External(External::Custom(Node::Package(name), range, _)) => {
-                conflicts(resolver, name, range, &mut account)?;
+                conflicts(candidates, name, range, &mut explanation)?;
             }
             DerivationTree::External(External::FromDependencyOf(
                 dependant,
@@ -121,60 +121,60 @@ pub(super) fn explain(resolver: &Resolver, reasons: &Reasons) -> Result<Error> {
                 Node::Package(dependency),
                 _,
             )) => {
-                requirements(resolver, dependant, range, dependency, &mut account)?;
+                requirements(candidates, dependant, range, dependency, &mut explanation)?;
             }
             _ => {}
         }
     }
-    Ok(account.into_error())
+    Ok(explanation.into_error())
 }
 
 fn conflicts(
-    resolver: &Resolver,
+    candidates: &Candidates,
     name: &PackageName,
     range: &Ranges<Version>,
-    account: &mut Account,
+    explanation: &mut Explanation,
 ) -> Result<()> {
     for candidate in
-        resolver.candidates(name)?.iter().filter(|candidate| range.contains(&candidate.version()))
+        candidates.of(name)?.iter().filter(|candidate| range.contains(&candidate.version()))
     {
         if let Candidate::Release(release) = candidate
-            && let Some(conflict) = &resolver.evaluate(name, release)?.conflict
+            && let Some(conflict) = &candidates.evaluate(name, release)?.conflict
         {
-            account.add(
+            explanation.add(
                 Some((name, candidate.version())),
                 format!("cannot be used: {}", conflict.text),
                 Weight::Conflict,
             );
-            account.hint(Weight::Conflict, conflict.fix.clone());
+            explanation.hint(Weight::Conflict, conflict.fix.clone());
         }
     }
     Ok(())
 }
 
 fn requirements(
-    resolver: &Resolver,
+    candidates: &Candidates,
     dependant: &Node,
     range: &Ranges<Version>,
     dependency: &PackageName,
-    account: &mut Account,
+    explanation: &mut Explanation,
 ) -> Result<()> {
     let Node::Package(name) = dependant else {
         for wanted in
-            resolver.inputs.request.packages.iter().filter(|wanted| wanted.name == *dependency)
+            candidates.inputs.request.packages.iter().filter(|wanted| wanted.name == *dependency)
         {
-            let exists = any_exists(resolver, dependency, wanted.version.as_ref(), account)?;
+            let exists = any_exists(candidates, dependency, wanted.version.as_ref(), explanation)?;
             if exists && wanted.version.is_some() {
-                account.asked.push(wanted.to_string());
+                explanation.asked.push(wanted.to_string());
             }
         }
         return Ok(());
     };
     for candidate in
-        resolver.candidates(name)?.iter().filter(|candidate| range.contains(&candidate.version()))
+        candidates.of(name)?.iter().filter(|candidate| range.contains(&candidate.version()))
     {
         let Candidate::Release(release) = candidate else { continue };
-        let evaluated = resolver.evaluate(name, release)?;
+        let evaluated = candidates.evaluate(name, release)?;
         for requirement in evaluated
             .requirements
             .iter()
@@ -188,14 +188,14 @@ fn requirements(
             if let Some(reason) = &requirement.reason {
                 statement = format!("{statement} ({reason})");
             }
-            let exists = any_exists(resolver, dependency, versions, account)?;
+            let exists = any_exists(candidates, dependency, versions, explanation)?;
             let is_narrowed = |other: &Requirement| {
                 other.dependency.name == *dependency && other.range != VersionRange::any()
             };
             if versions.is_some() || !exists || !evaluated.requirements.iter().any(is_narrowed) {
-                account.add(Some((name, candidate.version())), statement, Weight::Link);
+                explanation.add(Some((name, candidate.version())), statement, Weight::Link);
             }
-            account.hint(
+            explanation.hint(
                 Weight::Link,
                 requirement
                     .option
@@ -209,59 +209,63 @@ fn requirements(
 
 /// Whether anything at all is in the range. If not, that is the cause.
 fn any_exists(
-    resolver: &Resolver,
+    candidates: &Candidates,
     name: &PackageName,
     range: Option<&VersionRange>,
-    account: &mut Account,
+    explanation: &mut Explanation,
 ) -> Result<bool> {
-    let candidates = resolver.candidates(name)?;
-    let mut versions: Vec<Version> = candidates.iter().map(Candidate::version).collect();
+    let mut versions: Vec<Version> = candidates.of(name)?.iter().map(Candidate::version).collect();
     if versions.iter().any(|version| range.is_none_or(|range| range.contains(version))) {
         return Ok(true);
     }
     versions.sort();
-    let upstream = &resolver.inputs.recipes[name].upstream;
+    let upstream = &candidates.inputs.recipes[name].upstream;
     match range.filter(|_| !versions.is_empty()) {
-        Some(range) if resolver.inputs.request.sources.iter().any(|own| own.package == *name) => {
+        Some(range) if candidates.inputs.request.sources.iter().any(|own| own.package == *name) => {
             let versions = text::list(versions);
             let fact = format!("the {name} given with `--source` is {versions}, not {range}");
-            account.add(None, fact, Weight::Absence);
-            account.hint(Weight::Absence, Some("give the source of another release".into()));
+            explanation.add(None, fact, Weight::Absence);
+            explanation.hint(Weight::Absence, Some("give the source of another release".into()));
         }
         None if let Some(upstream) = upstream => {
-            account.add(None, format!("{name} has no release with a known hash"), Weight::Absence);
+            explanation.add(
+                None,
+                format!("{name} has no release with a known hash"),
+                Weight::Absence,
+            );
             let hint = format!("get it from {upstream}, and add `--source {name}=PATH`");
-            account.hint(Weight::Absence, Some(hint));
+            explanation.hint(Weight::Absence, Some(hint));
         }
-        Some(range) if resolver.is_given_by_user(name) => {
-            account.add(
+        Some(range) if candidates.is_given_by_user(name) => {
+            explanation.add(
                 None,
                 format!("the {name} given with `--use` is {}, not {range}", text::list(versions)),
                 Weight::Absence,
             );
-            account.hint(
+            explanation.hint(
                 Weight::Absence,
                 Some("give another copy, or leave `--use` out to have it built".into()),
             );
         }
         Some(range) => {
-            account.add(None, format!("{name} has no release {range}"), Weight::Absence);
-            account.hint(Weight::Absence, Some(format!("choose from: {}", text::list(versions))));
+            explanation.add(None, format!("{name} has no release {range}"), Weight::Absence);
+            explanation
+                .hint(Weight::Absence, Some(format!("choose from: {}", text::list(versions))));
             let hint = format!("for another, bring its archive: `--source {name}=PATH`");
-            let can_build = resolver.inputs.recipes[name].build.is_some();
-            account.hint(Weight::Absence, can_build.then_some(hint));
+            let can_build = candidates.inputs.recipes[name].build.is_some();
+            explanation.hint(Weight::Absence, can_build.then_some(hint));
         }
         None => {
-            account.add(
+            explanation.add(
                 None,
                 format!("{name} was not found on this machine, and buildhpc cannot build it"),
                 Weight::Absence,
             );
-            account.hint(
+            explanation.hint(
                 Weight::Absence,
-                resolver.inputs.recipes[name].site.as_ref().and_then(|site| site.hint.clone()),
+                candidates.inputs.recipes[name].site.as_ref().and_then(|site| site.hint.clone()),
             );
-            account.hint(
+            explanation.hint(
                 Weight::Absence,
                 Some(format!("if it is in an unusual place, add `--use {name}=PREFIX`")),
             );

@@ -20,10 +20,10 @@ pub struct Catalog {
     locked: BTreeMap<PackageName, Texts>,
 }
 
-/// Some recipes and all that they can need. It holds no cycle.
+/// Some recipes and all their possible dependencies. It holds no cycle.
 #[derive(Default)]
 pub struct RecipeSet {
-    /// Each recipe and the length of the longest chain of needs below it.
+    /// Each recipe and the length of the longest chain of dependencies below it.
     recipes: BTreeMap<PackageName, (Recipe, usize)>,
 }
 
@@ -40,7 +40,7 @@ impl RecipeSet {
         self.recipes.values().map(|(recipe, _)| recipe)
     }
 
-    /// These packages, and all that they can need.
+    /// These packages, and all their possible dependencies.
     pub fn reachable_from<'a>(
         &'a self,
         roots: impl IntoIterator<Item = &'a PackageName>,

@@ -1,4 +1,4 @@
-//! Recipes: parsed with spans, so that any later complaint can point at its line.
+//! Recipes: parsed with spans, so that any later error can point at its line.
 
 mod added_releases;
 mod catalog;
@@ -8,7 +8,7 @@ mod template;
 mod validate;
 
 pub use catalog::{Catalog, RecipeSet};
-pub use option::OptionValue;
+pub use schema::OptionValue;
 pub use template::Scope;
 
 use std::collections::BTreeMap;

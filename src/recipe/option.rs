@@ -1,30 +1,9 @@
-//! The values of a recipe's options, and how the user may spell them.
+//! Reads the value that a user gives to a recipe's option.
 
-use std::fmt;
-
-use serde::{Deserialize, Serialize};
-
-use super::schema::OptionRule;
+use super::schema::{OptionRule, OptionValue};
 use crate::base::text;
 
 const AUTO: &str = "auto";
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(untagged, expecting = "an option's value is true, false or text in quotes")]
-pub enum OptionValue {
-    Switch(bool),
-    Text(String),
-}
-
-impl fmt::Display for OptionValue {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Switch(true) => "on",
-            Self::Switch(false) => "off",
-            Self::Text(text) => text,
-        })
-    }
-}
 
 impl OptionRule {
     pub fn defaults_to_auto(&self) -> bool {

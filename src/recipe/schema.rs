@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 use toml::Spanned;
 use url::Url;
 
-use super::option::OptionValue;
 use crate::base::types::digest::Digest;
 use crate::base::types::name::PackageName;
 use crate::base::types::range::VersionRange;
@@ -19,16 +18,16 @@ pub type Template = Spanned<String>;
 /// An expression that is true or false. An absent one is true.
 pub type Condition = Option<Spanned<String>>;
 
-/// A package: its releases, what it needs, how it is built and how it is checked.
+/// A package: its releases, its dependencies, how it is built and how it is checked.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Document {
-    /// The same as the name of the file.
+    /// The package's name, which must also be the file's name.
     #[schemars(with = "PackageName")]
     pub name: Spanned<PackageName>,
     /// What the package is, in a line.
     pub summary: String,
-    /// Decides how it is proved.
+    /// What the package is for, which decides how it is verified.
     pub role: Option<Role>,
     /// What it needs of the toolchain, besides a C compiler.
     #[serde(default)]
@@ -45,39 +44,38 @@ pub struct Document {
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, OptionRule>")]
     pub options: BTreeMap<Spanned<String>, OptionRule>,
-    /// Other packages. One may be named more than once, to narrow its versions.
-    #[serde(default)]
-    #[serde(rename = "needs")]
+    /// Its dependencies. One may be named more than once, to narrow its versions.
+    #[serde(default, rename = "needs")]
     pub dependencies: Vec<Dependency>,
-    /// Each rules a release out, so another is chosen or the request is refused.
+    /// Conditions that rule a release out. Another is then chosen, or the request is refused.
     #[serde(default, rename = "conflict")]
     pub conflicts: Vec<Caveat>,
-    /// With one of these the plan stands, but this machine cannot build it.
+    /// Conditions under which the plan is valid, but this machine cannot build it.
     #[serde(default, rename = "obstacle")]
     pub blockers: Vec<Caveat>,
-    /// Shown with the plan.
+    /// Warnings that are shown with the plan.
     #[serde(default, rename = "warning")]
     pub warnings: Vec<Caveat>,
-    /// Applied to the source, in order.
+    /// Patches that are applied to the source, in order.
     #[serde(default, rename = "patch")]
     pub patches: Vec<Patch>,
     /// Commands that run after the patches.
     #[serde(default, rename = "prepare")]
     pub preparations: Vec<Preparation>,
-    /// Required if there is a release.
+    /// How to build it. This is required if there is a release.
     pub build: Option<Build>,
-    /// Commands that assert what was built. They run at the final path.
+    /// Commands that test the installed files, at their final path.
     #[serde(default, rename = "check")]
     pub checks: Vec<Check>,
-    /// Variables for those who use the install.
+    /// Environment variables that are set for users of the install.
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, String>")]
     pub env: BTreeMap<Spanned<String>, Template>,
-    /// How to find the site's own copy.
+    /// How to find an external: the site's own install of this package.
     pub site: Option<Site>,
 }
 
-/// What a package is for, which decides how it is proved.
+/// What a package is for, which decides how it is verified.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Role {
@@ -103,17 +101,16 @@ pub enum Use {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Release {
-    /// In quotes, such as "1.10".
+    /// The version, in quotes, such as "1.10".
     #[schemars(with = "Version")]
     pub version: Spanned<Version>,
-    /// How far this release has been tried.
+    /// How far this release has been tested.
     #[serde(default)]
     pub tested: Tested,
-    /// Whether the speed-ups that take a release's makefiles on trust were shown to be safe.
-    #[serde(default)]
-    #[serde(rename = "shortcuts")]
+    /// Whether all build speed-ups were tested with this release, and may be used.
+    #[serde(default, rename = "shortcuts")]
     pub speedups: bool,
-    /// Tried in order, each with its own hash.
+    /// Where to download it. Sources are tried in order, and each has its own hash.
     #[serde(default, rename = "source")]
     pub sources: Vec<Source>,
 }
@@ -145,7 +142,7 @@ pub struct Source {
     pub url: Option<Spanned<Url>>,
     /// A file of a Debian source package. Not with `url`.
     pub debian: Option<DebianSource>,
-    /// Of the download.
+    /// The SHA-256 checksum of the download.
     #[schemars(with = "Digest")]
     pub sha256: Spanned<Digest>,
     /// The directory or archive, inside the download, that holds this package.
@@ -189,28 +186,45 @@ pub struct OptionRule {
     /// true, false or "auto" for a switch; otherwise text.
     #[schemars(with = "OptionValue")]
     pub default: Spanned<OptionValue>,
-    /// What `auto` comes to.
+    /// The condition under which `auto` means on.
     #[schemars(with = "Option<String>")]
     pub auto: Condition,
-    /// A package that is needed when the switch is on.
+    /// A package that becomes a dependency when the switch is on.
     #[schemars(with = "Option<PackageName>")]
     #[serde(rename = "needs")]
     pub dependencies: Option<Spanned<PackageName>>,
     /// The values that text may have. Any, if this is empty.
     #[serde(default)]
     pub choices: Vec<String>,
-    /// A need whose option of the same name is set along with this one.
+    /// A dependency whose option of the same name is set along with this one.
     #[schemars(with = "Option<PackageName>")]
     pub passed_to: Option<Spanned<PackageName>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "an option's value is true, false or text in quotes")]
+pub enum OptionValue {
+    Switch(bool),
+    Text(String),
+}
+
+impl fmt::Display for OptionValue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Switch(true) => "on",
+            Self::Switch(false) => "off",
+            Self::Text(text) => text,
+        })
+    }
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Dependency {
-    /// Its recipe's name.
+    /// The name of the dependency's recipe.
     #[schemars(with = "PackageName")]
     pub package: Spanned<PackageName>,
-    /// The range that works.
+    /// The range of versions that work.
     pub version: Option<VersionRange>,
     /// A range to try first.
     pub prefer: Option<VersionRange>,
@@ -219,13 +233,13 @@ pub struct Dependency {
     pub when: Condition,
     /// Why `version` is limited.
     pub reason: Option<String>,
-    /// What the site's own copy must have, of the features in its recipe's `[site]`.
+    /// The features, from its recipe's `[site]`, that an external must have.
     #[serde(default)]
     pub features: Vec<String>,
     /// Whether it is needed only while this package is built.
     #[serde(default)]
     pub build_only: bool,
-    /// The line of `configure` before which this need is never looked at.
+    /// The first line of `configure` that uses this dependency. Lines before it may run early.
     pub first_used: Option<String>,
 }
 
@@ -269,27 +283,27 @@ pub struct Preparation {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Build {
-    /// Decides the commands.
+    /// The build system, which decides the commands that are run.
     pub system: System,
-    /// For configure or cmake; for make, where that is the system.
+    /// Arguments for configure or cmake, or for make if that is the build system.
     #[serde(default)]
     #[schemars(with = "Vec<String>")]
     pub args: Vec<Template>,
     /// More arguments, under a condition.
     #[serde(default)]
     pub extra: Vec<ExtraArgs>,
-    /// For make and `make install`.
+    /// Arguments for make and `make install`.
     #[serde(default)]
     #[schemars(with = "Vec<String>")]
     pub make_args: Vec<Template>,
-    /// Replaces `make install`.
+    /// A command that replaces `make install`.
     #[schemars(with = "Option<Vec<String>>")]
     pub install: Option<Spanned<Vec<Template>>>,
     /// Installed files, below the prefix, that must hold code for each of the plan's GPU targets.
     #[serde(default)]
     #[schemars(with = "Vec<String>")]
     pub gpu_code: Vec<Template>,
-    /// Variables for the build.
+    /// Environment variables for the build.
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, String>")]
     pub env: BTreeMap<Spanned<String>, Template>,
@@ -309,7 +323,7 @@ pub struct ExtraArgs {
     /// A condition. Left out, it is true.
     #[schemars(with = "Option<String>")]
     pub when: Condition,
-    /// Follow those of `[build]`.
+    /// Arguments that follow those of `[build]`.
     #[schemars(with = "Vec<String>")]
     pub args: Vec<Template>,
 }
@@ -317,7 +331,7 @@ pub struct ExtraArgs {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Check {
-    /// The feature that a pass shows.
+    /// The feature that the install has if this check passes.
     pub shows: Option<String>,
     /// A condition. Left out, it is true.
     #[schemars(with = "Option<String>")]
@@ -333,11 +347,11 @@ pub struct Check {
     pub reject: Option<Template>,
 }
 
-/// How to recognise the site's own copy.
+/// How to recognise an external: the site's own install of a package.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Site {
-    /// Whether a copy is taken only when `--use` names it.
+    /// Whether an external is used only when `--use` names it.
     #[serde(default)]
     pub on_request: bool,
     /// A file that must be in `include`.
@@ -351,12 +365,11 @@ pub struct Site {
     pub program: Option<String>,
     /// What the program is given, in place of `--version`.
     pub program_args: Option<Vec<String>>,
-    /// Variables that name its prefix.
+    /// Environment variables that name its prefix.
     #[serde(default)]
     pub variables: Vec<String>,
     /// Patterns for other prefixes.
-    #[serde(default)]
-    #[serde(rename = "folders")]
+    #[serde(default, rename = "folders")]
     pub dirs: Vec<String>,
     /// Patterns over the header, or the program's `--version`; their groups are joined by dots.
     #[serde(default)]
@@ -367,7 +380,7 @@ pub struct Site {
     pub cuda: Option<Spanned<String>>,
     /// How to get it, when it is missing.
     pub hint: Option<String>,
-    /// What a copy may have been built with, and how to tell.
+    /// The features that an external may have, and how to detect each.
     #[serde(default)]
     pub features: BTreeMap<String, Feature>,
 }
@@ -386,7 +399,7 @@ impl Document {
         self.name.get_ref()
     }
 
-    /// Every package that some release or option can need.
+    /// Every package that some release or option can depend on.
     pub fn possible_dependencies(&self) -> impl Iterator<Item = &Spanned<PackageName>> {
         let of_options = self.options.values().filter_map(|rule| rule.dependencies.as_ref());
         self.dependencies.iter().map(|dependency| &dependency.package).chain(of_options)

@@ -33,11 +33,12 @@ pub(super) fn explain(file: &Path, expected: Digest, actual: Digest) -> Mismatch
     let digests = format!("expected sha256 {expected}, got {actual}");
     let length = file.metadata().map_or(0, |data| data.len());
     let is_partial = length == 0 || unpack::is_cut_short(file);
-    let error = match is_partial {
-        true => Error::failed(format!("the file is cut short at {length} bytes: {digests}"))
-            .hint("try again later; if it is a mirror's or a proxy's copy, have that replaced"),
-        false => Error::failed(format!("wrong checksum: {digests}"))
-            .hint("the file is damaged or was replaced, and was not unpacked; change the recipe's sha256 only if you trust the new file"),
+    let error = if is_partial {
+        Error::failed(format!("the file is cut short at {length} bytes: {digests}"))
+            .hint("try again later; if it is a mirror's or a proxy's copy, have that replaced")
+    } else {
+        Error::failed(format!("wrong checksum: {digests}"))
+            .hint("the file is damaged or was replaced, and was not unpacked; change the recipe's sha256 only if you trust the new file")
     };
     Mismatch { error, is_partial }
 }

@@ -13,7 +13,7 @@ use crate::base::error::{Error, Result};
 use crate::base::fs::files;
 use crate::base::process::interrupt;
 
-/// Version control's own files, and the lock, which holds this very digest.
+/// Version control's files, and the lock, which records the archive's digest.
 const NOT_SOURCE: [&str; 4] = [".git", ".hg", ".svn", "buildhpc.lock"];
 const TOP: &str = "source";
 /// 2020-01-01.
@@ -34,9 +34,10 @@ pub fn pack(dir: &Path, ours: &[&Path], archive: &Path) -> Result<usize> {
         interrupt::check()?;
         let entry = entry?;
         check_is_self_contained(&entry, &dir)?;
-        match entry.file_type().is_file() && is_compiled(entry.path())? {
-            true => compiled += 1,
-            false => entries.push(entry),
+        if entry.file_type().is_file() && is_compiled(entry.path())? {
+            compiled += 1;
+        } else {
+            entries.push(entry);
         }
     }
     if entries.is_empty() {
@@ -52,7 +53,7 @@ pub fn pack(dir: &Path, ours: &[&Path], archive: &Path) -> Result<usize> {
     Ok(compiled)
 }
 
-/// What a link out of the directory, or a device, holds would be built but not hashed.
+/// Refuses a device or a link out of the directory: its contents would be built but not hashed.
 fn check_is_self_contained(entry: &DirEntry, dir: &Path) -> Result<()> {
     let (path, kind) = (entry.path(), entry.file_type());
     let fault = if kind.is_symlink() {

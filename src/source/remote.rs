@@ -1,4 +1,4 @@
-//! Named files in a directory or behind a URL, read alike.
+//! Reads files by name from a directory or a web server.
 
 use std::fmt;
 use std::path::Path;

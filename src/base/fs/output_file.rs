@@ -23,7 +23,7 @@ pub enum Overwrite {
 pub struct OutputKind {
     /// Such as `an HTML report`.
     pub name: &'static str,
-    /// Is given the first and the last bytes of a file.
+    /// Tells from the first and the last bytes of a file whether it is such an output.
     pub is_one: fn(&[u8], &[u8]) -> bool,
 }
 
@@ -49,7 +49,7 @@ impl Output {
         &self.path
     }
 
-    /// Refuses to be the file that the command also uses as `role`.
+    /// Fails if this output is `other`, which the command also uses as `role`.
     pub fn check_is_not(&self, other: &Path, role: &str) -> Result<()> {
         if self.overwrite == Overwrite::Anything || self.is_stream()? {
             return Ok(());

@@ -1,4 +1,4 @@
-//! The directory for small temporary files. Children's answers pass through it, so if it were full,
+//! The directory for small temporary files. Children's output passes through it, so if it were full,
 //! every compiler and tool would seem to be missing.
 
 use std::io::Write;
@@ -14,12 +14,13 @@ pub fn try_writing_in(dir: &Path) -> std::io::Result<()> {
     tempfile::tempfile_in(dir)?.write_all(&[1; 64 << 10])
 }
 
-/// Takes another directory if the usual one cannot be written to, and then gives a warning.
+/// Switches to another directory if the usual one cannot be written to, and returns a warning.
 pub fn pick_tmpdir() -> Option<String> {
     let usual = std::env::temp_dir();
     let fault = try_writing_in(&usual).err()?;
     let outcome = match OTHERS.iter().find(|other| try_writing_in(other.as_ref()).is_ok()) {
         Some(other) => {
+            // This fails only if it was set before.
             let _ = tempfile::env::override_temp_dir(STAND_IN.get_or_init(|| other.into()));
             format!("{other} stands in")
         }

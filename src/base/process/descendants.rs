@@ -11,12 +11,12 @@ use rustix::process::{Pid, Signal, kill_process};
 use crate::base::fs::files;
 
 pub const MARK_VARIABLE: &str = "BUILDHPC_CHILD";
-const TIME_TO_COMPLY: Duration = Duration::from_millis(700);
+const GRACE_PERIOD: Duration = Duration::from_millis(700);
 
 pub struct Family {
     /// The child, which leads its own process group.
     pub leader: Option<u32>,
-    /// A child's is its run's, a dot and a number.
+    /// The value of `MARK_VARIABLE`: the run's id, followed for one child by a dot and a number.
     pub mark: String,
 }
 
@@ -37,7 +37,7 @@ pub fn stat_fields(id: impl std::fmt::Display) -> Option<Vec<String>> {
     read_stat(id).filter(|fields| fields.first().is_some_and(|state| state != "Z"))
 }
 
-/// Whether it has ended, and only waits for its parent to notice.
+/// Whether the process has ended, and only waits for its parent to notice.
 pub fn is_zombie(id: u32) -> bool {
     read_stat(id).is_some_and(|fields| fields.first().is_some_and(|state| state == "Z"))
 }
@@ -82,15 +82,15 @@ impl Family {
         send(&self.members(&HashSet::new()), Signal::KILL);
     }
 
-    /// Asks every member to stop, then insists.
+    /// Sends every member SIGTERM, and then SIGKILL.
     pub fn end(&self) {
         let mut members = self.members(&HashSet::new());
         send(&members, Signal::TERM);
         let start = Instant::now();
-        while !members.is_empty() && start.elapsed() < 2 * TIME_TO_COMPLY {
+        while !members.is_empty() && start.elapsed() < 2 * GRACE_PERIOD {
             std::thread::sleep(Duration::from_millis(15));
             members = self.members(&members);
-            if start.elapsed() > TIME_TO_COMPLY {
+            if start.elapsed() > GRACE_PERIOD {
                 send(&members, Signal::KILL);
             }
         }

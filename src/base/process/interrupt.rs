@@ -25,7 +25,7 @@ static IN_BACKGROUND: AtomicBool = AtomicBool::new(false);
 
 static UNHURRIED: AtomicUsize = AtomicUsize::new(0);
 
-/// While one lives, unwinding has no time limit unless a second signal comes.
+/// While this guard exists, unwinding has no time limit unless a second signal comes.
 pub struct Unhurried(());
 
 pub fn unhurried() -> Unhurried {
@@ -70,7 +70,8 @@ pub fn watch() -> Result<()> {
     Ok(())
 }
 
-/// By the time of a hang-up the terminal is gone, so its last answer is kept. False once it has gone.
+/// Records whether we are a background job, which cannot be asked after a hang-up. Returns false
+/// once the terminal has gone.
 fn note_job() -> bool {
     let Some(job) = terminal::job() else { return false };
     IN_BACKGROUND.store(job == Job::Background, Ordering::SeqCst);

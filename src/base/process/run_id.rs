@@ -86,7 +86,7 @@ impl RunId {
         }
     }
 
-    /// All that it has started, on this host.
+    /// The processes that this run has started on this host.
     pub fn family(&self) -> Family {
         Family { leader: None, mark: self.to_string() }
     }

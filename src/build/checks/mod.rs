@@ -7,7 +7,7 @@ use std::io::Write;
 use std::path::Path;
 use std::time::Duration;
 
-use super::base_environment;
+use super::environment::base_environment;
 use crate::base::error::{Error, Result};
 use crate::base::process::{Captured, Command};
 use crate::base::text;
@@ -33,29 +33,25 @@ pub fn run_all(prefix: &Path, manifest: &Manifest, log: Option<&Path>) -> Result
                 Command::from_argv(&check.run, environment.clone()).env("HOME", scratch.path());
             command.in_dir(scratch.path()).time_limit(TIME_LIMIT).capture()
         });
-        failures.extend(
-            output
-                .as_ref()
-                .map_err(Error::clone)
-                .and_then(|output| judge(check, output))
-                .err()
-                .map(|error| {
-                    let title = check.shows.as_ref().map_or_else(
-                        || "check failed".into(),
-                        |shows| format!("check failed ({shows})"),
-                    );
-                    error.context(title).details(log.map(|log| format!("log: {}", log.display())))
-                }),
-        );
+        let verdict = output.as_ref().map_err(Error::clone).and_then(|output| judge(check, output));
+        if let Err(error) = verdict {
+            let title = match &check.shows {
+                Some(shows) => format!("check failed ({shows})"),
+                None => "check failed".into(),
+            };
+            failures.push(
+                error.context(title).details(log.map(|log| format!("log: {}", log.display()))),
+            );
+        }
     }
     failures.extend(gpu_code::faults(prefix, manifest));
     if let Some(log) = log {
         let mut file = fs_err::File::create(log)?;
-        for (words, output) in outputs {
+        for (argv, output) in outputs {
             writeln!(
                 file,
                 "$ {}\n{}",
-                text::command_line(words),
+                text::command_line(argv),
                 output.map_or_else(|error| error.to_string(), |output| output.text)
             )?;
         }

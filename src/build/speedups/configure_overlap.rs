@@ -1,18 +1,22 @@
-//! Starts a configure script before its needs are installed.
+//! Starts a configure script before its dependencies are installed.
 //!
 //! Most of a configure's time goes on the compiler and the C library. Where the recipe names the
-//! line at which a need is first looked at, the script is made to pause there until the need is
-//! at its final path. Every test still runs, in the same order, against the real thing.
+//! line that first uses a dependency, the script pauses there until that dependency is installed.
+//! Every test still runs, in the same order, against the real files.
 
 use std::path::PathBuf;
 
+use tracing::debug;
+
 use crate::base::error::Result;
+use crate::base::process::Command;
 use crate::base::text::quote;
 use crate::base::types::name::PackageName;
-use crate::build::package::Job;
+use crate::build::job::{Job, check_step};
 use crate::build::workspace::Workspace;
+use crate::plan::Phase;
 
-pub struct ConfigureOverlap<'a> {
+pub(in crate::build) struct ConfigureOverlap<'a> {
     job: &'a Job<'a>,
     /// Holds the files through which the script and we signal to each other.
     signals: PathBuf,
@@ -22,19 +26,27 @@ pub struct ConfigureOverlap<'a> {
 impl<'a> ConfigureOverlap<'a> {
     /// Edits the tree's configure. `None` if there is nothing to gain.
     pub fn insert(job: &'a Job<'a>, workspace: &Workspace) -> Result<Option<Self>> {
+        if !job.build.speedups {
+            return Ok(None);
+        }
         let mut overlap = Self { job, signals: workspace.temporary(), pending: Vec::new() };
         let path = workspace.tree().join("configure");
         let mut script = fs_err::read(&path)?;
-        let unbuilt = job
-            .package
-            .dependencies
-            .iter()
-            .filter(|dependency| !job.run.states.is_installed(&dependency.name));
-        let mut places: Vec<(usize, &PackageName)> = unbuilt
-            .filter_map(|dependency| {
-                Some((only_line(&script, dependency.first_used.as_deref()?)?, &dependency.name))
-            })
-            .collect();
+        let mut places: Vec<(usize, &PackageName)> = Vec::new();
+        for dependency in &job.package.dependencies {
+            let name = &dependency.name;
+            if let Some(line) = &dependency.first_used
+                && !job.run.states.is_installed(name)
+            {
+                match only_line(&script, line) {
+                    Some(start) => places.push((start, name)),
+                    None => debug!(
+                        "{}: configure waits for {name}: its `first-used` does not match exactly one line",
+                        job.package
+                    ),
+                }
+            }
+        }
         places.sort_unstable();
         for (start, dependency) in places.into_iter().rev() {
             // On the same line, so that the line numbers in config.log stay true.
@@ -63,18 +75,18 @@ impl<'a> ConfigureOverlap<'a> {
         format!(": >{wanted}; until test -f {ready}; do kill -0 {us} || exit 1; sleep 0.05; done; ")
     }
 
-    pub fn needed_from_the_start(&self) -> Vec<&'a PackageName> {
-        self.job
-            .package
-            .dependencies
-            .iter()
-            .map(|dependency| &dependency.name)
-            .filter(|name| !self.pending.contains(name))
-            .collect()
+    /// Runs the edited script, as soon as the dependencies without a pause are installed.
+    pub fn run(mut self, configure: &Command) -> Result<()> {
+        let (job, phase) = (self.job, Phase::Configure);
+        let names = job.package.dependencies.iter().map(|dependency| &dependency.name);
+        job.wait_for(names.filter(|name| !self.pending.contains(name)))?;
+        job.begin(phase.name())?;
+        let log = job.log(phase.name());
+        check_step(phase, configure.run_attended(&log, &mut || self.attend()), &log)
     }
 
-    /// Serves a script that has paused. It holds no job slot while it waits.
-    pub fn attend(&mut self) -> Result<()> {
+    /// If the script has paused, waits for that dependency, without a job slot, and lets it go on.
+    fn attend(&mut self) -> Result<()> {
         while let Some(index) =
             self.pending.iter().position(|dependency| self.signal(dependency, "wanted").exists())
         {
@@ -89,7 +101,7 @@ impl<'a> ConfigureOverlap<'a> {
     }
 }
 
-/// Where `line` starts, if exactly one line of the script reads so.
+/// Where `line` starts, if it matches exactly one line of the script.
 fn only_line(script: &[u8], line: &str) -> Option<usize> {
     let mut start = 0;
     let mut matches = script.split_inclusive(|byte| *byte == b'\n').filter_map(|candidate| {

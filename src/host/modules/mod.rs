@@ -1,7 +1,7 @@
 //! The site's module tool, and the modules that were loaded for a build.
 //!
 //! A process cannot safely change its own environment, so it starts again under the modules'.
-//! What it loaded is handed over in a variable that only the same process id believes.
+//! What it loaded is handed over in a variable, which any other process id ignores.
 
 mod effect;
 mod names;
@@ -48,12 +48,12 @@ impl Loaded {
         LOADED.clone().unwrap_or_default()
     }
 
-    /// Those that are a build's inputs. A toolkit counts by its version and path instead.
+    /// The modules that count in a build's hash. A toolkit counts by its version and path instead.
     pub fn without_toolkit(&self) -> impl Iterator<Item = &String> {
         self.names.iter().filter(|name| !is_toolkit(name))
     }
 
-    /// Those that a package is recorded as built with.
+    /// The modules that a package's manifest records.
     pub fn used(&self, uses_toolkit: bool) -> Vec<String> {
         self.names.iter().filter(|name| uses_toolkit || !is_toolkit(name)).cloned().collect()
     }

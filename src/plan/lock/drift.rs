@@ -31,7 +31,9 @@ pub fn drift(locked: &Stack, now: &Stack) -> Vec<String> {
                     ..package.clone()
                 });
                 lines.extend(differences(&format!("{name}'s "), &before, &after));
-                renamed.extend((locked.hash != now.hash).then_some(name));
+                if locked.hash != now.hash {
+                    renamed.push(name);
+                }
             }
             (Some(_), None) => lines.push(format!("{name} is locked, but no longer needed")),
             (None, _) => lines.push(format!("{name} is needed, but not locked")),
@@ -40,7 +42,7 @@ pub fn drift(locked: &Stack, now: &Stack) -> Vec<String> {
     if lines.is_empty() && !renamed.is_empty() {
         lines.push(format!("the hash of {} is not the locked one", text::list(renamed)));
     }
-    // Other words for the same stack are no drift.
+    // A request that is worded differently but gives the same stack is not drift.
     let mut asked = differences("the request's ", &locked.request, &now.request);
     if lines.is_empty() && locked.request.get("packages") == now.request.get("packages") {
         asked.clear();

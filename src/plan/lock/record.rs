@@ -25,7 +25,7 @@ pub struct Places<'a> {
 }
 
 impl Places<'_> {
-    fn spell(&self, path: impl AsRef<Path>) -> String {
+    fn portable(&self, path: impl AsRef<Path>) -> String {
         let path = path.as_ref();
         let below = |dir: Option<&Path>, name: &str| {
             Some(format!("{name}/{}", path.strip_prefix(dir?).ok()?.display()))
@@ -36,9 +36,9 @@ impl Places<'_> {
             .unwrap_or_else(|| path.display().to_string())
     }
 
-    /// For a path that reaches what is built, and so cannot move with the project.
-    fn spell_in_full(&self, path: &Path) -> String {
-        Self { project: None, ..*self }.spell(path)
+    /// For a path that ends up in what is built, and so cannot move with the project.
+    fn absolute(&self, path: &Path) -> String {
+        Self { project: None, ..*self }.portable(path)
     }
 
     /// The parts of a request that decide what is built, with the keys of `buildhpc.toml`.
@@ -58,9 +58,9 @@ impl Places<'_> {
         table.extend(
             texts
                 .into_iter()
-                .filter_map(|(key, text)| Some((key.into(), self.spell(text?).into()))),
+                .filter_map(|(key, text)| Some((key.into(), self.portable(text?).into()))),
         );
-        // Of several words for one thing, the last counts.
+        // If a key is given more than once, the last value counts.
         let sorted = |pairs: Vec<(String, String)>| -> Vec<String> {
             BTreeMap::from_iter(pairs)
                 .into_iter()
@@ -88,7 +88,7 @@ impl Places<'_> {
                     request
                         .external_choices
                         .iter()
-                        .map(|c| (c.package.to_string(), self.spell(&c.prefix)))
+                        .map(|c| (c.package.to_string(), self.portable(&c.prefix)))
                         .collect(),
                 ),
             ),
@@ -98,7 +98,7 @@ impl Places<'_> {
                     request
                         .sources
                         .iter()
-                        .map(|c| (c.package.to_string(), self.spell(&c.path)))
+                        .map(|c| (c.package.to_string(), self.portable(&c.path)))
                         .collect(),
                 ),
             ),
@@ -124,14 +124,14 @@ impl Places<'_> {
             toolchain.cuda.as_ref().filter(|_| any(packages, |build| build.uses_cuda))
         {
             facts.push(("toolkit", cuda.toolkit.version.to_string()));
-            facts.push(("toolkit-path", self.spell_in_full(&cuda.toolkit.root)));
+            facts.push(("toolkit-path", self.absolute(&cuda.toolkit.root)));
             facts.push(("gpu-targets", text::list(&cuda.targets)));
         }
         if let Some(rocm) =
             toolchain.rocm.as_ref().filter(|_| any(packages, |build| build.uses_rocm))
         {
             facts.push(("rocm", rocm.toolkit.version.to_string()));
-            facts.push(("rocm-path", self.spell_in_full(&rocm.toolkit.root)));
+            facts.push(("rocm-path", self.absolute(&rocm.toolkit.root)));
             facts.push(("gpu-targets", text::list(&rocm.targets)));
         }
         let fortran =
@@ -148,7 +148,7 @@ impl Places<'_> {
         let version = package.version.clone();
         let Some(build) = package.build() else {
             let site = match own_prefix(package) {
-                Some(prefix) => self.spell_in_full(prefix),
+                Some(prefix) => self.absolute(prefix),
                 None if package.role == Some(Role::Tool) => "anywhere".into(),
                 None => "system".into(),
             };
@@ -206,7 +206,7 @@ fn any(packages: &[&Package], test: fn(&Build) -> bool) -> bool {
     packages.iter().filter_map(|package| package.build()).any(test)
 }
 
-/// The prefix of a site's copy whose place reaches what is built with it.
+/// The prefix of an external, if that path ends up in what is built with it.
 fn own_prefix(package: &Package) -> Option<&Path> {
     let Provider::Site(copy) = &package.provider else { return None };
     let is_found_unaided = copy.lib.as_deref().is_some_and(is_system_dir);

@@ -10,7 +10,7 @@ use crate::base::types::range::VersionRange;
 use crate::base::types::version::Version;
 use crate::base::{bounds, text};
 
-/// Those of MiniJinja's own that cannot be told to make something of any size, and ours.
+/// Ours, and those of MiniJinja's whose result cannot be made arbitrarily large.
 const FILTERS: [&str; 20] = [
     "bool",
     "default",
@@ -65,23 +65,22 @@ pub(super) fn invalid(message: String) -> minijinja::Error {
 }
 
 pub(super) fn check_filter(name: &str) -> Result<(), minijinja::Error> {
-    match FILTERS.contains(&name) {
-        true => Ok(()),
-        false => Err(invalid(format!(
-            "there is no filter `{name}`; {}",
-            text::suggestion(name, FILTERS)
-        ))),
+    if FILTERS.contains(&name) {
+        return Ok(());
     }
+    Err(invalid(format!("there is no filter `{name}`; {}", text::suggestion(name, FILTERS))))
 }
 
 /// A chain of filters could otherwise double a text with each link.
 fn bounded_filter(name: &str, values: &[Value]) -> Result<Value, minijinja::Error> {
-    let check = |value: &Value| match value.to_string().len() > bounds::FILTER_BYTES {
-        true => Err(invalid(format!(
+    let check = |value: &Value| {
+        if value.to_string().len() <= bounds::FILTER_BYTES {
+            return Ok(());
+        }
+        Err(invalid(format!(
             "a value of `{name}` is over the limit of {} bytes",
             bounds::FILTER_BYTES
-        ))),
-        false => Ok(()),
+        )))
     };
     values.iter().try_for_each(check)?;
     let result = UNBOUNDED.empty_state().apply_filter(name, values)?;

@@ -1,6 +1,6 @@
-//! Turns down, before it is parsed, a template whose work has no bound.
+//! Refuses, before it is parsed, a template that could do unbounded work.
 //!
-//! Counting steps is not enough: one that can feed a value back to itself doubles it with each.
+//! Counting steps is not enough: a template that feeds a value back to itself doubles it each step.
 
 use minijinja::machinery::{Token, tokenize};
 
@@ -9,9 +9,16 @@ use crate::base::bounds;
 
 const STATEMENTS: [&str; 6] = ["if", "elif", "else", "endif", "for", "endfor"];
 
-pub(super) fn check(source: &str, is_condition: bool) -> Result<(), minijinja::Error> {
-    // The parser has better words for what cannot be read at all.
-    let tokens = tokenize(source, is_condition, Default::default()).map_while(Result::ok);
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Syntax {
+    Template,
+    Condition,
+}
+
+pub(super) fn check(source: &str, syntax: Syntax) -> Result<(), minijinja::Error> {
+    // Syntax errors are left to the parser, whose messages are better.
+    let tokens =
+        tokenize(source, syntax == Syntax::Condition, Default::default()).map_while(Result::ok);
     let tokens: Vec<Token> =
         tokens.map(|(token, _)| token).take(bounds::TEMPLATE_TOKENS + 1).collect();
     let over = |limit: usize, what: &str| {
@@ -54,12 +61,13 @@ pub(super) fn check(source: &str, is_condition: bool) -> Result<(), minijinja::E
 
 fn check_loop(tokens: &[Token]) -> Result<(), minijinja::Error> {
     let mut head = tokens.iter().take_while(|token| !matches!(token, Token::BlockEnd));
-    match head.all(|token| {
+    let is_name = head.all(|token| {
         matches!(token, Token::Ident(_) | Token::Dot) && !matches!(token, Token::Ident("recursive"))
-    }) {
-        true => Ok(()),
-        false => Err(invalid(
-            "a loop is limited to a list that has a name, as in `for sm in cuda.targets`".into(),
-        )),
+    });
+    if is_name {
+        return Ok(());
     }
+    Err(invalid(
+        "a loop is limited to a list that has a name, as in `for sm in cuda.targets`".into(),
+    ))
 }

@@ -14,6 +14,7 @@ use super::schema::{Condition, Template};
 use crate::base::error::{Error, Result};
 use crate::base::text;
 use engine::ENGINE;
+use extent::Syntax;
 
 /// The names that one recipe's templates can see.
 #[derive(Clone)]
@@ -87,16 +88,16 @@ impl<'r> Scope<'r> {
             .map_err(|error| self.failure(template, source, &error))
     }
 
-    /// Each template is one word, whatever it holds. One that comes to nothing is left out.
-    pub fn render_words(&self, templates: &[Template]) -> Result<Vec<String>> {
-        let mut words = Vec::new();
+    /// Each template gives one argument, even with spaces in it. One that renders as empty is left out.
+    pub fn render_argv(&self, templates: &[Template]) -> Result<Vec<String>> {
+        let mut argv = Vec::new();
         for template in templates {
             let word = self.render(template)?;
             if !word.is_empty() || template.get_ref().is_empty() {
-                words.push(word);
+                argv.push(word);
             }
         }
-        Ok(words)
+        Ok(argv)
     }
 
     fn failure(&self, place: &Template, source: &str, error: &minijinja::Error) -> Error {
@@ -154,23 +155,27 @@ fn template_error(recipe: &Recipe, place: &Template, error: &minijinja::Error) -
         .hint("docs/recipes.md lists what a template or condition can use")
 }
 
-/// Checks syntax alone, so that a slip is found even in a branch that this machine does not take.
+/// Checks syntax alone, so that a mistake is found even in a branch that this machine does not take.
 pub(super) fn check_syntax(
     recipe: &Recipe,
     templates: &[&Template],
     conditions: &[&Condition],
 ) -> Vec<Error> {
     let engine = Environment::new();
-    let fault = |place: &Template, is_condition: bool| {
+    let fault = |place: &Template, syntax: Syntax| {
         let source = place.get_ref();
-        let compile = |()| match is_condition {
-            true => engine.compile_expression(source).map(drop),
-            false => engine.template_from_str(source).map(drop),
+        let compile = |()| match syntax {
+            Syntax::Condition => engine.compile_expression(source).map(drop),
+            Syntax::Template => engine.template_from_str(source).map(drop),
         };
-        let error = extent::check(source, is_condition).and_then(compile).err()?;
+        let error = extent::check(source, syntax).and_then(compile).err()?;
         Some(template_error(recipe, place, &error))
     };
     let templates = templates.iter().filter(|template| is_template(template.get_ref()));
-    let in_conditions = conditions.iter().filter_map(|condition| fault(condition.as_ref()?, true));
-    templates.filter_map(|template| fault(template, false)).chain(in_conditions).collect()
+    let in_conditions =
+        conditions.iter().filter_map(|condition| fault(condition.as_ref()?, Syntax::Condition));
+    templates
+        .filter_map(|template| fault(template, Syntax::Template))
+        .chain(in_conditions)
+        .collect()
 }

@@ -58,7 +58,7 @@ pub fn check_is_archive(file: &Path) -> Result<()> {
     Format::of(file).map(drop)
 }
 
-/// Whether it starts as an archive does, and lacks its end. Nothing of it is written anywhere.
+/// Whether the file is an archive that lacks its end. Nothing is unpacked to disk.
 pub fn is_cut_short(file: &Path) -> bool {
     let ends_early = |compression: Compression| {
         let read =

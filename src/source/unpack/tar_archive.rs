@@ -36,7 +36,7 @@ pub(super) fn copy(from: impl Read, to: impl Write) -> Result<()> {
     Ok(to.flush()?)
 }
 
-/// `copy` has been through the file already.
+/// The file must have passed through `copy`, which enforces the limits.
 pub(super) fn extract(file: &Path, only: Option<&Path>, into: &Path) -> Result<()> {
     let mut archive = tar::Archive::new(BufReader::new(fs_err::File::open(file)?));
     for member in archive.entries_with_seek()? {

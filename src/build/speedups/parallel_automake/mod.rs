@@ -1,8 +1,8 @@
-//! The flat pass: builds all the directories of an automake package at once.
+//! Builds all the directories of an automake package at once.
 //!
 //! Automake walks `SUBDIRS` one at a time, and most directories hold too few files to fill a machine.
 //! Objects depend on nothing but sources, so every package has them compiled up front, and its own
-//! `make` then finishes the job. A release marked `speedups` is also linked and installed directory
+//! `make` then finishes the job. A release marked `shortcuts` is also linked and installed directory
 //! by directory, each as soon as those whose libraries it uses are done.
 
 mod directories;
@@ -10,18 +10,25 @@ mod tasks;
 
 use std::path::PathBuf;
 
+use tracing::debug;
+
 use crate::base::error::Result;
 use crate::base::process::{Command, Environment, ExitStatus};
-use crate::build::package::{Job, step_failure};
+use crate::build::job::{Job, step_failure};
 use crate::build::workspace::Workspace;
 use crate::plan::Phase;
+use crate::recipe::schema::System;
 use directories::Dir;
 use tasks::Task;
 
 const RULES: &str = include_str!("../../../../data/flat.mk");
 const QUICK_LIBTOOL: &str = include_str!("../../../../data/quick-libtool.sh");
 
-pub struct ParallelAutomake<'a> {
+pub(in crate::build) fn is_automake(job: &Job, workspace: &Workspace) -> bool {
+    job.build.procedure.system == System::Autotools && workspace.tree().join("Makefile.am").exists()
+}
+
+pub(in crate::build) struct ParallelAutomake<'a> {
     job: &'a Job<'a>,
     environment: Environment,
     rules: PathBuf,
@@ -45,13 +52,16 @@ impl<'a> ParallelAutomake<'a> {
             Self { job, environment: environment.clone(), rules, quick_libtool, dirs: Vec::new() };
         let scan = automake.make_with_rules("buildhpc-survey").in_dir(workspace.tree());
         // Without all generated headers, a compiler might take a system header of the same name.
-        if !scan.run_logged(&automake.log())?.succeeded() {
+        let scanned = scan.run_logged(&automake.log())?.succeeded();
+        let Some(dirs) = scanned.then(|| directories::read(&workspace.tree())).flatten() else {
+            debug!(
+                "{}: leaving it to plain make, as its directories cannot be listed",
+                job.package
+            );
             return Ok(None);
-        }
-        Ok(directories::read(&workspace.tree()).map(|dirs| {
-            automake.dirs = dirs;
-            automake
-        }))
+        };
+        automake.dirs = dirs;
+        Ok(Some(automake))
     }
 
     /// Not the compile step's log: errors here are often harmless, and would hide the real one.
@@ -77,14 +87,10 @@ impl<'a> ParallelAutomake<'a> {
                     self.quick_libtool.display()
                 ));
             }
-            command.args(
-                self.job
-                    .run
-                    .settings
-                    .compiler_cache
-                    .iter()
-                    .map(|cache| format!("BUILDHPC_CACHE={}", cache.program.display())),
-            )
+            if let Some(cache) = &self.job.run.options.compiler_cache {
+                command = command.arg(format!("BUILDHPC_CACHE={}", cache.program.display()));
+            }
+            command
         });
         // An object may need a file that a later rule makes. The directory's own make gets to it.
         Task {
@@ -98,7 +104,7 @@ impl<'a> ParallelAutomake<'a> {
 
     /// One directory's share of a recursive goal.
     fn dir_task(&self, dir: &Dir, make: Command, after: Vec<usize>) -> Task {
-        let command = make.args(dir.is_automake.then_some("SUBDIRS="));
+        let command = if dir.is_automake { make.arg("SUBDIRS=") } else { make };
         Task {
             dir: dir.path.clone(),
             command: Some(command),
@@ -108,7 +114,7 @@ impl<'a> ParallelAutomake<'a> {
         }
     }
 
-    /// Whether that has built everything, so that plain `make` has nothing left to do.
+    /// Returns whether everything was built, so that plain `make` has nothing left to do.
     pub fn compile(&self) -> Result<bool> {
         let mut tasks: Vec<Task> = self.dirs.iter().map(|dir| self.objects_task(dir)).collect();
         let count = self.dirs.len();
@@ -131,7 +137,7 @@ impl<'a> ParallelAutomake<'a> {
         let log = self.job.log(step);
         match tasks::run(self.job, &self.dirs.iter().map(task).collect::<Vec<_>>(), &log)? {
             ExitStatus::Exited(0) => Ok(()),
-            ending => Err(step_failure(step, ending, &log)),
+            status => Err(step_failure(step, status, &log)),
         }
     }
 }

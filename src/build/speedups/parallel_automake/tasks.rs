@@ -1,4 +1,4 @@
-//! Runs a graph of commands on the job slots, those with the longest road ahead first.
+//! Runs a graph of commands on the job slots, those on the longest path first.
 
 use std::collections::BinaryHeap;
 use std::io::Write;
@@ -9,7 +9,7 @@ use std::time::Instant;
 use crate::base::error::Result;
 use crate::base::parallel::lock;
 use crate::base::process::{Command, ExitStatus};
-use crate::build::package::Job;
+use crate::build::job::Job;
 use crate::build::slots::Urgency;
 
 pub(super) struct Task {
@@ -36,17 +36,17 @@ struct Graph<'a> {
     tasks: &'a [Task],
     start: Instant,
     dependants: Vec<Vec<usize>>,
-    road_ahead: Vec<usize>,
+    critical_path: Vec<usize>,
     progress: Mutex<Progress>,
     changed: Condvar,
 }
 
-/// The ending of the first task that must not fail and did, else success.
+/// The status of the first task that must not fail and did, else success.
 pub(super) fn run(job: &Job, tasks: &[Task], log: &Path) -> Result<ExitStatus> {
     let graph = Graph::new(tasks);
     job.give_up_slot();
     std::thread::scope(|scope| {
-        for _ in 0..job.run.settings.jobs.min(tasks.len()) {
+        for _ in 0..job.run.options.jobs.min(tasks.len()) {
             scope.spawn(|| graph.work(job, log));
         }
     });
@@ -57,17 +57,19 @@ pub(super) fn run(job: &Job, tasks: &[Task], log: &Path) -> Result<ExitStatus> {
 
 impl<'a> Graph<'a> {
     fn new(tasks: &'a [Task]) -> Self {
-        let mut dependants = vec![Vec::new(); tasks.len()];
-        let mut road_ahead = vec![0; tasks.len()];
+        let mut dependants: Vec<Vec<usize>> = vec![Vec::new(); tasks.len()];
+        let mut critical_path = vec![0; tasks.len()];
         for (index, task) in tasks.iter().enumerate().rev() {
-            road_ahead[index] = task.weight
-                + dependants[index].iter().map(|later| road_ahead[*later]).max().unwrap_or(0);
-            task.after.iter().for_each(|earlier: &usize| dependants[*earlier].push(index));
+            critical_path[index] = task.weight
+                + dependants[index].iter().map(|later| critical_path[*later]).max().unwrap_or(0);
+            for &earlier in &task.after {
+                dependants[earlier].push(index);
+            }
         }
         let unmet: Vec<usize> = tasks.iter().map(|task| task.after.len()).collect();
         let ready = (0..tasks.len())
             .filter(|index| unmet[*index] == 0)
-            .map(|index| (road_ahead[index], index))
+            .map(|index| (critical_path[index], index))
             .collect();
         let progress = Mutex::new(Progress {
             ready,
@@ -80,7 +82,7 @@ impl<'a> Graph<'a> {
             tasks,
             start: Instant::now(),
             dependants,
-            road_ahead,
+            critical_path,
             progress,
             changed: Condvar::new(),
         }
@@ -98,14 +100,14 @@ impl<'a> Graph<'a> {
     fn run_task(&self, task: &Task, log: &Path) -> Result<ExitStatus> {
         let Some(command) = task.command.clone() else { return Ok(ExitStatus::Exited(0)) };
         let from = self.start.elapsed().as_secs_f64();
-        let ending = command.in_dir(&task.dir).run_logged(log)?;
+        let status = command.in_dir(&task.dir).run_logged(log)?;
         let line = format!(
             "# {from:.1} s to {:.1} s: {}\n",
             self.start.elapsed().as_secs_f64(),
             task.dir.display()
         );
         fs_err::OpenOptions::new().append(true).open(log)?.write_all(line.as_bytes())?;
-        Ok(ending)
+        Ok(status)
     }
 
     fn claim(&self) -> bool {
@@ -124,18 +126,18 @@ impl<'a> Graph<'a> {
         progress.ready.pop().filter(|_| progress.failure.is_none()).map(|(_, index)| index)
     }
 
-    fn finish(&self, index: usize, ending: Result<ExitStatus>) {
+    fn finish(&self, index: usize, status: Result<ExitStatus>) {
         let mut progress = lock(&self.progress);
         progress.unfinished -= 1;
-        if ending.as_ref().is_ok_and(|ending| ending.succeeded() || self.tasks[index].may_fail) {
+        if status.as_ref().is_ok_and(|status| status.succeeded() || self.tasks[index].may_fail) {
             for &later in &self.dependants[index] {
                 progress.unmet[later] -= 1;
                 if progress.unmet[later] == 0 {
-                    progress.ready.push((self.road_ahead[later], later));
+                    progress.ready.push((self.critical_path[later], later));
                 }
             }
         } else {
-            progress.failure.get_or_insert(ending);
+            progress.failure.get_or_insert(status);
         }
         self.changed.notify_all();
     }
