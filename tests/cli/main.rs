@@ -18,6 +18,7 @@ mod recipes;
 mod resolving;
 mod safety;
 mod sites;
+mod snapshots;
 mod store;
 mod support;
 mod terminal;
