@@ -7,7 +7,11 @@ use regex::Regex;
 /// The directories, in the order in which `lib.rs` declares them.
 fn layers() -> Vec<String> {
     let lib = std::fs::read_to_string("src/lib.rs").unwrap();
-    Regex::new(r"(?m)^mod (\w+);").unwrap().captures_iter(&lib).map(|found| found[1].to_owned()).collect()
+    Regex::new(r"(?m)^mod (\w+);")
+        .unwrap()
+        .captures_iter(&lib)
+        .map(|found| found[1].to_owned())
+        .collect()
 }
 
 /// The top-level modules that a file names. `depth` is how many `super`s lead to the crate's root.
@@ -17,7 +21,9 @@ fn imports(source: &str, depth: usize) -> Vec<String> {
     let code = Regex::new(r"(?m)^\s*//.*").unwrap().replace_all(code, "");
     let paths = Regex::new(&format!(r"{root}(\w+|\{{[^;]*)")).unwrap();
     let first_words = Regex::new(r"(?:^\{?|,)\s*(\w+)").unwrap();
-    let heads = |list: &str| first_words.captures_iter(list).map(|found| found[1].to_owned()).collect::<Vec<_>>();
+    let heads = |list: &str| {
+        first_words.captures_iter(list).map(|found| found[1].to_owned()).collect::<Vec<_>>()
+    };
     paths.captures_iter(&code).flat_map(|found| heads(&found[1])).collect()
 }
 
@@ -32,7 +38,9 @@ fn no_directory_imports_from_a_later_one() {
     let (layers, mut upward) = (layers(), Vec::new());
     assert!(layers.first().unwrap() == "base" && layers.contains(&"commands".into()), "{layers:?}");
     for (index, layer) in layers.iter().enumerate() {
-        for file in walkdir::WalkDir::new(Path::new("src").join(layer)).into_iter().map(Result::unwrap) {
+        for file in
+            walkdir::WalkDir::new(Path::new("src").join(layer)).into_iter().map(Result::unwrap)
+        {
             if file.file_type().is_dir() {
                 continue;
             }

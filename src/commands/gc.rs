@@ -111,7 +111,7 @@ fn find(context: &Context, scope: Scope) -> Result<(Vec<Installed>, Vec<Leftover
     let mut entries: Vec<Installed> =
         store.entries()?.into_iter().collect::<Result<_>>().map_err(unknown)?;
     let mut kept = in_stacks(store).map_err(unknown)?;
-    // Dependants first: so they keep their needs, and an interruption leaves nothing broken.
+    // Dependants first: so they keep their dependencies, and an interruption leaves nothing broken.
     entries.sort_by_key(|installed| std::cmp::Reverse(installed.manifest.dependencies.len()));
     let mut going = Vec::new();
     for installed in entries {

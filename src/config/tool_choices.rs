@@ -20,9 +20,10 @@ impl FromStr for AmdTarget {
         let is_model = |model: &str| {
             (3..=4).contains(&model.len()) && model.bytes().all(|byte| byte.is_ascii_hexdigit())
         };
-        match word.strip_prefix("gfx").is_some_and(is_model) {
-            true => Ok(Self(word.into())),
-            false => Err(format!("`{word}` is not an AMD GPU target; write one like gfx908")),
+        if word.strip_prefix("gfx").is_some_and(is_model) {
+            Ok(Self(word.into()))
+        } else {
+            Err(format!("`{word}` is not an AMD GPU target; write one like gfx908"))
         }
     }
 }

@@ -21,6 +21,12 @@ const PACKAGES: [&str; 5] =
 /// Oldest first, as an older toolkit runs on more drivers and GPUs.
 const DEFAULTS: [[u64; 2]; 3] = [[12, 6], [12, 9], [13, 1]];
 
+#[derive(serde::Serialize)]
+struct Receipt<'a> {
+    format: u32,
+    version: &'a Version,
+}
+
 /// What conda records of each package that it installs.
 #[derive(serde::Deserialize)]
 struct CondaRecord {
@@ -132,10 +138,7 @@ pub fn fetch(context: &Context, version: &Version) -> Result<Toolkit> {
             .details(text::last_lines(&output.text, 12))
             .hint("check the network, or try another version with `--cuda`"));
         }
-        files::write_json(
-            &dir.join(RECEIPT),
-            &serde_json::json!({ "format": 1, "version": version }),
-        )?;
+        files::write_json(&dir.join(RECEIPT), &Receipt { format: 1, version })?;
         files::remove_file(&under_way)?;
     }
     Toolkit::under(&dir).into_iter().next().ok_or_else(|| {

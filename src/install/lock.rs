@@ -124,9 +124,10 @@ impl<'a> Locking<'a> {
     }
 
     fn blame(&self, error: Error) -> Error {
-        match self.followed.is_some() && error.kind == Kind::Refused {
-            true => error.hint("the lock's recipes and choices were followed; `buildhpc lock --update` chooses afresh"),
-            false => error,
+        if self.followed.is_some() && error.kind == Kind::Refused {
+            error.hint("the lock's recipes and choices were followed; `buildhpc lock --update` chooses afresh")
+        } else {
+            error
         }
     }
 

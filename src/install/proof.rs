@@ -124,7 +124,7 @@ pub fn release_or_hold_back(context: &Context, plan: &Plan, covered: &[Covered])
         let manifest = store.open(entry)?.manifest;
         let mut after =
             withholding::after_proofs(&before, &manifest, &proofs_of(covered, &manifest));
-        // The plan lists needs first, so theirs is settled.
+        // The plan lists dependencies first, so theirs is settled.
         for dependency in manifest.dependency_entries() {
             after = after.or(store
                 .withheld(dependency)?

@@ -12,7 +12,7 @@ use crate::plan::difference;
 use crate::store::Installed;
 use crate::store::cache::Caches;
 
-/// Also makes those of its needs and build tools that are gone. With no `rebuild`, only those.
+/// Also installs those of its dependencies and build tools that are gone. With no `rebuild`, only those.
 /// Of `settings`, only where things come from and how they are built counts.
 pub fn run(
     context: &Context,

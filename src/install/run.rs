@@ -80,7 +80,9 @@ pub fn run(
     let outcome = install.run(announce);
     if outcome.is_err() {
         // The error that matters is the install's.
-        let _ = store.unmark_if_unused();
+        if let Err(error) = store.unmark_if_unused() {
+            tracing::debug!("the unused store keeps its marker: {error}");
+        }
     }
     outcome
 }
@@ -218,14 +220,14 @@ impl Install<'_> {
             })?;
             store.amend(&installed, wanted, &self.planner.provenance(plan, package)?)?;
             observer.note(format!(
-                "a role or a run-time need has changed in the recipes: the manifest of {entry} is updated, and its files are kept"
+                "a role or a run-time dependency has changed in the recipes: the manifest of {entry} is updated, and its files are kept"
             ));
             has_amended = true;
         }
         Ok(has_amended)
     }
 
-    /// All that was asked for, in one step. A need never displaces the build that the user chose.
+    /// All that was asked for, in one step. A dependency never displaces the build that the user chose.
     fn switch(&self, roots: &[Installed]) -> Result<()> {
         let Self { context, config, .. } = *self;
         let store = &context.store;

@@ -217,7 +217,7 @@ fn of_stack(context: &Context) -> Result<Vec<Installed>> {
     and_their_dependencies(context, roots)
 }
 
-/// Each once, after what it needs. A need that is gone is left out.
+/// Each once, after what it needs. A dependency that is gone is left out.
 fn and_their_dependencies(context: &Context, mut all: Vec<Installed>) -> Result<Vec<Installed>> {
     let mut dependencies: BTreeSet<EntryName> =
         all.iter().flat_map(|root| root.manifest.dependency_entries()).cloned().collect();

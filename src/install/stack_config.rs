@@ -93,10 +93,12 @@ impl StackConfig {
 }
 
 fn check(catalog: &Catalog, mention: &Mention) -> Result<()> {
-    let here = |error: Error| match error.problems.iter().any(|problem| problem.location.is_some())
-    {
-        true => error,
-        false => error.at(mention.location.clone()),
+    let here = |error: Error| {
+        if error.problems.iter().any(|problem| problem.location.is_some()) {
+            error
+        } else {
+            error.at(mention.location.clone())
+        }
     };
     match (catalog.load(&mention.package), &mention.setting) {
         (Ok(recipe), Some(setting)) => plan::check_setting(&recipe, setting).map_err(here),

@@ -1,13 +1,13 @@
 //! What `gc` must leave: the entries that somebody asked for, and those that a run is using.
 //!
-//! It is the entries that came in only as needs that are marked, so one with no mark is safe.
+//! It is the entries that came in only as dependencies that are marked, so one with no mark is safe.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::ownership::Inventory;
 use super::{IMPLICIT, PROOFS, Store, WITHHELD, publish, removal};
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::event::Observer;
 use crate::base::fs::files;
 use crate::base::fs::lease::{self, Holding, Lease};
@@ -67,7 +67,8 @@ impl Store {
     /// Breaks the leases of runs that are gone, and so ends what those left running.
     pub fn clear_abandoned_leases(&self) -> Result<()> {
         let leases = lease::all_in(&self.root, "")?.into_iter();
-        let holdings = leases.filter_map(|dir| Holding::of(&dir).ok());
+        let unreadable = |error: &Error| tracing::debug!("a lease is left alone: {error}");
+        let holdings = leases.filter_map(|dir| Holding::of(&dir).inspect_err(unreadable).ok());
         holdings.filter(Holding::is_abandoned).try_for_each(|holding| holding.clear())
     }
 

@@ -77,13 +77,15 @@ impl Store {
         }
         for leftover in earlier {
             // Another user's is left for their `gc`.
-            let _ = files::remove_tree(&leftover);
+            if let Err(error) = files::remove_tree(&leftover) {
+                tracing::debug!("a staging directory was not removed: {error}");
+            }
         }
         let dir = self.passing_dir(entry)?;
         Ok(Staging { store: self, lease, entry: entry.clone(), spelled: spelled.to_owned(), dir })
     }
 
-    /// Takes over a recipe's new role or run-time needs, which do not change the entry's hash.
+    /// Takes over a recipe's new role or run-time dependencies, which do not change the entry's hash.
     pub fn amend(&self, installed: &Installed, wanted: Manifest, provenance: &str) -> Result<()> {
         installed.check_is_inside_store()?;
         let mut manifest = installed.manifest.clone();
@@ -192,8 +194,12 @@ impl Drop for Staging<'_> {
     fn drop(&mut self) {
         // Without the lease, what is at the prefix is the next holder's.
         if matches!(self.store.has(&self.entry), Ok(false)) && self.lease.check().is_ok() {
-            let _ = files::remove_tree(&self.store.prefix(&self.entry));
+            if let Err(error) = files::remove_tree(&self.store.prefix(&self.entry)) {
+                tracing::debug!("an unpublished entry was not removed: {error}");
+            }
         }
-        let _ = files::remove_tree(self.dir.path());
+        if let Err(error) = files::remove_tree(self.dir.path()) {
+            tracing::debug!("a staging directory was not removed: {error}");
+        }
     }
 }

@@ -24,7 +24,9 @@ impl Store {
 
     /// An install does not fail for want of the reserve.
     pub(super) fn keep_reserve(&self) {
-        let _ = self.fill_reserve();
+        if let Err(error) = self.fill_reserve() {
+            tracing::debug!("the store's reserve was not filled: {error}");
+        }
     }
 
     fn fill_reserve(&self) -> Result<()> {

@@ -22,6 +22,13 @@ pub struct StoreSettings {
     pub default_stack: StackName,
 }
 
+#[derive(Serialize)]
+struct SettingsFile<'a> {
+    format: u32,
+    #[serde(flatten)]
+    settings: &'a StoreSettings,
+}
+
 impl Store {
     pub fn settings(&self) -> Result<StoreSettings> {
         let path = self.root.join(FILE);
@@ -44,9 +51,7 @@ impl Store {
         if files::status(&path)?.is_some() && !self.has_settings_file()? {
             return Err(files::in_the_way(&path));
         }
-        let mut document = serde_json::json!(settings);
-        document["format"] = FORMAT.into();
-        files::write_json(&path, &document)?;
+        files::write_json(&path, &SettingsFile { format: FORMAT, settings })?;
         self.share_new(&path)
     }
 

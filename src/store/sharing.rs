@@ -131,7 +131,9 @@ impl Store {
             changes.iter().try_for_each(Change::apply).and_then(|()| self.write_settings(settings));
         if done.is_err() {
             // Those not reached are unchanged, so undoing them does no harm.
-            changes.iter().for_each(|change| drop(change.undo()));
+            for error in changes.iter().filter_map(|change| change.undo().err()) {
+                observer.warn(format!("a change was not undone: {error}"));
+            }
         }
         done?;
         self.adopt_permissions()

@@ -235,8 +235,11 @@ impl Store {
         let unlinked = generations.iter().try_for_each(|generation| generation.unlink(package));
         let ended = unlinked.and_then(|()| self.update_current(observer)).and_then(|()| end());
         if ended.is_err() {
-            // A link that was not reached is still there.
-            generations.iter().for_each(|generation| drop(generation.link(package, entry)));
+            for generation in &generations {
+                if !generation.selection()?.contains_key(package) {
+                    generation.link(package, entry)?;
+                }
+            }
             self.update_current(observer)?;
         }
         ended

@@ -24,34 +24,69 @@ fn transcript(site: &Site, commands: &[&str]) -> String {
     let mut all = String::new();
     for command in commands {
         let output = site.command(command).output().unwrap();
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         let code = output.status.code().unwrap();
-        all += &format!("$ buildhpc {command}\n--- stdout\n{stdout}--- stderr\n{stderr}--- exit {code}\n\n");
+        all += &format!(
+            "$ buildhpc {command}\n--- stdout\n{stdout}--- stderr\n{stderr}--- exit {code}\n\n"
+        );
     }
     all = all.replace(&site.expand("$SITE"), "SITE");
-    FILTERS.iter().fold(all, |text, (pattern, stand_in)| Regex::new(pattern).unwrap().replace_all(&text, *stand_in).into_owned())
+    FILTERS.iter().fold(all, |text, (pattern, stand_in)| {
+        Regex::new(pattern).unwrap().replace_all(&text, *stand_in).into_owned()
+    })
 }
 
 #[test]
 fn the_help() {
     let commands = ["--help", "install --help", "verify --help"];
-    snapbox::assert_data_eq!(transcript(&Site::new(), &commands), snapbox::file!["snapshots/help.txt"].raw());
+    snapbox::assert_data_eq!(
+        transcript(&Site::new(), &commands),
+        snapbox::file!["snapshots/help.txt"].raw()
+    );
 }
 
 #[test]
 fn a_package_from_plan_to_removal() {
     let commands = [
-        "plan dep", "install dep", "install dep", "plan demo@1.0", "install demo@1.0", "install demo@2.0", "list",
-        "verify demo", "prefix demo", "env demo", "exec demo -- demo", "check", "rollback", "withdraw demo@2.0",
-        "remove demo@2.0", "gc",
+        "plan dep",
+        "install dep",
+        "install dep",
+        "plan demo@1.0",
+        "install demo@1.0",
+        "install demo@2.0",
+        "list",
+        "verify demo",
+        "prefix demo",
+        "env demo",
+        "exec demo -- demo",
+        "check",
+        "rollback",
+        "withdraw demo@2.0",
+        "remove demo@2.0",
+        "gc",
     ];
-    snapbox::assert_data_eq!(transcript(&two_releases(), &commands), snapbox::file!["snapshots/life.txt"].raw());
+    snapbox::assert_data_eq!(
+        transcript(&two_releases(), &commands),
+        snapbox::file!["snapshots/life.txt"].raw()
+    );
 }
 
 #[test]
 fn mistakes_on_the_command_line() {
-    let commands = ["install", "install dmeo", "install demo@3", "plan demo --set demo.cdua=on", "prefix demo", "verify", "instal"];
-    snapbox::assert_data_eq!(transcript(&two_releases(), &commands), snapbox::file!["snapshots/mistakes.txt"].raw());
+    let commands = [
+        "install",
+        "install dmeo",
+        "install demo@3",
+        "plan demo --set demo.cdua=on",
+        "prefix demo",
+        "verify",
+        "instal",
+    ];
+    snapbox::assert_data_eq!(
+        transcript(&two_releases(), &commands),
+        snapbox::file!["snapshots/mistakes.txt"].raw()
+    );
 }
 
 #[test]
@@ -59,8 +94,12 @@ fn a_benchmark_log_and_a_failure_log() {
     let site = Site::new();
     site.shell(concat!("cp ", env!("CARGO_MANIFEST_DIR"), "/tests/tables/four-ranks.log ."));
     site.write("job.log", "CUDA driver version is insufficient for CUDA runtime version\n");
-    let commands = ["report four-ranks.log", "report four-ranks.log --min-busbw 9000", "explain job.log"];
-    snapbox::assert_data_eq!(transcript(&site, &commands), snapbox::file!["snapshots/logs.txt"].raw());
+    let commands =
+        ["report four-ranks.log", "report four-ranks.log --min-busbw 9000", "explain job.log"];
+    snapbox::assert_data_eq!(
+        transcript(&site, &commands),
+        snapbox::file!["snapshots/logs.txt"].raw()
+    );
 }
 
 #[test]
@@ -68,7 +107,16 @@ fn verbose_shows_decisions_and_children_on_standard_error_without_secrets() {
     let site = two_releases();
     let server = Server::of_folder(site.path("sources"));
     let command = &format!("install dep --mirror {}", server.url.replace("://", "://me:hunter2@"));
-    let ran = site.run_with(&[("CCACHE_REMOTE_TOKEN", "hunter2")], &format!("{command} -vv")).code(0).never_says("hunter2");
-    assert!(ran.stderr.contains("DEBUG") && ran.stderr.contains("./configure --prefix") && !ran.stdout.contains("DEBUG"), "{}", ran.stderr);
+    let ran = site
+        .run_with(&[("CCACHE_REMOTE_TOKEN", "hunter2")], &format!("{command} -vv"))
+        .code(0)
+        .never_says("hunter2");
+    assert!(
+        ran.stderr.contains("DEBUG")
+            && ran.stderr.contains("./configure --prefix")
+            && !ran.stdout.contains("DEBUG"),
+        "{}",
+        ran.stderr
+    );
     site.run("install dep").code(0).never_says("DEBUG");
 }

@@ -16,6 +16,12 @@ use crate::config::{Mention, PartialConfig, Setting, Wanted};
 
 const MANUAL: &str = "docs/provisioning.md describes the format";
 
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    TopLevel,
+    InStack,
+}
+
 /// One key of a table, and its value.
 struct Entry<'a> {
     key: &'a str,
@@ -53,34 +59,35 @@ pub(super) fn read(file: &TomlFile, dir: &Path) -> Result<Project> {
     let table = DeTable::parse(&file.text).map_err(|error| file.syntax_error(&error, MANUAL))?;
     let (stacks, common): (Vec<_>, Vec<_>) =
         entries(table.get_ref(), file, dir).into_iter().partition(|entry| entry.key == "stack");
-    let mut project = Project { common: layer(&common, true)?, ..Project::default() };
+    let mut project = Project { common: layer(&common, Place::TopLevel)?, ..Project::default() };
     let form = "[stack.NAME], followed by that stack's keys";
     for stacks in stacks {
         for stack in inside(stacks.value, form)? {
-            project.stacks.insert(stack.parse_key()?, layer(&inside(stack.value, form)?, false)?);
+            project
+                .stacks
+                .insert(stack.parse_key()?, layer(&inside(stack.value, form)?, Place::InStack)?);
         }
     }
     Ok(project)
 }
 
-fn layer(entries: &[Entry], is_top_level: bool) -> Result<PartialConfig> {
+fn layer(entries: &[Entry], place: Place) -> Result<PartialConfig> {
     let mut layer = PartialConfig::default();
-    let errors =
-        entries.iter().filter_map(|entry| read_entry(&mut layer, entry, is_top_level).err());
+    let errors = entries.iter().filter_map(|entry| read_entry(&mut layer, entry, place).err());
     Error::gather(errors.take(10))?;
     Ok(layer)
 }
 
-fn read_entry(layer: &mut PartialConfig, entry: &Entry, is_top_level: bool) -> Result<()> {
+fn read_entry(layer: &mut PartialConfig, entry: &Entry, place: Place) -> Result<()> {
     let name = entry.key;
     match KEYS.iter().find(|key| key.name == name) {
-        Some(key) if key.top_level_only && !is_top_level => Err(entry
+        Some(key) if key.top_level_only && place == Place::InStack => Err(entry
             .refuse(format!("`{name}` cannot differ between stacks"))
             .hint("move it to the top of the file")),
         Some(key) => (key.read)(layer, entry.value),
         None if entry.value.table().is_some() && name != "stacks" => {
             // TOML reads [stack.cuda12.6] as a table `6` inside the stack.
-            if !is_top_level && name.starts_with(|c: char| c.is_ascii_digit()) {
+            if place == Place::InStack && name.starts_with(|c: char| c.is_ascii_digit()) {
                 return Err(entry
                     .refuse("a stack's name with a dot in it needs quotes".into())
                     .hint("write it as in [stack.\"cuda12.6\"]"));

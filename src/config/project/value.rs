@@ -69,9 +69,10 @@ impl<'a> Value<'a> {
 
     /// A relative path starts at the file's directory.
     pub(super) fn anchored(&self, path: &str) -> String {
-        match path.starts_with('~') || path.contains("://") {
-            true => path.into(),
-            false => self.dir.join(path).to_string_lossy().into_owned(),
+        if path.starts_with('~') || path.contains("://") {
+            path.into()
+        } else {
+            self.dir.join(path).to_string_lossy().into_owned()
         }
     }
 

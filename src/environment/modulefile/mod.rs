@@ -14,6 +14,7 @@ use super::node;
 use super::shell::Variables;
 use crate::base::error::Result;
 use crate::base::types::version::Version;
+use crate::plan::EntryName;
 use crate::recipe::schema::Role;
 use crate::store::{Installed, Manifest, Store};
 use render::{Language, Module};
@@ -51,10 +52,11 @@ impl Offer {
     }
 
     /// The stronger claim sorts first. Among other stacks the oldest build wins, else the newest.
-    fn claim(&self, is_holder: bool) -> impl Ord + use<> {
+    /// `holder` is the build that has the name now.
+    fn claim(&self, holder: Option<&EntryName>) -> impl Ord + use<> {
         let standing = match self.standing {
             Standing::RolledBackFrom => Standing::RolledBackFrom,
-            standing if is_holder => standing.min(Standing::Holder),
+            standing if holder == Some(&self.manifest().entry) => standing.min(Standing::Holder),
             standing => standing,
         };
         let since = self.stack[0].since;
@@ -98,7 +100,9 @@ pub fn files_for(
     offers.sort_by_cached_key(|offer| {
         let manifest = offer.manifest();
         let short_name = format!("{}/{}", manifest.name, readable_version(manifest));
-        offer.claim(written.module_of(&manifest.entry) == Some(&short_name))
+        offer.claim(
+            Some(&manifest.entry).filter(|entry| written.module_of(entry) == Some(&short_name)),
+        )
     });
     let mpis =
         offers.iter().map(Offer::manifest).filter(|manifest| manifest.role == Some(Role::Mpi));
@@ -129,7 +133,7 @@ pub fn files_for(
     // The first build of a package is its default.
     named.sort_by_cached_key(|(offer, _)| {
         let manifest = offer.manifest();
-        offer.claim(written.default_of(manifest.name.as_str()) == Some(&manifest.entry))
+        offer.claim(written.default_of(manifest.name.as_str()))
     });
     for (offer, version) in named {
         for language in Language::ALL {

@@ -67,7 +67,7 @@ pub fn reexec_with_modules_of(context: &Context, entries: &[Installed]) -> Resul
     or_warn(context, &choices, session)?.map_or(Ok(()), |session| reexec(session, &choices))
 }
 
-/// What puts some installs, followed by their needs, to use in this shell.
+/// The variables to set in this shell, for some installs followed by their dependencies.
 pub fn variables(context: &Context, stack: &[Installed]) -> Result<Variables> {
     let variables = Variables::of(&context.store, stack)?;
     let session = match &variables.modules[..] {

@@ -91,7 +91,9 @@ fn bring_up_to_date(context: &Context, occasion: &Occasion) -> Result<()> {
     if first.is_empty() {
         if is_routine {
             // The memo only saves time.
-            let _ = files::write_atomically(&memo, state);
+            if let Err(error) = files::write_atomically(&memo, state) {
+                tracing::debug!("the state of the modulefiles was not remembered: {error}");
+            }
         }
         return Ok(());
     }
@@ -150,7 +152,7 @@ fn changes(context: &Context, tree: &Tree, occasion: &Occasion) -> Result<Change
                 stack,
                 standing: standings.get(entry).copied().unwrap_or(Standing::Other),
             }),
-            // Its modulefile stays as it is while a need cannot be read.
+            // Its modulefile stays as it is while a dependency cannot be read.
             None if installed
                 .manifest
                 .dependency_entries()

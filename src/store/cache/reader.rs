@@ -119,12 +119,13 @@ impl Caches {
             self.trust
                 .check(&file, &signature.ok_or_else(|| Error::failed("it has no signature"))?)?;
             let archive = Archive::open(file.clone())?;
-            match archive.description.identity == build.identity {
-                true => Ok(archive),
-                false => Err(Error::failed(format!(
+            if archive.description.identity == build.identity {
+                Ok(archive)
+            } else {
+                Err(Error::failed(format!(
                     "it was swapped: it is signed as {}",
                     archive.description.entry
-                ))),
+                )))
             }
         };
         check().map_err(|error| {
