@@ -26,18 +26,13 @@ pub use speedups::compiler_cache::CompilerCache;
 use crate::base::error::{Error, Result};
 use crate::base::event::Observer;
 use crate::base::parallel;
-use crate::plan::{Build, Package, Plan};
+use crate::plan::Plan;
 use crate::source::Unpacker;
 use crate::store::Store;
 use build_states::BuildStates;
 use context::Run;
 use prefix_padding::PrefixPadding;
 use slots::{Slots, Urgency};
-
-// SHIM: use `Plan::to_install`.
-pub fn to_install(plan: &Plan) -> impl Iterator<Item = (&Package, &Build)> {
-    plan.to_install()
-}
 
 /// Builds or unpacks the packages that the plan lacks. `meanwhile` runs once, when a job slot is to spare.
 pub fn run(

@@ -73,8 +73,8 @@ fn other_mpis(store: &Path) -> Finding {
     let foreign = |dirs: Vec<PathBuf>| {
         text::list(dirs.iter().filter(|dir| !dir.starts_with(store)).map(|dir| dir.display()))
     };
-    let programs = foreign(search_paths::mpi_program_dirs());
-    let libraries = foreign(search_paths::mpi_library_dirs());
+    let programs = foreign(search_paths::program_dirs(&["mpirun", "mpiexec", "mpicc"]));
+    let libraries = foreign(search_paths::library_dirs("libmpi.so*"));
     if !libraries.is_empty() {
         let also = if programs.is_empty() { programs } else { format!("; on PATH: {programs}") };
         let fix =

@@ -15,8 +15,6 @@ use crate::output;
 use crate::output::progress::Progress;
 use crate::output::timings::Recorder;
 
-const JSON_SCHEMA: u32 = 1;
-
 pub struct Console {
     pub json: bool,
     pub progress: Progress,
@@ -64,7 +62,7 @@ impl Console {
         }
         let mut document = serde_json::to_value(document).map_err(std::io::Error::from)?;
         if let Some(fields) = document.as_object_mut() {
-            fields.insert("schema".into(), JSON_SCHEMA.into());
+            fields.insert("schema".into(), output::SCHEMA.into());
         }
         match &self.collected {
             Some(collected) => *lock(collected) = document,

@@ -17,8 +17,8 @@ use crate::install::cluster::Submission;
 use crate::install::run::Outcome;
 use crate::install::stack_config::StackConfig;
 use crate::install::{self, Context, modules};
+use crate::output;
 use crate::plan::Plan;
-use crate::{build, output};
 
 #[derive(Args)]
 pub struct InstallArgs {
@@ -147,7 +147,7 @@ fn install_stack(
     }
     let mut outcome = outcome?;
     let (mut built, mut unpacked) = (Vec::new(), Vec::new());
-    for (package, _) in build::to_install(&outcome.plan) {
+    for (package, _) in outcome.plan.to_install() {
         if package.cached { &mut unpacked } else { &mut built }.push(package.name.clone());
     }
     let state = if built.is_empty() && unpacked.is_empty() {

@@ -7,12 +7,13 @@ use serde::Serialize;
 
 use super::session::Session;
 use crate::base::error::Result;
+use crate::checks::Blame;
 use crate::config::StackName;
 use crate::install::{Context, select, withholding};
 use crate::output::catalog::{self, Listed};
 use crate::plan::EntryName;
 use crate::store::Installed;
-use crate::verify::{Blame, records};
+use crate::verify::records;
 
 #[derive(Serialize)]
 struct Document<'a, P> {

@@ -2,7 +2,7 @@
 
 mod cache;
 mod check;
-mod compat;
+pub mod compat;
 mod completions;
 mod default_stack;
 mod doctor;
@@ -21,7 +21,7 @@ mod man;
 mod mirror;
 mod plan;
 mod prefix;
-mod recipe;
+pub mod recipe;
 mod remove;
 mod report;
 mod rollback;

@@ -10,10 +10,10 @@ use crate::base::error::Result;
 use crate::install::lock::Locking;
 use crate::install::planner::IfAbsent;
 use crate::install::stack_config::StackConfig;
-use crate::install::{Context, modules, plan_notes, preflight, realise};
+use crate::install::{Context, modules, plan_notes, realise};
+use crate::output;
 use crate::plan::{Diagnostic, Plan};
 use crate::store::cache::Caches;
-use crate::{build, output};
 
 #[derive(Args)]
 pub struct PlanArgs {
@@ -62,8 +62,8 @@ fn make_plan(context: &Context, config: &StackConfig, caches: &Caches) -> Result
     let locking = Locking::open(context, config)?;
     let (mut plan, drift) = locking.plan(&locking.planner(if_absent, Some(caches))?)?;
     plan_notes::add(context, &mut plan, caches, drift)?;
-    if build::to_install(&plan).next().is_some() {
-        plan.blockers.extend(preflight::store_fault(context.store.root(), 0));
+    if plan.to_install().next().is_some() {
+        plan.blockers.extend(crate::checks::directories::store_fault(context.store.root(), 0));
         for problem in
             context.store.check_can_be_store().err().into_iter().flat_map(|error| error.problems)
         {

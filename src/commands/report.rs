@@ -46,7 +46,7 @@ pub fn run(console: &Console, args: &ReportArgs, global: &GlobalFlags) -> Result
         console.print(&all.iter().map(text).collect::<Vec<_>>().join("\n"))?;
     }
     outputs.write(&all, min_busbw)?;
-    let verdicts: Vec<ReportVerdict> = all.iter().map(|input| input.standing(min_busbw)).collect();
+    let verdicts: Vec<ReportVerdict> = all.iter().map(|input| input.verdict(min_busbw)).collect();
     Ok(if verdicts.contains(&ReportVerdict::Failed) {
         Kind::Failed.exit_code()
     } else if verdicts.contains(&ReportVerdict::Incomplete) {

@@ -6,7 +6,6 @@
 mod layers;
 pub mod modulefile;
 pub mod node;
-pub mod runtime; // SHIM
 pub mod shell;
 mod variables;
 

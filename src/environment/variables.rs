@@ -6,7 +6,6 @@ use std::path::PathBuf;
 
 use super::layers::{self, Changes, Layer};
 use super::node::NodeSettings;
-use super::runtime::Runtime;
 use crate::base::error::Result;
 use crate::base::process::Environment;
 use crate::config::ModuleChoice;
@@ -22,7 +21,6 @@ pub struct Variables {
     /// Directories for the front of each search path.
     pub prepend: BTreeMap<&'static str, Vec<PathBuf>>,
     pub node: NodeSettings,
-    pub runtime: Runtime, // SHIM: use `node`
 }
 
 impl Variables {
@@ -36,7 +34,6 @@ impl Variables {
                 Layer::Node(node) => variables.node.arguments.extend(node.arguments),
             }
         }
-        variables.runtime = Runtime::of(stack); // SHIM
         Ok(variables)
     }
 

@@ -69,7 +69,7 @@ pub fn project(input: &[u8]) {
     let file = TomlFile::new("buildhpc.toml".into(), &text(input));
     if let Some(project) = shown(Project::parse(&file, "/project".as_ref())) {
         for stack in project.stacks.keys().chain([&StackName::default()]) {
-            shown(project.layer_of(stack)).map(|layer| layer.request());
+            shown(project.config_of(stack)).map(|layer| layer.request());
         }
     }
 }

@@ -16,16 +16,6 @@ pub fn library_dirs(pattern: &str) -> Vec<PathBuf> {
     distinct("LD_LIBRARY_PATH", |dir| !files::matching(dir, pattern).is_empty())
 }
 
-// SHIM: use `program_dirs`.
-pub fn mpi_program_dirs() -> Vec<PathBuf> {
-    program_dirs(&["mpirun", "mpiexec", "mpicc"])
-}
-
-// SHIM: use `library_dirs`.
-pub fn mpi_library_dirs() -> Vec<PathBuf> {
-    library_dirs("libmpi.so*")
-}
-
 /// `/bin` and `/usr/bin` are often one directory.
 fn distinct(variable: &str, is_wanted: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
     let mut seen = HashSet::new();

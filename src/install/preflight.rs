@@ -6,8 +6,7 @@ use super::Context;
 use crate::base::error::{Error, Result};
 use crate::build::workspace;
 use crate::checks::clock::Clock;
-pub use crate::checks::directories::store_fault; // SHIM
-use crate::checks::directories::{ROOM_PER_PACKAGE, awkward_path};
+use crate::checks::directories::{ROOM_PER_PACKAGE, awkward_path, store_fault};
 use crate::checks::finding::Status;
 use crate::checks::machine::Machine;
 use crate::checks::{compiler, rdma, runtime};

@@ -5,9 +5,11 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::base::text;
+use crate::checks::CheckResult;
+use crate::checks::Status;
 use crate::config::Level;
 use crate::store::Installed;
-use crate::verify::{Check, Proof, Status};
+use crate::verify::Proof;
 
 /// One part for each of `roots`, in their order.
 pub fn split(proof: &Proof, roots: &[Installed]) -> Vec<Proof> {
@@ -19,7 +21,7 @@ pub fn split(proof: &Proof, roots: &[Installed]) -> Vec<Proof> {
         .flat_map(|root| root.manifest.with_dependencies())
         .map(|(name, _)| name.as_str())
         .collect();
-    let mut own_checks: HashMap<&str, Vec<Check>> = HashMap::new();
+    let mut own_checks: HashMap<&str, Vec<CheckResult>> = HashMap::new();
     let mut common = Proof { subject: String::new(), checks: Vec::new(), ..proof.clone() };
     for check in &proof.checks {
         match check.name.strip_prefix("built: ").filter(|name| packages.contains(name)) {

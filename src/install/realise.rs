@@ -64,7 +64,10 @@ pub fn blockers(
     build_root: &Path,
 ) -> Result<Vec<Diagnostic>> {
     if plan.to_build().next().is_none() {
-        return Ok(Vec::from_iter(preflight::store_fault(context.store.root(), 0)));
+        return Ok(Vec::from_iter(crate::checks::directories::store_fault(
+            context.store.root(),
+            0,
+        )));
     }
     if settings.cache.only {
         return Ok(vec![Diagnostic {
@@ -111,7 +114,7 @@ impl Installer<'_> {
             rebuild,
             ..BuildInputs::default()
         };
-        for (package, build) in build::to_install(&plan) {
+        for (package, build) in plan.to_install() {
             if !store.has(&build.entry)? {
                 inputs
                     .provenance
@@ -124,8 +127,7 @@ impl Installer<'_> {
 
     /// Every archive is checked before any is unpacked.
     fn archives(&self, plan: &Plan, scratch: &Path) -> Result<BTreeMap<EntryName, Archive>> {
-        let cached: Vec<_> =
-            build::to_install(plan).filter(|(package, _)| package.cached).collect();
+        let cached: Vec<_> = plan.to_install().filter(|(package, _)| package.cached).collect();
         let (caches, observer) = (self.caches, self.context.observer);
         let fetch = |(_, build): &(&Package, &Build)| caches.fetch(build, scratch, observer);
         let results = parallel::map(&cached, PARALLEL_DOWNLOADS, fetch);

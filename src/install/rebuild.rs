@@ -64,7 +64,7 @@ pub fn run(
         ))
         .hint(otherwise));
     }
-    if build::to_install(&plan).next().is_none() {
+    if plan.to_install().next().is_none() {
         return Ok(());
     }
     let build_origin =

@@ -103,7 +103,7 @@ impl Install<'_> {
         // The users of a read-only store can still install what it holds.
         let is_read_only = limits::disk(store.root()).is_some_and(|disk| !disk.can_write);
         let (mut probes, mut _hold) = (None, None);
-        if build::to_install(&plan).next().is_some() {
+        if plan.to_install().next().is_some() {
             let made = self.make(plan, announce)?;
             (plan, probes, _hold) = (made.0, Some(made.1), Some(made.2));
         } else {

@@ -2,11 +2,12 @@
 
 use super::Context;
 use crate::base::error::{Error, Result};
+use crate::checks::CheckResult;
 use crate::config::Level;
 use crate::plan::EntryName;
 use crate::store::{Manifest, Store, Withheld};
+use crate::verify::Proof;
 use crate::verify::records::{self, Records};
-use crate::verify::{Check, Proof};
 
 /// Why users are not given this build, if they are not.
 pub fn reason(store: &Store, manifest: &Manifest) -> Result<Option<Withheld>> {
@@ -54,7 +55,7 @@ pub fn mark_store(store: &Store) -> Result<()> {
     store.mark()
 }
 
-fn is_on_gpu(failure: &Check, manifest: &Manifest) -> bool {
+fn is_on_gpu(failure: &CheckResult, manifest: &Manifest) -> bool {
     failure.package.is_some() && failure.level == Some(Level::Gpu) && manifest.uses_gpus()
 }
 
@@ -62,7 +63,7 @@ fn is_on_gpu(failure: &Check, manifest: &Manifest) -> bool {
 pub fn is_spoiled(proof: &Proof, manifest: &Manifest) -> bool {
     // Where the other nodes passed, what failed here is this host's doing.
     let passed_elsewhere = proof.levels.contains(&Level::MultiNode);
-    let counts = |check: &&Check| check.package.is_some() || !passed_elsewhere;
+    let counts = |check: &&CheckResult| check.package.is_some() || !passed_elsewhere;
     proof.checks.iter().filter(counts).any(|check| records::spoils(check, manifest))
 }
 

@@ -10,12 +10,13 @@ use super::style::{STRONG, columns, header, paint, table};
 use crate::base::text;
 use crate::base::types::name::PackageName;
 use crate::base::types::version::Version;
+use crate::checks::Blame;
 use crate::config::{Level, StackName};
 use crate::plan::EntryName;
 use crate::recipe::schema::Tested;
 use crate::recipe::{OptionValue, Recipe};
 use crate::store::{Installed, Withheld};
-use crate::verify::{Blame, Proof};
+use crate::verify::Proof;
 
 pub struct Listed {
     pub installed: Installed,

@@ -8,7 +8,9 @@ use quick_xml::events::{BytesDecl, BytesText, Event};
 use super::report::{ReportInput, remarks};
 use crate::base::error::Result;
 use crate::benchlog::{Table, TableVerdict};
-use crate::verify::{Check, Proof, Status};
+use crate::checks::CheckResult;
+use crate::checks::Status;
+use crate::verify::Proof;
 
 type Writer = quick_xml::Writer<Vec<u8>>;
 
@@ -59,7 +61,7 @@ fn cases(input: &ReportInput, min_busbw: Option<f64>) -> Vec<Case> {
     cases
 }
 
-fn check_case(check: &Check) -> Case {
+fn check_case(check: &CheckResult) -> Case {
     let outcome = match check.status {
         Status::Passed => Outcome::Passed,
         Status::Failed => Outcome::Failure,

@@ -25,7 +25,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 /// The `schema` key of every document that `--json` prints.
-const SCHEMA: u32 = 1;
+pub const SCHEMA: u32 = 1;
 
 /// A document as a tree, whose keys print in alphabetical order. Only a path that is not UTF-8
 /// cannot be serialised.
@@ -34,17 +34,4 @@ pub fn to_json(document: impl Serialize) -> Value {
         tracing::debug!("printing null for a value that JSON cannot hold: {error}");
         Value::Null
     })
-}
-
-pub fn with_schema(fields: impl Serialize) -> Value {
-    let mut document = to_json(fields);
-    if let Some(fields) = document.as_object_mut() {
-        fields.insert("schema".into(), SCHEMA.into());
-    }
-    document
-}
-
-/// One of the documents that `--json` prints.
-pub fn json_document(fields: impl Serialize) -> String {
-    format!("{:#}\n", with_schema(fields))
 }

@@ -68,9 +68,9 @@ fn steps(plan: &Plan, package: &Package, build: &Build, network: &Network, cache
         variables.map(|v| format!("        {v} \\\n")).collect::<String>()
     ));
     for step in &build.procedure.steps {
-        let words = step.words.iter().map(|word| quote(&word.replace(DESTDIR, "")));
+        let words = step.argv.iter().map(|word| quote(&word.replace(DESTDIR, "")));
         let runner = if step.phase == Phase::Compile { "compile" } else { "run" };
-        let between = if step.words.len() > 4 { " \\\n    " } else { " " };
+        let between = if step.argv.len() > 4 { " \\\n    " } else { " " };
         lines.push(format!("{runner} {}", words.collect::<Vec<_>>().join(between)));
     }
     lines.push(format!(

@@ -1,11 +1,12 @@
 //! A proof, as a short table. The verdict comes last, where the eye ends up.
 
-use serde_json::Value;
-
 use super::style::{BAD, DOUBTFUL, GOOD, STRONG, columns, header, paint};
 use crate::base::text::size;
+use crate::checks::Status;
+use crate::fabric::DataPath;
+use crate::verify::Proof;
+use crate::verify::Verdict;
 use crate::verify::nodes::rate;
-use crate::verify::{DataPath, Proof, Status, Verdict};
 
 pub fn text(proof: &Proof) -> String {
     let mut rows = Vec::new();
@@ -67,9 +68,4 @@ fn path_row(path: &DataPath) -> Vec<String> {
         }),
         path.staged.last().map_or_else(unknown, |sample| rate(sample.gb_per_s)),
     ]
-}
-
-/// The stored form, so that `verify --json > FILE` can be given to `--baseline` and `report`.
-pub fn json(proof: &Proof) -> Value {
-    super::to_json(proof)
 }

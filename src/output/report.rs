@@ -96,11 +96,6 @@ impl ReportInput {
         }
     }
 
-    // SHIM
-    pub fn standing(&self, min_busbw: Option<f64>) -> ReportVerdict {
-        self.verdict(min_busbw)
-    }
-
     pub fn name(&self) -> &str {
         match self {
             Self::Proof(proof) => &proof.subject,

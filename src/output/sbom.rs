@@ -89,7 +89,7 @@ fn built(Installed { manifest, prefix, .. }: &Installed) -> Component {
     let (reference, name) = (manifest.entry.to_string(), manifest.name.as_str());
     let mut component = library(reference, name, Some(&manifest.version), prefix);
     component.hashes.push(Hash { alg: "SHA-256", content: manifest.source.to_string() });
-    component.properties.push(property("hash", &manifest.hash));
+    component.properties.push(property("hash", manifest.hash));
     component.properties.push(property("compiler", &manifest.compiler));
     for (option, value) in &manifest.options {
         component.properties.push(property(&format!("option:{option}"), value));

@@ -175,14 +175,11 @@ pub struct Step {
     pub phase: Phase,
     #[serde(rename = "words")]
     pub argv: Vec<String>,
-    // SHIM: use `argv`.
-    #[serde(skip)]
-    pub words: Vec<String>,
 }
 
 impl Step {
     pub fn new(phase: Phase, argv: Vec<String>) -> Self {
-        Self { phase, words: argv.clone(), argv }
+        Self { phase, argv }
     }
 }
 
@@ -222,11 +219,6 @@ impl Plan {
     /// The packages that an install must build from source.
     pub fn to_build(&self) -> impl Iterator<Item = (&Package, &Build)> {
         self.to_install().filter(|(package, _)| !package.cached)
-    }
-
-    // SHIM: use `runtime_dependencies`.
-    pub fn dependencies_of<'a>(&'a self, package: &'a Package, _: bool) -> Vec<&'a Package> {
-        self.runtime_dependencies(package)
     }
 
     /// The direct and indirect dependencies that a package runs with, nearest first.

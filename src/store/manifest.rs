@@ -117,11 +117,7 @@ impl Manifest {
             rocm: plan.toolchain.rocm.clone().filter(|_| build.uses_rocm),
             fortran: plan.toolchain.fortran.clone().filter(|_| build.uses_fortran),
             modules: plan.toolchain.modules.used(build.uses_cuda),
-            dependencies: plan
-                .dependencies_of(package, false)
-                .into_iter()
-                .map(dependency)
-                .collect(),
+            dependencies: plan.runtime_dependencies(package).into_iter().map(dependency).collect(),
             env: build.procedure.run_env.clone(),
             checks: build.procedure.checks.clone(),
             gpu_code: build.procedure.gpu_code.clone(),

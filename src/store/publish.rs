@@ -193,10 +193,11 @@ pub(super) fn provenance_path(prefix: &Path) -> PathBuf {
 impl Drop for Staging<'_> {
     fn drop(&mut self) {
         // Without the lease, what is at the prefix is the next holder's.
-        if matches!(self.store.has(&self.entry), Ok(false)) && self.lease.check().is_ok() {
-            if let Err(error) = files::remove_tree(&self.store.prefix(&self.entry)) {
-                tracing::debug!("an unpublished entry was not removed: {error}");
-            }
+        if matches!(self.store.has(&self.entry), Ok(false))
+            && self.lease.check().is_ok()
+            && let Err(error) = files::remove_tree(&self.store.prefix(&self.entry))
+        {
+            tracing::debug!("an unpublished entry was not removed: {error}");
         }
         if let Err(error) = files::remove_tree(self.dir.path()) {
             tracing::debug!("a staging directory was not removed: {error}");

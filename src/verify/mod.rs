@@ -11,7 +11,6 @@ mod built;
 mod cause;
 mod cuda;
 mod data_path;
-mod driver;
 mod expected;
 #[cfg(any(test, feature = "fuzzing"))]
 pub mod fuzz;
@@ -30,7 +29,6 @@ mod untested;
 mod user_settings;
 mod whole_job;
 
-pub use crate::checks::{Blame, CheckResult as Check, Status}; // SHIM
 pub use proof::*;
 pub use subject::*;
 

@@ -12,7 +12,7 @@ use super::nodes::Cluster;
 use crate::benchlog::Table;
 use crate::checks::{Blame, CheckResult, Status};
 use crate::config::Level;
-pub use crate::fabric::{DataPath, Sample}; // SHIM: this becomes a plain `use` of DataPath.
+use crate::fabric::DataPath;
 
 pub const FORMAT: u32 = 1;
 

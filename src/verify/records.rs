@@ -2,11 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Check, Proof, Status};
+use super::Proof;
 use crate::base::bounds;
 use crate::base::error::Result;
 use crate::base::fs::files;
 use crate::base::text::input;
+use crate::checks::CheckResult;
+use crate::checks::Status;
 use crate::config::Level;
 use crate::plan::EntryName;
 use crate::recipe::schema::Role;
@@ -94,8 +96,8 @@ impl<'a> Records<'a> {
 
     /// A failure that is blamed on this install, or on what it needs, and still stands. One on a GPU
     /// stands until a proof passes on a GPU: a login node's cannot clear it.
-    pub fn standing_failure(&self, manifest: &Manifest) -> Result<Option<Check>> {
-        let is_about_it = |check: &&Check| {
+    pub fn standing_failure(&self, manifest: &Manifest) -> Result<Option<CheckResult>> {
+        let is_about_it = |check: &&CheckResult| {
             check.status == Status::Failed
                 && manifest
                     .with_dependencies()
@@ -104,7 +106,7 @@ impl<'a> Records<'a> {
         let mut has_passed_since = false;
         for proof in self.history(&manifest.entry)? {
             let proof = proof?;
-            let failures: Vec<&Check> = proof.checks.iter().filter(is_about_it).collect();
+            let failures: Vec<&CheckResult> = proof.checks.iter().filter(is_about_it).collect();
             let on_gpu = failures.iter().find(|check| check.level == Some(Level::Gpu));
             if let Some(failure) = on_gpu.or(failures.first().filter(|_| !has_passed_since)) {
                 return Ok(Some((*failure).clone()));
@@ -136,7 +138,7 @@ fn is_private(path: &Path) -> bool {
 
 /// Whether a failed check keeps a proof from showing that this install works, whatever it blames.
 /// A missed floor, a slow path and a bad node elsewhere do not.
-pub fn spoils(check: &Check, manifest: &Manifest) -> bool {
+pub fn spoils(check: &CheckResult, manifest: &Manifest) -> bool {
     if check.status != Status::Failed {
         return false;
     }

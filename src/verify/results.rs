@@ -2,13 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use super::FORMAT;
+use super::Machine;
+use super::Proof;
+use super::VerifyContext;
 use super::nodes::Cluster;
-use super::{DataPath, FORMAT, Machine, Proof, VerifyContext};
 use crate::base::types::name::PackageName;
 use crate::benchlog::Table;
-pub use crate::checks::Failure; // SHIM
-use crate::checks::{Blame, CheckResult, Status};
+use crate::checks::{Blame, CheckResult, Failure, Status};
 use crate::config::Level;
+use crate::fabric::DataPath;
 use crate::host;
 
 #[derive(Default)]

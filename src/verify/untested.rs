@@ -3,8 +3,8 @@
 //! The words come from the names of the skipped checks, so they work for stored proofs too.
 
 use super::Proof;
-use super::nodes::Memory;
 use crate::checks::Status;
+use crate::fabric::Memory;
 
 impl Proof {
     /// What was left untested, such as `GPU memory (there is no GPU on this machine)`.

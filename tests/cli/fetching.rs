@@ -183,7 +183,7 @@ fn packages_come_out_of_a_folder_or_an_archive_inside_one_download() {
     {
         site.recipe(name, "", &format!("{source}inner = \"third/{inner}\""), "");
     }
-    site.run("install directory nested").code(0);
+    site.run("install folder nested").code(0);
     assert_eq!(site.run("exec nested -- nested").stdout, "nested 1.0\n");
     site.run("install absent").code(1).says("holds no `third/absent`");
 }

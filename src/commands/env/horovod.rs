@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::base::error::{Error, Result};
 use crate::base::text;
-use crate::environment::shell::Variables;
+use crate::environment::Variables;
 use crate::host::toolkit::Toolkit;
 use crate::install::{Context, externals, select, withholding};
 use crate::recipe::Catalog;

@@ -11,9 +11,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use super::node;
-use super::shell::Variables;
 use crate::base::error::Result;
 use crate::base::types::version::Version;
+use crate::environment::Variables;
 use crate::plan::EntryName;
 use crate::recipe::schema::Role;
 use crate::store::{Installed, Manifest, Store};

@@ -2,7 +2,7 @@
 
 mod dialect;
 
-pub use super::{Variables, modules_of, prepend}; // SHIM
+use super::Variables;
 pub use dialect::Shell;
 
 use super::variables::joined;

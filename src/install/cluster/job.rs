@@ -19,19 +19,6 @@ pub enum Launch {
     AsGiven,
 }
 
-// SHIM: use `job_script`.
-pub fn script(
-    context: &Context,
-    selector: &str,
-    scheduler: SchedulerName,
-    resources: &Resources,
-    command: &[String],
-    launch: bool,
-) -> Result<String> {
-    let launch = if launch { Launch::Auto } else { Launch::AsGiven };
-    job_script(context, selector, scheduler, resources, command, launch)
-}
-
 pub fn job_script(
     context: &Context,
     selector: &str,

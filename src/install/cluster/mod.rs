@@ -4,7 +4,7 @@ mod job;
 mod nodes;
 mod submit;
 
-pub use job::{Launch, job_script, script};
+pub use job::{Launch, job_script};
 pub use nodes::Nodes;
 pub use submit::{BASELINE, PROOFS, Submission, enclosing_job};
 

@@ -8,7 +8,7 @@ use crate::base::text;
 use crate::base::types::range::VersionRange;
 use crate::base::types::version::Version;
 use crate::config::{CudaChoice, ModuleChoice, Request};
-use crate::environment::shell::{self, Variables};
+use crate::environment::Variables;
 use crate::host::modules::{self, Loaded, Session, Tool};
 use crate::host::toolkit::{HOME_VARIABLES, Toolkit};
 use crate::install::{Context, toolchain};
@@ -59,7 +59,7 @@ pub fn may_reexec(request: &Request) -> bool {
 
 /// As `reexec_with_modules`, for the modules that some installs were built with.
 pub fn reexec_with_modules_of(context: &Context, entries: &[Installed]) -> Result<()> {
-    let choices = shell::modules_of(entries);
+    let choices = crate::environment::modules_of(entries);
     if choices.is_empty() || !Loaded::for_this_run().names.is_empty() {
         return Ok(());
     }

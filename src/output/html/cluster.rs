@@ -4,9 +4,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::Serialize;
 
+use crate::fabric::Memory;
 use crate::host::host_name::HostName;
 use crate::output::nodes;
-use crate::verify::nodes::{Cluster, Condition, Memory, rate};
+use crate::verify::nodes::Cluster;
+use crate::verify::nodes::Condition;
+use crate::verify::nodes::rate;
 
 /// Cells on a side of the map. With more nodes, a cell stands for the links between two blocks.
 const MOST_CELLS: usize = 64;

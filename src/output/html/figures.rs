@@ -7,7 +7,8 @@ use serde::Serialize;
 use super::budget::Budget;
 use super::chart::{Chart, Series};
 use crate::benchlog::{Measure, Row, Table, TableVerdict, figure, size};
-use crate::verify::{DataPath, Sample};
+use crate::fabric::DataPath;
+use crate::fabric::Sample;
 
 const LEFT_OUT: &str = "The charts and rows are left out, to keep the page small.";
 const WRONG_ROWS_ONLY: &str = "Only the rows with wrong values are shown, to keep the page small.";

@@ -2,9 +2,10 @@
 
 use serde::Serialize;
 
+use crate::checks::Status;
 use crate::config::Level;
 use crate::output::report::{ReportInput, ReportVerdict};
-use crate::verify::{Proof, Status};
+use crate::verify::Proof;
 
 #[derive(Serialize)]
 pub struct Verdict {

@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::config::SchedulerName;
-pub use crate::fabric::Memory; // SHIM: this becomes a plain `use`.
+use crate::fabric::Memory;
 use crate::host::host_name::HostName;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

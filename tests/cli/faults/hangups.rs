@@ -8,6 +8,8 @@ use rustix::process::Signal;
 use super::{held_up, wait_for_build};
 use crate::support::{Site, is_running, wait_until};
 
+/// The tests themselves may run under `nohup`.
+const HEED_HANGUPS: &str = "--default-signal=HUP";
 const ERASE_LINE: &str = "\x1b[2K";
 /// The script outlives a hang-up, so that it can record the exit code.
 const INSTALL: &str = "#!/bin/sh\ntrap : HUP\n$BUILDHPC install demo\necho $? > $SITE/code\n";
@@ -22,8 +24,10 @@ impl<'a> Login<'a> {
     fn to(site: &'a Site) -> Self {
         held_up(site, "demo").publish("");
         site.write("install", INSTALL);
-        let mut script =
-            site.script(&["TERM=xterm"], "exec script -qfc 'exec bash --norc -i' /dev/null");
+        let mut script = site.script(
+            &[HEED_HANGUPS, "TERM=xterm"],
+            "exec script -qfc 'exec bash --norc -i' /dev/null",
+        );
         let screen = std::fs::File::create(site.path("screen")).unwrap();
         Self { site, script: script.stdin(Stdio::piped()).stdout(screen).spawn().unwrap() }
     }
@@ -128,7 +132,8 @@ fn a_foreground_build_ends_with_its_terminal() {
 fn without_a_terminal_sighup_ends_the_build() {
     let site = Site::new();
     held_up(&site, "demo").publish("");
-    let install = site.start(site.script(&["setsid"], "exec $BUILDHPC install demo"), "log");
+    let install =
+        site.start(site.script(&[HEED_HANGUPS, "setsid"], "exec $BUILDHPC install demo"), "log");
     let build = wait_for_build(&site);
     install.signal(Signal::HUP);
     install.finish().code(130);

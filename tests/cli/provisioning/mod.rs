@@ -7,7 +7,7 @@ mod project;
 mod sharing;
 mod upkeep;
 
-use crate::support::{Site, have};
+use crate::support::Site;
 
 const LIBRARY_MAKEFILE: &str = "include settings.mk
 libcore.so: main.c
@@ -59,15 +59,6 @@ pub fn two_releases() -> Site {
         "args = [\"{{ with('cuda', options.cuda) }}\"]\n[[needs]]\npackage = \"dep\"",
     );
     site
-}
-
-// SHIM: use `#[requires::another_user]` and `add_another_user`.
-pub fn can_be_another_user(site: &Site) -> bool {
-    if !rustix::process::geteuid().is_root() {
-        return have(&["/the/rights/of/root"]);
-    }
-    add_another_user(site);
-    have(&["setpriv"])
 }
 
 /// Writes `./nobody`, which runs buildhpc as another user. Only root can run it.

@@ -1,7 +1,6 @@
 //! `--store` on a directory that is not a store, and stores that hold other things.
 
-use crate::provisioning::{can_be_another_user, two_releases};
-use crate::support::mishaps::have_namespaces;
+use crate::provisioning::{add_another_user, two_releases};
 
 #[test]
 fn a_directory_whose_files_have_a_stores_names_is_refused_and_left_alone() {
@@ -67,12 +66,11 @@ fn no_link_is_followed_out_of_the_store() {
     assert_eq!(site.snapshot("elsewhere"), before);
 }
 
+#[requires::another_user]
 #[test]
 fn a_directory_that_cannot_be_read_is_not_taken_for_empty() {
     let site = two_releases();
-    if !can_be_another_user(&site) {
-        return;
-    }
+    add_another_user(&site);
     site.shell("mkdir -m 777 store; ./nobody install demo");
     for hidden in ["generations", "stacks", "generations/default/1", "demo-*/.buildhpc"] {
         site.shell(&format!("chmod 0 store/{hidden}"));
@@ -91,11 +89,9 @@ fn a_directory_that_cannot_be_read_is_not_taken_for_empty() {
     assert!(said.contains("Permission denied") && said.ends_with("exit 1\n"), "{said}");
 }
 
+#[requires::namespaces]
 #[test]
 fn a_store_in_an_overlays_lower_layer_can_be_emptied() {
-    if !have_namespaces() {
-        return;
-    }
     two_releases()
         .run_with_mounts(
             "mkdir layers; mount -t tmpfs layers layers; cd layers; mkdir none first second work work2 merged

@@ -1,8 +1,7 @@
 //! What people add to an entry or copy from its modulefile, and recipes that change outside the hash.
 
-use super::OPEN_MPI;
-use crate::provisioning::{app_on_a_library, can_be_another_user, two_releases};
-use crate::support::{Site, have};
+use crate::provisioning::{add_another_user, app_on_a_library, two_releases};
+use crate::support::Site;
 
 #[test]
 fn files_that_were_added_or_edited_outlive_their_entry() {
@@ -36,12 +35,11 @@ fn an_entrys_own_empty_directories_go_with_it() {
     assert_eq!(site.shell("find store -mindepth 2"), "");
 }
 
+#[requires::another_user]
 #[test]
 fn a_remove_that_fails_leaves_the_package_current() {
     let site = two_releases();
-    if !can_be_another_user(&site) {
-        return;
-    }
+    add_another_user(&site);
     site.shell(
         "$BUILDHPC install dep; find store -type d ! -path 'store/dep-*' -exec chmod 777 {} +",
     );
@@ -86,11 +84,9 @@ fn a_need_that_is_no_longer_build_only_is_kept_by_gc() {
     site.run("install demo").code(0).never_says("is updated");
 }
 
+#[requires::open_mpi]
 #[test]
 fn a_package_that_becomes_an_mpi_is_proved_as_one() {
-    if !have(&OPEN_MPI) {
-        return;
-    }
     let site = Site::new();
     let release = site.wrapped_mpi("mympi", "1.0");
     site.recipe("mympi", "", &release, "");
@@ -107,11 +103,9 @@ fn a_rebuild_is_the_same_by_any_path_to_the_store() {
     site.run("check --rebuild core app").code(0).says("the same as a new build");
 }
 
+#[requires::tools("strace")]
 #[test]
 fn files_from_a_cache_reach_the_disk_before_the_manifest() {
-    if !have(&["strace"]) {
-        return;
-    }
     let site = two_releases();
     let calls = site.shell(
         "exec 3>&1 >&2; $BUILDHPC install dep; $BUILDHPC cache keygen key; $BUILDHPC cache push cache --key key; rm -r store

@@ -1,24 +1,26 @@
 //! A store that the members of one group share.
 
-use crate::provisioning::{can_be_another_user, two_releases};
+use crate::provisioning::{add_another_user, two_releases};
 use crate::support::Site;
 
 const SHARE: &str = "--group 60000 --permissions 775";
 
 /// Writes `./as UID`, for users whose first group is their own, and whose second is 60000.
-fn with_members() -> Option<Site> {
+fn with_members() -> Site {
     let site = two_releases();
     site.write(
         "as",
         "#!/bin/sh\nuser=$1; shift; umask 077; export HOME=$SITE/guest/$user TMPDIR=$SITE/guest\n\
          exec setpriv --reuid $user --regid $user --groups 60000 $SITE/buildhpc \"$@\"\n",
     );
-    can_be_another_user(&site).then_some(site)
+    add_another_user(&site);
+    site
 }
 
+#[requires::another_user]
 #[test]
 fn a_member_sets_a_store_up_in_a_directory_that_root_made() {
-    let Some(site) = with_members() else { return };
+    let site = with_members();
     site.shell("mkdir -m 775 store; chgrp 60000 store");
     let said = site.shell(&format!(
         "./as 60001 install demo@1.0 {SHARE} 2>&1; ./as 60002 install demo@2.0 2>&1"
@@ -29,9 +31,10 @@ fn a_member_sets_a_store_up_in_a_directory_that_root_made() {
     assert_eq!(site.shell("find store -mindepth 2"), "");
 }
 
+#[requires::another_user]
 #[test]
 fn a_change_of_permissions_is_whole_or_refused() {
-    let Some(site) = with_members() else { return };
+    let site = with_members();
     site.shell(&format!(
         "mkdir store; chown 60001 store; ./as 60001 install dep {SHARE}; ./as 60002 install demo"
     ));
@@ -48,12 +51,11 @@ fn a_change_of_permissions_is_whole_or_refused() {
     assert_eq!(site.shell("find store ! -type l -perm /007"), "");
 }
 
+#[requires::another_user]
 #[test]
 fn one_users_umask_locks_nobody_out() {
     let site = two_releases();
-    if !can_be_another_user(&site) {
-        return;
-    }
+    add_another_user(&site);
     site.shell(
         "mkdir -m 755 store; umask 077; $BUILDHPC install demo --stack prod; $BUILDHPC default-stack prod
          rm store/.buildhpc-store; $BUILDHPC verify",

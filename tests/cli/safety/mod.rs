@@ -48,5 +48,3 @@ impl Site {
             .release()
     }
 }
-
-const OPEN_MPI: [&str; 2] = ["mpicc.openmpi", "mpirun.openmpi"];

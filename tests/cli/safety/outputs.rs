@@ -1,7 +1,7 @@
 //! Files that a command is told to write.
 
 use crate::provisioning::two_releases;
-use crate::support::{Site, have};
+use crate::support::Site;
 
 const LOG: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/tables/one-gpu.log");
 
@@ -66,11 +66,9 @@ fn devices_and_pipes_are_written_and_a_replaced_file_keeps_its_mode() {
     assert_eq!(said, "2\n1\n600\n");
 }
 
+#[requires::tools("git")]
 #[test]
 fn a_secret_key_in_a_git_checkout_is_warned_of() {
-    if !have(&["git"]) {
-        return;
-    }
     let site = Site::new();
     site.shell("git init -q checkout; echo ignored.key > checkout/.gitignore");
     site.run("cache keygen checkout/keys/site.key").code(0).says("inside the git checkout");

@@ -1,8 +1,7 @@
 //! Every command obeys `buildhpc.toml`, and a bare `verify` leaves no MPI out.
 
-use super::OPEN_MPI;
 use crate::provisioning::two_releases;
-use crate::support::{Site, have};
+use crate::support::Site;
 
 #[test]
 fn verify_takes_its_requirements_from_the_file_and_from_its_stack() {
@@ -49,11 +48,9 @@ fn a_package_that_only_has_a_source_or_a_copy_is_not_asked_for() {
     assert_eq!(site.listing("store/current"), ["demo"]);
 }
 
+#[requires::open_mpi]
 #[test]
 fn each_of_two_mpis_is_proved() {
-    if !have(&OPEN_MPI) {
-        return;
-    }
     let site = Site::new();
     for name in ["ampi", "zmpi"] {
         site.recipe(name, "role = \"mpi\"", &site.wrapped_mpi(name, "1.0"), "");

@@ -1,8 +1,7 @@
 //! Only `install` and `withdraw` decide which builds users get.
 
-use super::OPEN_MPI;
 use crate::provisioning::two_releases;
-use crate::support::{Site, have};
+use crate::support::Site;
 
 fn site_with_an_mpi() -> Site {
     let site = Site::new();
@@ -11,11 +10,9 @@ fn site_with_an_mpi() -> Site {
     site
 }
 
+#[requires::open_mpi]
 #[test]
 fn a_failed_verify_takes_nothing_from_users() {
-    if !have(&OPEN_MPI) {
-        return;
-    }
     let site = site_with_an_mpi();
     site.shell("$BUILDHPC install mympi@1.0 --no-verify; $BUILDHPC install mympi@2.0 --no-verify; $BUILDHPC cache keygen key");
     let before = site.snapshot("store/modules store/current");
@@ -35,11 +32,9 @@ fn a_failed_verify_takes_nothing_from_users() {
         .says("pushed mympi-2.0-");
 }
 
+#[requires::open_mpi]
 #[test]
 fn a_new_build_that_fails_is_held_back_until_an_install_proves_it() {
-    if !have(&OPEN_MPI) {
-        return;
-    }
     let site = site_with_an_mpi();
     site.shell("$BUILDHPC install mympi@1.0 --no-verify; $BUILDHPC cache keygen key; touch mympi-is-broken");
     let before = site.snapshot("store/modules store/current");

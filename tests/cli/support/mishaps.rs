@@ -3,15 +3,9 @@
 use std::process::Command;
 
 use super::machine::FIXTURES;
-use super::{Ran, Site, have};
+use super::{Ran, Site};
 
 const NAMESPACES: [&str; 4] = ["unshare", "--map-root-user", "--mount", "--uts"];
-
-// SHIM: use `#[requires::namespaces]`.
-pub fn have_namespaces() -> bool {
-    let trial = Command::new(NAMESPACES[0]).args(&NAMESPACES[1..]).arg("true").output();
-    trial.is_ok_and(|trial| trial.status.success()) || have(&["/the/right/to/make/namespaces"])
-}
 
 impl Site {
     /// The variables are those of `mishaps.c`.
