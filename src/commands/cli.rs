@@ -11,8 +11,8 @@ use super::{
 };
 
 const FOOTER: &str = "\
-Example: buildhpc install openmpi --cuda 12.6
 `buildhpc COMMAND --help` explains a command's flags.
+Example: buildhpc install openmpi --cuda 12.6
 
 Exit codes: 0 done; 1 a download, build or check failed; 2 refused before any work; \
 3 a required check could not run here; 130 interrupted.";

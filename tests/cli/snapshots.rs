@@ -113,7 +113,7 @@ fn verbose_shows_decisions_and_children_on_standard_error_without_secrets() {
         .never_says("hunter2");
     assert!(
         ran.stderr.contains("DEBUG")
-            && ran.stderr.contains("./configure --prefix")
+            && ran.stderr.contains("running `./configure")
             && !ran.stdout.contains("DEBUG"),
         "{}",
         ran.stderr
