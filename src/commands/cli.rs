@@ -14,7 +14,7 @@ const FOOTER: &str = "\
 `buildhpc COMMAND --help` explains a command's flags.
 Example: buildhpc install openmpi --cuda 12.6
 
-Exit codes: 0 done; 1 a download, build or check failed; 2 refused before any work; \
+Exit codes: 0 done; 1 a download, build or check failed; 2 wrong arguments or an impossible request; \
 3 a required check could not run here; 130 interrupted.";
 
 /// The headings of `--help`, everyday commands first.
@@ -110,16 +110,16 @@ pub enum Command {
     /// Print installs as a CycloneDX SBOM or as Spack externals
     #[command(after_help = "Example: buildhpc export openmpi --format spack > packages.yaml")]
     Export(export::ExportArgs),
-    /// Switch a stack and its modules back to the previous install
+    /// Undo the last install into a stack (a named set of installs)
     #[command(after_help = "Example: buildhpc rollback --stack cuda12")]
     Rollback,
-    /// Show or set the stack (set of installs) that `module load PKG` gives
+    /// Show or choose which stack users get from `module load`
     #[command(after_help = "Example: buildhpc default-stack prod")]
     DefaultStack(default_stack::DefaultStackArgs),
     /// Remove a build's modules so that users stop getting it; keep its files
     #[command(after_help = "Example: buildhpc withdraw openmpi@5.0.7")]
     Withdraw(withdraw::WithdrawArgs),
-    /// Compare installed files with their checksums, and repair them
+    /// Find installed files that have changed; --repair restores them
     #[command(after_help = "Example: buildhpc check openmpi --repair")]
     Check(check::CheckArgs),
     /// Delete installed packages

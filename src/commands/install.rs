@@ -35,10 +35,10 @@ pub struct InstallArgs {
     fetch_cuda: bool,
     #[command(flatten)]
     cache: CacheFlags,
-    /// Build so that a cached package can be installed under a longer store path
+    /// Pad built-in paths, so that a cached package also fits a store with a longer path
     #[arg(long, help_heading = "Binary cache")]
     relocatable: bool,
-    /// Run each package's own build commands with no speed-ups; the result is the same
+    /// Turn off buildhpc's build-time shortcuts; the result is the same
     #[arg(long, help_heading = "Building")]
     plain: bool,
     /// Compile through ccache or sccache

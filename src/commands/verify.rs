@@ -51,7 +51,7 @@ struct NodeFlags {
     /// Also test the nodes in this file, one on each line
     #[arg(long, value_name = "FILE", conflicts_with = "submit", help_heading = "Many nodes")]
     hostfile: Option<PathBuf>,
-    /// Test every pair of nodes, not only two pairs for each node
+    /// Test every pair of nodes [default: each node with two others]
     #[arg(long, help_heading = "Many nodes")]
     all_pairs: bool,
     /// Fail a node, or the whole cluster, whose links are under this many GB/s

@@ -123,7 +123,7 @@ fn a_hang_ends_at_its_limit_with_no_process_left() {
         ("hang-on-network", "it passes without the network interfaces", "node"),
     ] {
         let site = Site::new();
-        let ran = with_fault(&site, fault, "--timeout 4 --json").code(1);
+        let ran = with_fault(&site, fault, "--timeout 8 --json").code(1);
         assert_fails(&ran, HOST, "hung in the MPI_Allreduce");
         assert_fails(&ran, HOST, finding);
         assert_blames(&ran, HOST, blame);

@@ -22,7 +22,7 @@ pub struct ChoiceFlags {
     /// The C compiler: a name such as gcc-11 or clang, or a path [default: $CC, else gcc]
     #[arg(long, value_name = "NAME|PATH")]
     compiler: Option<CompilerChoice>,
-    /// Load an environment module for the build; OLD=NEW swaps two
+    /// Load an environment module for the build; OLD=NEW loads NEW in place of OLD
     #[arg(long = "module", value_name = "NAME|OLD=NEW")]
     modules: Vec<ModuleChoice>,
     /// The scheduler to build for: slurm, pbs or sge [default: the one found]

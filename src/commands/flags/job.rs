@@ -36,7 +36,7 @@ pub struct ResourceFlags {
     /// The number of nodes [default: 1]
     #[arg(long, value_name = "N", value_parser = count_from(1), help_heading = "Job")]
     pub nodes: Option<u32>,
-    /// GPUs on each node [default: none, or 1 if a level that needs one is required]
+    /// GPUs on each node [default: 0, or 1 if --require names a GPU test]
     #[arg(long, alias = "gpus-per-node", value_name = "N", value_parser = count_from(0), help_heading = "Job")]
     gpus: Option<u32>,
     /// Ranks on each node [default: one for each GPU, else 1]

@@ -12,7 +12,7 @@ use crate::output::{html, junit};
 
 #[derive(Args)]
 pub struct Force {
-    /// Let an output replace a file that buildhpc did not write
+    /// Overwrite a report file even if buildhpc did not write it
     #[arg(long)]
     force: bool,
 }

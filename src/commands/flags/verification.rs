@@ -7,7 +7,7 @@ use crate::config::{Level, PartialConfig};
 
 #[derive(Args)]
 pub struct VerifyFlags {
-    /// The levels that must pass: built, host (CPU memory), gpu, multi-node, gpudirect [default: host for an MPI, else built]
+    /// The tests that must pass: built (libraries resolve), host (CPU memory), gpu, multi-node, gpudirect (RDMA from GPU memory) [default: host for an MPI, else built]
     #[arg(long, value_delimiter = ',', value_name = "LEVELS", help_heading = "Verification")]
     require: Vec<Level>,
     /// Fail if MPI uses a slower transport than the machine has, such as TCP beside InfiniBand
